@@ -1,0 +1,1 @@
+"""Which blocks carry a trait: group lasso and block tests."""

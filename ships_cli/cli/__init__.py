@@ -1,0 +1,1 @@
+"""The command line: click only. Heavy imports stay inside the commands."""

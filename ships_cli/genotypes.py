@@ -1,0 +1,79 @@
+"""A lazy view of genotypes: what the methods see of any file or array."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from ships_cli.parallel import spans
+
+MISSING = -127
+CHUNK_CALLS = 1 << 23
+
+Index = slice | np.ndarray
+
+
+class Source(Protocol):
+    """A store of genotypes. It can be pickled, and read from several threads."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Variants, samples."""
+
+    def read(self, variants: np.ndarray, samples: np.ndarray) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class ArraySource:
+    """Calls already in memory, as int8 of shape (variants, samples)."""
+
+    calls: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.calls.shape[0], self.calls.shape[1]
+
+    def read(self, variants: np.ndarray, samples: np.ndarray) -> np.ndarray:
+        return self.calls[variants].take(samples, axis=1)
+
+
+@dataclass(frozen=True)
+class Genotypes:
+    """Chosen rows and columns of a source, in the chosen order."""
+
+    source: Source
+    variants: np.ndarray
+    samples: np.ndarray
+
+    @classmethod
+    def of(cls, source: Source) -> "Genotypes":
+        return cls(source, np.arange(source.shape[0]), np.arange(source.shape[1]))
+
+    @classmethod
+    def from_calls(cls, calls: np.ndarray) -> "Genotypes":
+        return cls.of(ArraySource(calls.astype(np.int8, copy=False)))
+
+    @property
+    def n_variants(self) -> int:
+        return len(self.variants)
+
+    @property
+    def n_samples(self) -> int:
+        return len(self.samples)
+
+    def take(self, variants: Index = slice(None), samples: Index = slice(None)) -> "Genotypes":
+        return replace(self, variants=self.variants[variants], samples=self.samples[samples])
+
+    def read(self, variants: Index = slice(None)) -> np.ndarray:
+        """Counts of allele A1, or MISSING, as fresh C-ordered int8 of shape (variants, samples)."""
+        return self.source.read(self.variants[variants], self.samples)
+
+    def spans(self, multiple: int = 1) -> list[slice]:
+        """Runs of variants small enough to unpack at once; their length is a `multiple`."""
+        size = max(1, CHUNK_CALLS // (max(self.n_samples, 1) * multiple)) * multiple
+        return spans(self.n_variants, size)
+
+    def chunks(self, multiple: int = 1) -> Iterator[tuple[slice, np.ndarray]]:
+        for span in self.spans(multiple):
+            yield span, self.read(span)

@@ -1,0 +1,1 @@
+"""Filesets, side tables, result files and exports. Knows no methods."""

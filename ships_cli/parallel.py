@@ -1,0 +1,62 @@
+"""The executor interface, and its local implementation."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+from typing import Protocol, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Workers(Protocol):
+    """Runs tasks. Results come back in order, so sums never depend on the worker count."""
+
+    @property
+    def count(self) -> int: ...
+
+    def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]: ...
+
+
+def in_order(
+    submit: Callable[[Item], Future[Result]], items: Iterable[Item], ahead: int
+) -> Iterator[Result]:
+    """Keep only `ahead` tasks in flight, which bounds memory and lets Ctrl-C act quickly."""
+    waiting = iter(items)
+    running = deque(map(submit, islice(waiting, ahead)))
+    try:
+        while running:
+            result = running.popleft().result()
+            running.extend(map(submit, islice(waiting, 1)))
+            yield result
+    finally:
+        for future in running:
+            future.cancel()
+
+
+@dataclass(frozen=True)
+class Threads:
+    """Threads of this process. Tasks may share arrays; kernels release the GIL."""
+
+    count: int = 1
+
+    def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        if self.count == 1:
+            yield from map(task, items)
+            return
+        with ThreadPoolExecutor(self.count) as pool:
+            yield from in_order(lambda item: pool.submit(task, item), items, 2 * self.count)
+
+    def run(self, task: Callable[[Item], object], items: Iterable[Item]) -> None:
+        """Run tasks that write their results in place."""
+        deque(self.map(task, items), maxlen=0)
+
+
+SERIAL = Threads(1)
+
+
+def spans(total: int, size: int) -> list[slice]:
+    """Consecutive slices of at most `size` that cover range(total)."""
+    return [slice(start, min(start + size, total)) for start in range(0, total, size)]

@@ -1,0 +1,1 @@
+"""Which populations are in a cohort: similarity, spectral tree, pruning, null models."""

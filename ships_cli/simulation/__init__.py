@@ -1,0 +1,1 @@
+"""Genotypes with a known truth, generated as a stream."""

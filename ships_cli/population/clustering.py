@@ -1,0 +1,102 @@
+"""Find populations in a similarity matrix, by either method."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ships_cli.errors import InputError
+from ships_cli.gap import GapCurve
+from ships_cli.genotypes import Genotypes
+from ships_cli.parallel import SERIAL, Threads
+from ships_cli.population.centroids import Centroids, runners_up
+from ships_cli.population.dispersion import within_dispersion
+from ships_cli.population.matrices import canonical_order
+from ships_cli.population.paper import paper_gap, paper_tree
+from ships_cli.population.tree import Tree
+
+METHODS = ("calibrated", "paper")
+PAPER_MAX_K = 50
+
+
+@dataclass(frozen=True)
+class ClusterSettings:
+    method: str = "calibrated"
+    k: int | None = None
+    max_k: int | None = None
+    null_sets: int = 20
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise InputError(f"--method {self.method} is unknown. Use {' or '.join(METHODS)}.")
+        for option, value in ("--k", self.k), ("--max-k", self.max_k):
+            if value is not None and value < 1:
+                raise InputError(f"{option} is {value}. Give 1 or more, or leave it out.")
+        if self.k and self.max_k and self.k > self.max_k:
+            raise InputError(f"--k {self.k} is above --max-k {self.max_k}. Leave --max-k out.")
+        if self.null_sets < 2:
+            raise InputError("--null-sets is below 2. A standard error needs at least 2.")
+
+    def check(self, n_samples: int, n_snps: int | None) -> None:
+        """Refuse what cannot be done, before the similarities are computed."""
+        if self.k and self.k > n_samples:
+            raise InputError(f"--k {self.k} is above the {n_samples} samples. Ask for fewer.")
+        if self.method == "paper" and n_snps is None and self.k is None:
+            raise InputError(
+                "The null of --method paper needs allele sharing and its SNP count, which this "
+                "matrix does not give. Add --k, or use --method calibrated."
+            )
+
+
+@dataclass(frozen=True)
+class Clustering:
+    """Per-sample arrays follow the rows of the similarity matrix."""
+
+    tree: Tree
+    k: int
+    gap: GapCurve
+    runner_up: np.ndarray  # a label, or -1 when there is one cluster
+    margin: np.ndarray
+    flag: np.ndarray  # "relative", "outlier", "intermediate" or None
+    reached_max_k: bool = False
+    # Trailing columns of the Gap(k) table: row k - 1 describes the split that makes k clusters.
+    evidence: dict[str, np.ndarray] = field(default_factory=dict)
+    clines: tuple[tuple[int, int], ...] = ()  # pairs of labels with no gap between them
+    discounted: tuple[slice, ...] = ()  # runs of variants whose split was not counted
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.tree.labels(self.k)
+
+
+def find_clusters(
+    similarity: np.ndarray,
+    settings: ClusterSettings = ClusterSettings(),  # noqa: B008 (frozen)
+    threads: Threads = SERIAL,
+    genotypes: Genotypes | None = None,
+    chromosomes: np.ndarray | None = None,
+    n_snps: int | None = None,
+) -> Clustering:
+    """Cluster the samples of a symmetric, finite similarity matrix, which is left unchanged.
+
+    `genotypes` are those behind the matrix and `chromosomes` has an integer code for each of
+    their variants. `n_snps` says that a matrix without genotypes is allele sharing.
+    """
+    similarity = np.ascontiguousarray(similarity, np.float32)
+    n = len(similarity)
+    n_snps = genotypes.n_variants if genotypes else n_snps
+    settings.check(n, n_snps)
+    max_k = max(min(settings.max_k or PAPER_MAX_K, n - 1), settings.k or 1)
+    tree = paper_tree(similarity, canonical_order(similarity), max_k, threads)
+    if n_snps:
+        gap = paper_gap(similarity, tree, n_snps, settings.null_sets, settings.seed, threads)
+    else:
+        unknown = np.full(tree.max_k, np.nan)
+        gap = GapCurve(within_dispersion(similarity, tree, 2), unknown, unknown)
+    k = settings.k or gap.best_k()
+    if k > tree.max_k:
+        raise InputError(f"--k {k} is above the {tree.max_k} clusters that exist. Ask for fewer.")
+    labels = tree.labels(k)
+    second, margin = runners_up(Centroids.fit(similarity, labels).reference_distances, labels)
+    reached = not settings.k and k == max_k > 1
+    return Clustering(tree, k, gap, second, margin, np.full(n, None), reached)

@@ -1,0 +1,40 @@
+"""The leading eigenvectors of a symmetric operator."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+_STEPS_PER_CHECK = 5
+
+
+def leading_eigenpairs(
+    apply: Callable[[np.ndarray], np.ndarray],
+    n: int,
+    count: int = 1,
+    tolerance: float = 1e-3,
+    max_steps: int = 100,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The largest eigenvalues, falling, and their eigenvectors as rows, by Lanczos iteration.
+
+    It stops when the first pair's residual is below `tolerance` times the spread of the spectrum.
+    """
+    steps = min(n, max_steps)
+    basis = np.empty((steps, n))
+    projected = np.zeros((steps, steps))
+    vector = np.cos(np.arange(1, n + 1, dtype=float) ** 2)  # fixed, and unlike any structure
+    length = np.linalg.norm(vector)
+    for step in range(steps):
+        basis[step] = vector / length
+        known = basis[: step + 1]
+        vector = apply(basis[step]).astype(np.float64)
+        before = np.linalg.norm(vector)
+        projected[step, : step + 1] = overlap = known @ vector
+        vector -= overlap @ known
+        vector -= (known @ vector) @ known
+        length = np.linalg.norm(vector)
+        finished = step + 1 == steps or length <= 1e-6 * before
+        if finished or (step + 1) % _STEPS_PER_CHECK == 0:
+            values, vectors = np.linalg.eigh(projected[: step + 1, : step + 1])
+            if finished or length * abs(vectors[-1, -1]) <= tolerance * np.ptp(values):
+                break
+    return values[::-1][:count], vectors[:, ::-1][:, :count].T @ known

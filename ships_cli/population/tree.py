@@ -1,0 +1,109 @@
+"""A binary tree of samples, and the nested partitions that pruning it gives."""
+
+import heapq
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Node 0 is the root. Going from k to k + 1 clusters divides `divided[k - 1]` into nodes
+    2k - 1 and 2k, with quality `quality[k - 1]`. Pruning undoes these steps from the last.
+    """
+
+    divided: np.ndarray
+    quality: np.ndarray
+    leaf_of: np.ndarray  # for each sample
+
+    @property
+    def max_k(self) -> int:
+        return len(self.divided) + 1
+
+    @property
+    def parent(self) -> np.ndarray:
+        return np.concatenate([[-1], np.repeat(self.divided, 2)]).astype(np.intp)
+
+    def totals(self, per_node: np.ndarray) -> np.ndarray:
+        """Add the leaves' rows of `per_node` up the tree."""
+        total = per_node.copy()
+        for k in range(self.max_k - 1, 0, -1):
+            total[self.divided[k - 1]] = total[2 * k - 1] + total[2 * k]
+        return total
+
+    @property
+    def size(self) -> np.ndarray:
+        return self.totals(np.bincount(self.leaf_of, minlength=2 * self.max_k - 1))
+
+    def nodes_at(self, k: int) -> np.ndarray:
+        """Each sample's node in the partition into k clusters."""
+        ancestor = np.arange(2 * self.max_k - 1)
+        for step in range(k, self.max_k):
+            ancestor[2 * step - 1 : 2 * step + 1] = ancestor[self.divided[step - 1]]
+        return ancestor[self.leaf_of]
+
+    def labels(self, k: int) -> np.ndarray:
+        """Clusters numbered from 0 by falling size; of equal ones, the first met comes first."""
+        _, first, index, size = np.unique(
+            self.nodes_at(k), return_index=True, return_inverse=True, return_counts=True
+        )
+        return np.lexsort((first, -size)).argsort()[index]
+
+    def partitions(self) -> np.ndarray:
+        """Samples by k: column k - 1 is `labels(k)`."""
+        return np.column_stack([self.labels(k) for k in range(1, self.max_k + 1)])
+
+    def table(self) -> pd.DataFrame:
+        """A row per node. Pruning step s leaves max_k - s clusters; leaves have no step."""
+        nodes = pd.RangeIndex(2 * self.max_k - 1)
+        steps = np.arange(self.max_k - 1, 0, -1)
+        return pd.DataFrame(
+            {
+                "NODE": nodes,
+                "PARENT": pd.Series(self.parent, dtype="Int64").mask(self.parent < 0),
+                "N": self.size,
+                "QUALITY": pd.Series(self.quality, self.divided, dtype=float).reindex(nodes),
+                "STEP": pd.Series(steps, self.divided, dtype="Int64").reindex(nodes),
+            }
+        )
+
+
+def prune(
+    parent: np.ndarray,
+    leaf_of: np.ndarray,
+    quality: np.ndarray,
+    max_k: int,
+    kept: np.ndarray | None = None,
+) -> tuple[Tree, np.ndarray]:
+    """Order the splits of any binary tree, whose nodes come after their parents.
+
+    Pruning takes the weakest split that has none left below it, and those not `kept` before any
+    that is. Returns the last `max_k` partitions, and the original node of each of their splits.
+    """
+    children: dict[int, list[int]] = {}
+    for node in range(1, len(parent)):
+        children.setdefault(int(parent[node]), []).append(node)
+    waiting = {node: sum(child in children for child in pair) for node, pair in children.items()}
+
+    def entry(node: int) -> tuple[bool, float, int]:
+        return kept is not None and bool(kept[node]), float(quality[node]), node
+
+    ready = sorted(entry(node) for node, below in waiting.items() if not below)
+    pruned = []
+    while ready:
+        node = heapq.heappop(ready)[-1]
+        pruned.append(node)
+        if node:
+            above = int(parent[node])
+            waiting[above] -= 1
+            if not waiting[above]:
+                heapq.heappush(ready, entry(above))
+
+    splits = np.array(pruned[::-1][: max_k - 1], np.intp)
+    renamed = np.zeros(len(parent), np.intp)
+    for k, node in enumerate(splits, 1):
+        renamed[children[node]] = 2 * k - 1, 2 * k
+    for node in range(1, len(parent)):
+        renamed[node] = renamed[node] or renamed[parent[node]]
+    return Tree(renamed[splits], quality[splits], renamed[leaf_of]), splits

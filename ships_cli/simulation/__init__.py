@@ -1,1 +1,1 @@
-"""Genotypes with a known truth, generated as a stream."""
+"""Simulated cohorts with known populations, LD blocks and traits."""

@@ -1,0 +1,81 @@
+"""The named scenarios and their sizes. docs/simulate.md describes each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ships_cli.errors import InputError
+from ships_cli.simulation import blocks, coalescent
+from ships_cli.simulation import populations as unlinked
+from ships_cli.simulation.cohort import Design, SimulatedCohort
+
+
+@dataclass(frozen=True)
+class Scenario:
+    build: Callable[[Design, np.random.Generator], SimulatedCohort]
+    design: Design
+    fixed_populations: bool = False
+
+
+SCENARIOS = {
+    **{f"M{k}": Scenario(unlinked.tree, Design(50 * k, 5000, k)) for k in (1, 3, 5, 10, 20)},
+    "Madx": Scenario(unlinked.admixed, Design(300, 5000, 3, fst=0.11), fixed_populations=True),
+    "unequal": Scenario(
+        unlinked.unequal, Design(1065, 50_000, 5, fst=0.01), fixed_populations=True
+    ),
+    "subtle": Scenario(unlinked.star, Design(600, 20_000, 4, fst=0.002)),
+    "rare": Scenario(unlinked.rare, Design(500, 20_000, 5)),
+    "sibships": Scenario(unlinked.sibships, Design(300, 20_000, 3, fst=0.01)),
+    "coalescent": Scenario(coalescent.coalescent, Design(300, 20_000)),
+    "relatives": Scenario(unlinked.relatives, Design(300, 20_000)),
+    "batch": Scenario(unlinked.batch, Design(300, 20_000)),
+    "sexes": Scenario(unlinked.sexes, Design(300, 20_000)),
+    "inversion": Scenario(unlinked.inversion, Design(300, 20_000)),
+    "cline": Scenario(unlinked.cline, Design(300, 20_000), fixed_populations=True),
+    "biobank": Scenario(unlinked.biobank, Design(100_000, 20_000, 20)),
+    "blocks": Scenario(blocks.planted, Design(500, None, chromosomes=1)),
+}
+
+
+def simulate_cohort(
+    name: str,
+    seed: int = 0,
+    *,
+    samples: int | None = None,
+    snps: int | None = None,
+    populations: int | None = None,
+    fst: float | None = None,
+    chromosomes: int | None = None,
+    missing: float = 0.0,
+    trait: str | None = None,
+) -> SimulatedCohort:
+    """A scenario, with any size changed. Without `samples`, populations keep their mean size."""
+    if name not in SCENARIOS:
+        raise InputError(f"There is no scenario {name!r}; choose from {', '.join(SCENARIOS)}.")
+    if not 0 <= missing < 1:
+        raise InputError(f"--missing is {missing}; give a share from 0 to below 1.")
+    scenario = SCENARIOS[name]
+    usual = scenario.design
+    if scenario.fixed_populations and populations not in (None, usual.populations):
+        raise InputError(f"{name} has a fixed number of populations; leave --populations out.")
+    if samples is None and populations is not None:
+        samples = usual.samples // usual.populations * max(populations, 1)
+    changes: dict[str, Any] = {
+        "samples": samples,
+        "snps": snps,
+        "populations": populations,
+        "fst": fst,
+        "chromosomes": chromosomes,
+    }
+    design = replace(usual, **{key: value for key, value in changes.items() if value is not None})
+    # Separate streams: a trait or missing calls leave the genotypes beneath them as they were.
+    for_genotypes, for_trait, for_missing = np.random.default_rng(seed).spawn(3)
+    cohort = scenario.build(design, for_genotypes)
+    if trait is not None:
+        blocks.add_trait(cohort, trait, for_trait)
+    if missing:
+        rates = np.full((len(cohort.variants), 1), missing)
+        cohort = cohort.with_missing(rates, np.zeros(design.samples, int), for_missing)
+    return cohort

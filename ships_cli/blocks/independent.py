@@ -1,0 +1,174 @@
+"""Megabase-scale, nearly independent regions: their limits, and the choice of their number."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ships_cli.blocks.independent_search import cheapest_splits
+from ships_cli.errors import InputError
+
+# Defaults are lengths, turned into SNP counts at the chromosome's own density.
+_BAND_BP = 2_000_000
+_MIN_SIZE_BP = 500_000
+_MAX_SIZE_BP = 5_000_000
+# Sparser panels are treated as this dense: a megabase of them is too few SNPs to be a region.
+_LEAST_SNPS_PER_BP = 20 / 1_000_000
+MAX_AUTOMATIC_BAND = 2000
+
+# n r² of two unlinked SNPs is chi-squared on one degree; this is its 99.9th percentile.
+_CHANCE_QUANTILE = 10.83
+# Large cohorts detect r² that comes from faint structure and that no boundary can avoid.
+_LOWEST_FLOOR, _HIGHEST_FLOOR = 0.01, 0.5
+
+# A boundary is worth adding when it cuts under this share of what an arbitrary one would.
+_BOUNDARY_PRICE = 0.1
+# Solving at most this many values of K keeps the work linear in the number of SNPs.
+_MOST_COUNTS = 500
+
+
+@dataclass(frozen=True)
+class RegionLimits:
+    """What the user asked for; None is chosen from the data. Sizes are in SNPs."""
+
+    min_size: int | None = None
+    max_size: int | None = None
+    r2_floor: float | None = None
+    k: int | None = None
+    band: int | None = None
+
+    def __post_init__(self) -> None:
+        counts = {"--min-size": self.min_size, "--max-size": self.max_size, "--k": self.k}
+        for option, value in counts.items():
+            if value is not None and value < 1:
+                raise InputError(f"{option} must be at least 1, not {value}.")
+        if self.r2_floor is not None and not 0 <= self.r2_floor <= 1:
+            raise InputError(f"--r2-floor must be between 0 and 1, not {self.r2_floor}.")
+        if self.min_size and self.max_size and self.min_size > self.max_size:
+            raise InputError(
+                f"--min-size {self.min_size} is above --max-size {self.max_size}. "
+                "Lower the first or raise the second."
+            )
+
+
+@dataclass(frozen=True)
+class RegionPlan:
+    """One chromosome's settings, known to be possible."""
+
+    n_snps: int
+    band: int
+    r2_floor: float
+    min_size: int
+    max_size: int
+    k: int | None
+
+    @property
+    def possible_counts(self) -> range:
+        return range(-(-self.n_snps // self.max_size), self.n_snps // self.min_size + 1)
+
+    @property
+    def solved_counts(self) -> range:
+        possible = self.possible_counts
+        last = min(possible[-1], max(possible[0] + _MOST_COUNTS - 1, self.k or 0))
+        return range(max(possible[0], last - _MOST_COUNTS + 1), last + 1)
+
+
+@dataclass(frozen=True)
+class Regions:
+    starts: np.ndarray  # 0-based rank of each region's first SNP
+    crossing: np.ndarray  # summed r² across each region's right edge
+    cost: float  # summed r² between regions
+    costs: pd.DataFrame  # K COST SHARE SELECTED; SHARE is of all r² in the band
+
+
+def plan_regions(
+    positions: dict[str, np.ndarray], n_samples: int, limits: RegionLimits
+) -> dict[str, RegionPlan]:
+    """Settle every chromosome's limits from its sorted base-pair positions, or refuse them.
+
+    A scaffold shorter than the minimum size is one region.
+    """
+    longest = max(map(len, positions.values()))
+    if limits.min_size is not None and limits.min_size > longest:
+        raise InputError(
+            f"--min-size {limits.min_size} is more than the {longest} SNPs of the longest "
+            "chromosome. Lower it."
+        )
+    floor = limits.r2_floor
+    if floor is None:
+        floor = round(min(max(_CHANCE_QUANTILE / n_samples, _LOWEST_FLOOR), _HIGHEST_FLOOR), 4)
+    plans = {name: _plan(bp, floor, limits) for name, bp in positions.items()}
+    for name, plan in plans.items():
+        _require_possible(name, plan)
+    return plans
+
+
+def _plan(positions: np.ndarray, floor: float, limits: RegionLimits) -> RegionPlan:
+    n_snps = len(positions)
+    density = _snps_per_bp(positions)
+    smallest, largest = round(density * _MIN_SIZE_BP), round(density * _MAX_SIZE_BP)
+    # Automatic sizes give way to what was asked for, and leave the boundaries room to move.
+    if limits.k:
+        even = -(-n_snps // limits.k)
+        smallest, largest = min(smallest, even // 4), max(largest, 3 * even)
+    if limits.max_size:
+        smallest = min(smallest, limits.max_size // 4)
+    if limits.min_size:
+        largest = max(largest, 4 * limits.min_size)
+    band = limits.band or min(round(density * _BAND_BP), MAX_AUTOMATIC_BAND)
+    return RegionPlan(
+        n_snps,
+        band=max(1, min(band, n_snps - 1)),
+        r2_floor=floor,
+        min_size=min(limits.min_size or max(smallest, 1), n_snps),
+        max_size=min(limits.max_size or largest, n_snps),
+        k=limits.k,
+    )
+
+
+def _snps_per_bp(positions: np.ndarray) -> float:
+    """The density around the median SNP, which a centromere's gap does not dilute."""
+    reach = _MIN_SIZE_BP
+    sample = positions[:: max(1, len(positions) // 1000)]
+    near = np.searchsorted(positions, sample + reach) - np.searchsorted(positions, sample - reach)
+    spanned = np.minimum(sample + reach, positions[-1] + 1) - np.maximum(
+        sample - reach, positions[0]
+    )
+    return max(float(np.median(near / spanned)), _LEAST_SNPS_PER_BP)
+
+
+def _require_possible(chromosome: str, plan: RegionPlan) -> None:
+    possible = plan.possible_counts
+    cut = f"The {plan.n_snps} SNPs of chromosome {chromosome} cannot be cut into"
+    sizes = f"regions of {plan.min_size} to {plan.max_size} SNPs"
+    if not possible:
+        raise InputError(f"{cut} {sizes}. Lower --min-size or raise --max-size.")
+    if plan.k is not None and plan.k not in possible:
+        remedy = "raise --max-size" if plan.k < possible[0] else "lower --min-size"
+        if plan.k > plan.n_snps:
+            remedy = "leave the chromosome out with --chr"
+        raise InputError(
+            f"{cut} {plan.k} {sizes}. Give --k from {possible[0]} to {possible[-1]}, or {remedy}."
+        )
+
+
+def find_regions(tiles: Iterable[np.ndarray], plan: RegionPlan) -> Regions:
+    """`tiles` are consecutive rows of the r² band: float32, `plan.band` lags, 0 past the end."""
+    counts = plan.solved_counts
+    sizes = range(plan.min_size, plan.max_size + 1)
+    splits = cheapest_splits(tiles, plan.n_snps, plan.band, plan.r2_floor, sizes, counts)
+    solved = np.array(counts)
+    price = _BOUNDARY_PRICE * splits.crossing.mean()
+    k = plan.k or counts[int(np.argmin(splits.costs - price * solved))]
+    starts = splits.starts(k)
+    table = pd.DataFrame(
+        {
+            "K": solved,
+            "COST": splits.costs,
+            "SHARE": splits.costs / (splits.total or 1),
+            "SELECTED": (solved == k).astype(np.int8),
+        }
+    )
+    ends = np.append(starts[1:], plan.n_snps)
+    return Regions(starts, splits.crossing[ends], float(splits.costs[counts.index(k)]), table)

@@ -1,0 +1,79 @@
+"""The exact cheapest split of a chromosome into K regions, for a range of K at once."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ships_cli.kernels.regions import advance_splits
+from ships_cli.parallel import spans
+
+# Cells of the programme in one kernel call: bounds its time and its scratch space.
+_CELLS_PER_CALL = 1 << 21
+
+
+@dataclass(frozen=True)
+class Splits:
+    """For each K in `counts`, the least summed r² between K regions."""
+
+    counts: range
+    costs: np.ndarray
+    crossing: np.ndarray  # the r² that crosses position j, between SNPs j - 1 and j
+    total: float
+    _last_links: np.ndarray
+    _links: np.ndarray
+
+    def starts(self, k: int) -> np.ndarray:
+        """The first SNP of each region in the best split into k."""
+        starts = np.empty(k, dtype=np.int64)
+        link = self._last_links[self.counts.index(k)]
+        for region in reversed(range(k)):
+            starts[region], link = self._links[link]
+        return starts
+
+
+def cheapest_splits(
+    tiles: Iterable[np.ndarray], n_snps: int, width: int, floor: float, sizes: range, counts: range
+) -> Splits:
+    """`tiles` are consecutive rows of the float32 r² band, `width` lags wide; each is read once.
+
+    Values under `floor` cost nothing. Every K in `counts` must be possible with these `sizes`.
+    """
+    min_size, max_size = sizes[0], min(sizes[-1], n_snps)
+    n_layers = counts[-1] + 1
+    useful_counts = _useful_counts(n_snps, min_size, max_size, counts)
+    spanning = np.zeros((width + 1, width + 1))
+    crossing, linkage = np.zeros(n_snps + 1), np.zeros(n_snps)
+    recent_cost = np.zeros((min_size, n_layers))
+    recent_link = np.zeros((min_size, n_layers), dtype=np.int32)
+    queue_shape = (1 << (max_size - min_size + 1).bit_length(), n_layers)
+    queues = [np.empty(queue_shape, dtype) for dtype in (np.int32, np.float64, np.int32)]
+    layers = np.tile(np.array([0, 0, -1, -1]), (n_layers, 1))
+    rows_per_call = min(n_snps, max(1, _CELLS_PER_CALL // n_layers))
+    scratch = np.empty((rows_per_call * n_layers, 2), dtype=np.int32)
+
+    links: list[np.ndarray] = []
+    done = n_links = 0
+    floor = float(np.float32(floor))  # so that a value equal to the floor counts
+    for tile in tiles:
+        for span in spans(len(tile), rows_per_call):
+            rows = tile[span]
+            written = advance_splits(
+                rows, done, floor, min_size, max_size, useful_counts, spanning, crossing, linkage,
+                recent_cost, recent_link, *queues, layers, scratch, n_links,
+            )  # fmt: skip
+            links.append(scratch[:written].copy())
+            done += len(rows)
+            n_links += written
+    last = n_snps % min_size, slice(counts[0], None)
+    costs = np.maximum(recent_cost[last], 0)
+    return Splits(counts, costs, crossing, linkage.sum(), recent_link[last], np.concatenate(links))
+
+
+def _useful_counts(n_snps: int, min_size: int, max_size: int, counts: range) -> np.ndarray:
+    """At each position, the fewest and most regions on its left that can end in `counts`."""
+    left = np.arange(n_snps + 1)
+    right = n_snps - left
+    fewest = np.maximum(-(-left // max_size), counts[0] - right // min_size)
+    most = np.minimum(left // min_size, counts[-1] + (-right // max_size))
+    return np.column_stack([fewest, most])

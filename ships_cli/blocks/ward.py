@@ -1,0 +1,61 @@
+"""Ward's hierarchical clustering of ordered items, merging only neighbours."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ships_cli.kernels.ward import SELF, merge_steps
+from ships_cli.parallel import spans
+
+_STEPS_PER_CALL = 1 << 15
+
+
+@dataclass(frozen=True)
+class Tree:
+    """The merges in order. Each joins items start..boundary to items boundary..stop (half-open).
+
+    `mean` is the mean similarity in the new cluster and `across` that between its two parts, over
+    pairs inside the band; NaN where there is none.
+    """
+
+    start: np.ndarray
+    boundary: np.ndarray
+    stop: np.ndarray
+    height: np.ndarray
+    mean: np.ndarray
+    across: np.ndarray
+
+    @property
+    def n_items(self) -> int:
+        return len(self.boundary) + 1
+
+    def dispersion(self) -> np.ndarray:
+        """W_k for k = 1 to the number of items."""
+        within = np.zeros(self.n_items)
+        self.height.cumsum(out=within[1:])
+        return within[::-1]
+
+
+def full_reach(n_items: int, width: int) -> np.ndarray:
+    """How many lags each row of a band holds when only its width and the last item limit them."""
+    return np.minimum(np.arange(n_items - 1, -1, -1, dtype=np.int32), min(width, n_items))
+
+
+def ward(
+    values: np.ndarray, diagonal: np.ndarray | None = None, reach: np.ndarray | None = None
+) -> Tree:
+    """Cluster a band, where values[i, d - 1] is the similarity of items i and i + d.
+
+    Similarity is 1 on the diagonal unless given, and 0 beyond each row's `reach`.
+    """
+    n_items, width = values.shape
+    band = np.ascontiguousarray(values)
+    reach = full_reach(n_items, width) if reach is None else reach
+    links = np.empty((n_items + 1, 3), np.int32)
+    sums = np.zeros((n_items, 5))
+    sums[:, SELF] = 1 if diagonal is None else diagonal
+    heap, keys = np.empty(n_items, np.int32), np.empty(n_items)
+    ranges, merged = np.empty((3, n_items - 1), np.int64), np.empty((3, n_items - 1))
+    for steps in spans(n_items - 1, _STEPS_PER_CALL):
+        merge_steps(band, reach, links, sums, heap, keys, steps.start, steps.stop, ranges, merged)
+    return Tree(*ranges, *merged)

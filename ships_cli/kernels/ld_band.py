@@ -1,0 +1,168 @@
+"""The counting kernel behind every LD statistic: tiles of 8 x 8 SNP pairs on bit planes."""
+
+import math
+
+import numpy as np
+
+from ships_cli.kernels.jit import helper, kernel
+from ships_cli.kernels.ld_planes import ABSENT, HOM, N_PLANES, TWO
+from ships_cli.kernels.ld_statistics import haplotype_ld
+from ships_cli.kernels.simd import (
+    LANES,
+    load,
+    load_column,
+    load_repeated,
+    low_reals,
+    popcount,
+    splat,
+    store,
+    where,
+)
+
+GENOTYPE_R2, HAPLOTYPE_R2, D_PRIME = 0, 1, 2
+NEAR_LAGS = 8
+
+# Scratch tiles. A word of the first three holds two counts, of 32 bits each.
+_TILE = LANES * LANES
+_PRODUCTS, _LOST_RIGHT, _LOST_LEFT, _BOTH_ABSENT = 0, _TILE, 2 * _TILE, 3 * _TILE
+COUNT_SCRATCH, LANE_SCRATCH = 4 * _TILE, 4 * LANES
+_CACHED_WORDS = 96  # two planes of two groups then fit the first-level cache
+
+
+@helper
+def _count_products(planes: np.ndarray, left: int, right: int, counts: np.ndarray) -> None:
+    """Samples homozygous at both SNPs, and those of them that are opposite."""
+    plane = planes.shape[2] * LANES
+    left, right = left * N_PLANES * plane, right * N_PLANES * plane
+    start = 0
+    while start < plane:
+        stop = min(start + _CACHED_WORDS * LANES, plane)
+        for lane in range(LANES):
+            both, opposite = splat(0), splat(0)
+            at = start
+            while at < stop:
+                shared = load_repeated(planes, left + at + lane) & load(planes, right + at)
+                differ = load_repeated(planes, left + plane + at + lane)
+                differ = differ ^ load(planes, right + plane + at)
+                both += popcount(shared)
+                opposite += popcount(shared & differ)
+                at += LANES
+            both += opposite << 32
+            if start > 0:
+                both += load(counts, _PRODUCTS + lane * LANES)
+            store(counts, _PRODUCTS + lane * LANES, both)
+        start = stop
+
+
+@helper
+def _count_lost(
+    planes: np.ndarray, holes: np.ndarray, own: int, other: int, counts: np.ndarray, tile: int
+) -> None:
+    """What the missing calls of each `own` SNP take from the totals of the `other` SNPs.
+
+    Only words that have a missing call are visited, so few missing calls cost little.
+    """
+    plane = planes.shape[2] * LANES
+    for lane in range(LANES):
+        hom, two, absent = splat(0), splat(0), splat(0)
+        snp = own * LANES + lane
+        for hole in range(holes[snp, 0]):
+            word = holes[snp, 1 + hole] * LANES
+            mask = load_repeated(planes, (own * N_PLANES + ABSENT) * plane + word + lane)
+            at = other * N_PLANES * plane + word
+            hom += popcount(mask & load(planes, at + HOM * plane))
+            two += popcount(mask & load(planes, at + TWO * plane))
+            if tile == _LOST_RIGHT:
+                absent += popcount(mask & load(planes, at + ABSENT * plane))
+        store(counts, tile + lane * LANES, hom + (two << 32))
+        if tile == _LOST_RIGHT:
+            store(counts, _BOTH_ABSENT + lane * LANES, absent)
+
+
+@helper
+def _evidence(r2: float, n: float, skew: float) -> float:
+    """The chi-square n r², shrunk by Bennett's bound where shared rare alleles inflate it.
+
+    `skew` is the correlation times the skewness of both SNPs.
+    """
+    if skew < 0.05:
+        return n * r2
+    return n * r2 * 2 * ((1 + skew) * math.log(1 + skew) - skew) / (skew * skew)
+
+
+@kernel
+def fill_band(
+    planes: np.ndarray,
+    totals: np.ndarray,
+    holes: np.ndarray,
+    n_samples: int,
+    statistic: int,
+    start: int,
+    stop: int,
+    reach: np.ndarray,
+    band: np.ndarray,
+    evidence: np.ndarray,
+    edge: np.ndarray,
+    counts: np.ndarray,
+    lanes: np.ndarray,
+) -> None:
+    """Fill rows `start` (a multiple of 8) to `stop`; SNP i is in group i // 8 % len(planes).
+
+    Whatever the statistic, `evidence` gets a chi-square for each of the nearest lags, and `edge`
+    the largest genotype r² among the last lags.
+    """
+    for first_row in range(start, stop, LANES):
+        left = first_row // LANES % len(planes)
+        n_rows = min(LANES, stop - first_row)
+        last = 0
+        for row in range(first_row, first_row + n_rows):
+            last = max(last, row + reach[row])
+        for first_column in range(first_row, last + 1, LANES):
+            right = first_column // LANES % len(planes)
+            _count_products(planes, left, right, counts)
+            _count_lost(planes, holes, left, right, counts, _LOST_RIGHT)
+            _count_lost(planes, holes, right, left, counts, _LOST_LEFT)
+            for lane in range(n_rows):
+                row = first_row + lane
+                lag = first_column - row - 1
+                if lag >= reach[row]:
+                    continue
+                x, y = left * N_PLANES * LANES + lane, right * N_PLANES * LANES
+                lost = load_column(counts, _LOST_LEFT + lane)
+                hx = load_repeated(totals, x + HOM * LANES) - low_reals(lost)
+                sx = 2.0 * (load_repeated(totals, x + TWO * LANES) - low_reals(lost >> 32)) - hx
+                lost = load(counts, _LOST_RIGHT + lane * LANES)
+                hy = load(totals, y + HOM * LANES) - low_reals(lost)
+                sy = 2.0 * (load(totals, y + TWO * LANES) - low_reals(lost >> 32)) - hy
+                n = n_samples - totals[left, ABSENT, lane] - load(totals, y + ABSENT * LANES)
+                n += low_reals(load(counts, _BOTH_ABSENT + lane * LANES))
+                products = load(counts, _PRODUCTS + lane * LANES)
+                both = low_reals(products)
+                dot = both - 2.0 * low_reals(products >> 32)
+
+                covariance = n * dot - sx * sy
+                variances = (n * hx - sx * sx) * (n * hy - sy * sy)
+                r2 = where(variances > 0.0, covariance * covariance / variances, 0.0)
+                value = r2
+                if statistic != GENOTYPE_R2:
+                    value = haplotype_ld(n, sx, sy, hx, hy, dot, both, statistic == D_PRIME)
+                if lag >= NEAR_LAGS and lag + 2 * LANES <= reach[row]:
+                    store(band, row * band.shape[1] + lag, value)
+                    continue
+
+                store(lanes, 0, value)
+                store(lanes, LANES, r2)
+                store(lanes, 2 * LANES, n)
+                third_x = sx * (n * (n - 3.0 * hx) + 2.0 * sx * sx)
+                third_y = sy * (n * (n - 3.0 * hy) + 2.0 * sy * sy)
+                skew = covariance * third_x * third_y / (variances * variances)
+                store(lanes, 3 * LANES, where(variances > 0.0, skew, 0.0))
+                edge_lag = reach[row] - min(LANES, 1 + reach[row] // 8)
+                for k in range(max(0, -lag), min(LANES, reach[row] - lag)):
+                    band[row, lag + k] = lanes[k]
+                    if lag + k < NEAR_LAGS:
+                        evidence[row, lag + k] = _evidence(
+                            lanes[LANES + k], lanes[2 * LANES + k], lanes[3 * LANES + k]
+                        )
+                    if lag + k >= edge_lag:
+                        edge[row] = max(edge[row], lanes[LANES + k])

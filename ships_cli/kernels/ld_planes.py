@@ -1,0 +1,84 @@
+"""Bit planes for LD, laid out so that one vector holds the same word of eight adjacent SNPs.
+
+With x = genotype - 1, the planes mark x != 0 (HOM), x = 1 (TWO) and missing calls (ABSENT).
+`planes` is (groups, 3, words, 8), and `totals` (groups, 3, 8) counts the bits of each plane.
+`holes` (groups * 8, 1 + words) gives each SNP's number of words with missing calls, then those words.
+"""
+
+import numpy as np
+
+from ships_cli.kernels.jit import helper, kernel
+from ships_cli.kernels.simd import LANES, equal_bits, load, low_reals, popcount, splat, store
+
+HOM, TWO, ABSENT = 0, 1, 2
+N_PLANES = 3
+
+
+@kernel
+def pack(calls: np.ndarray, first_group: int, planes: np.ndarray, holes: np.ndarray) -> None:
+    """Write int8 `calls` (SNPs, samples) from `first_group` on, wrapping round at the end."""
+    n_snps, n_samples = calls.shape
+    for snp in range(n_snps):
+        group, lane = (first_group + snp // LANES) % len(planes), snp % LANES
+        n_holes = 0
+        for word in range(planes.shape[2]):
+            first = word * 64
+            count = min(64, n_samples - first)
+            offset = snp * n_samples + first
+            if offset + 64 <= calls.size:
+                zero = equal_bits(calls, offset, 0)
+                one = equal_bits(calls, offset, 1)
+                two = equal_bits(calls, offset, 2)
+            else:
+                zero = one = two = 0
+                for bit in range(count):
+                    call = calls[snp, first + bit]
+                    zero |= (call == 0) << bit
+                    one |= (call == 1) << bit
+                    two |= (call == 2) << bit
+            valid = ~(-2 << (count - 1))
+            absent = valid & ~(zero | one | two)
+            planes[group, HOM, word, lane] = valid & (zero | two)
+            planes[group, TWO, word, lane] = valid & two
+            planes[group, ABSENT, word, lane] = absent
+            holes[group * LANES + lane, 1 + n_holes] = word
+            n_holes += absent != 0
+        holes[group * LANES + lane, 0] = n_holes
+
+
+@kernel
+def count_planes(planes: np.ndarray, first_group: int, n_groups: int, totals: np.ndarray) -> None:
+    n_words = planes.shape[2]
+    for group in range(first_group, first_group + n_groups):
+        for plane in range(N_PLANES):
+            row = group % len(planes) * N_PLANES + plane
+            count = splat(0)
+            for word in range(n_words):
+                count += popcount(load(planes, (row * n_words + word) * LANES))
+            store(totals, row * LANES, low_reals(count))
+
+
+@helper
+def _major_homozygote(calls: np.ndarray, snp: int) -> int:
+    """At a frequency of one half the first homozygote decides, so allele order never matters."""
+    excess = 0
+    for sample in range(calls.shape[1]):
+        excess += (calls[snp, sample] == 2) - (calls[snp, sample] == 0)
+    if excess != 0:
+        return 2 if excess > 0 else 0
+    for sample in range(calls.shape[1]):
+        if calls[snp, sample] == 0:
+            return 0
+        if calls[snp, sample] == 2:
+            break
+    return 2
+
+
+@kernel
+def recode_carriers(calls: np.ndarray) -> None:
+    """Make minor homozygotes heterozygous: the genotype then says only who is a carrier."""
+    for snp in range(len(calls)):
+        minor = 2 - _major_homozygote(calls, snp)
+        for sample in range(calls.shape[1]):
+            call = calls[snp, sample]
+            calls[snp, sample] = 1 if call == minor else call

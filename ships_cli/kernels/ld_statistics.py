@@ -1,0 +1,88 @@
+"""LD statistics of eight SNP pairs at once, from counts over each pair's jointly called samples.
+
+With x and y the genotypes less one: `n` samples, `sx` = Σx, `hx` = Σx², `dot` = Σxy and
+`both` = Σx²y². All are whole numbers held in doubles. Undefined LD is 0.
+"""
+
+from typing import Any
+
+from ships_cli.kernels.jit import helper
+from ships_cli.kernels.simd import any_lane, larger, log, magnitude, smaller, sqrt, where
+
+Reals = Any
+
+
+@helper
+def _outer_root(p: Reals, q: Reals, bound: Reals) -> Reals:
+    """The largest root of u³ + pu = q, for 0 <= q <= bound³.
+
+    It is always a simple root, and Newton's steps from above descend to it without overshooting.
+    """
+    u = sqrt(larger(0.0 - p, 0.0)) + sqrt(sqrt(q * bound))
+    u = where(p > 0.0, smaller(q / p, u), u)
+    for _ in range(100):
+        step = (u * (u * u + p) - q) / (3.0 * u * u + p)
+        u = u - larger(step, 0.0)
+        if not any_lane(step > 1e-9 * u):
+            break
+    return u
+
+
+@helper
+def _log_likelihood(a: Reals, b: Reals, c: Reals, d: Reals, m: Reals, t: Reals) -> Reals:
+    tiny = 1e-300  # a haplotype never seen adds 0 x log(0) = 0
+    known = a * log(a + t + tiny) + d * log(d + t + tiny)
+    known += b * log(b + (m - t) + tiny) + c * log(c + (m - t) + tiny)
+    return known + m * log((a + t) * (d + t) + (b + (m - t)) * (c + (m - t)) + tiny)
+
+
+@helper
+def _coupled(a: Reals, b: Reals, c: Reals, d: Reals, m: Reals) -> Reals:
+    """How many of `m` double heterozygotes are AB/ab, by maximum likelihood.
+
+    a, b, c and d count the haplotypes AB, Ab, aB and ab of everyone else. The likelihood is
+    stationary where t(b + m - t)(c + m - t) = (m - t)(a + t)(d + t), and has its maxima at the
+    outer roots of this cubic.
+    """
+    square = a + d - b - c - 3.0 * m
+    linear = (b + m) * (c + m) + a * d - m * (a + d)
+    # In u = 6t + square it is u³ + pu = q, still with whole coefficients.
+    p = 18.0 * linear - 3.0 * square * square
+    q = 108.0 * m * a * d + square * (18.0 * linear - 2.0 * square * square)
+    side = where(q < 0.0, -1.0, 1.0)
+    u = _outer_root(p, magnitude(q), 4.0 * (a + b + c + d + 2.0 * m))
+    discriminant = -3.0 * u * u - 4.0 * p
+    first = (side * u - square) * (1 / 6)
+    second = (side * -0.5 * (u + sqrt(larger(discriminant, 0.0))) - square) * (1 / 6)
+
+    half = 0.5 * m
+    first_fits = magnitude(first - half) < half + 1e-7
+    rivals = first_fits & (magnitude(second - half) < half + 1e-7) & (discriminant > 0.0)
+    first, second = smaller(larger(first, 0.0), m), smaller(larger(second, 0.0), m)
+    best = where(first_fits, first, second)
+    rivals = rivals & (m > 0.0)
+    if any_lane(rivals):
+        gain = _log_likelihood(a, b, c, d, m, second) - _log_likelihood(a, b, c, d, m, first)
+        best = where(rivals & (gain > 1e-9), second, best)
+    return best
+
+
+@helper
+def haplotype_ld(
+    n: Reals, sx: Reals, sy: Reals, hx: Reals, hy: Reals, dot: Reals, both: Reals, prime: bool
+) -> Reals:
+    """D' if `prime`, else r², of the maximum-likelihood haplotype frequencies."""
+    double_hets = n - hx - hy + both
+    upper_x, lower_x, upper_y, lower_y = n + sx, n - sx, n + sy, n - sy
+    a = 0.5 * (dot + sx + sy + n - double_hets)
+    b = upper_x - double_hets - a
+    c = upper_y - double_hets - a
+    d = lower_x - double_hets - c
+    excess = 2.0 * n * (a + _coupled(a, b, c, d, double_hets)) - upper_x * upper_y
+    if prime:
+        most = smaller(upper_x * lower_y, lower_x * upper_y)
+        least = smaller(upper_x * upper_y, lower_x * lower_y)
+        above, below = magnitude(excess), where(excess > 0.0, most, least)
+    else:
+        above, below = excess * excess, upper_x * lower_x * (upper_y * lower_y)
+    return where(below > 0.0, smaller(above / below, 1.0), 0.0)

@@ -1,0 +1,267 @@
+"""Vectors of eight 64-bit lanes for kernels, with Python's operators.
+
+They are LLVM's generic vectors, so one source becomes AVX-512, AVX2 or NEON code. `Words` hold
+integers, `Reals` doubles, and comparisons give a `Mask`. A scalar operand is repeated in each lane.
+Offsets count elements from the start of a C-ordered array of any shape, and are not checked.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import intrinsic, lower_builtin, models, register_model
+
+LANES = 8
+_INDEX = ir.IntType(32)
+_WORD = ir.IntType(64)
+
+
+class Vector(types.Type):
+    def __init__(self, lane: Any, suffix: str) -> None:
+        self.lane, self.suffix = lane, suffix
+        super().__init__(name=f"Vector({suffix})")
+
+
+Words = Vector(types.int64, "i64")
+Reals = Vector(types.float64, "f64")
+Mask = Vector(types.boolean, "i1")
+_LANE_TYPES = {"i64": _WORD, "f64": ir.DoubleType(), "i1": ir.IntType(1)}
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Vector) -> None:
+        super().__init__(manager, kind, ir.VectorType(_LANE_TYPES[kind.suffix], LANES))
+
+
+def _kind_for(scalar: Any) -> Vector:
+    return Reals if isinstance(scalar, types.Float) else Words
+
+
+def _repeat(builder: Any, value: Any, count: int = LANES) -> Any:
+    empty = ir.VectorType(value.type, count)(ir.Undefined)
+    first = builder.insert_element(empty, value, _INDEX(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(_INDEX, count)(None))
+
+
+def _as_vectors(context: Any, builder: Any, kind: Vector, given: Any, values: Any) -> list[Any]:
+    return [
+        value if have == kind else _repeat(builder, context.cast(builder, value, have, kind.lane))
+        for have, value in zip(given, values, strict=True)
+    ]
+
+
+def _vector_among(given: Any) -> Vector | None:
+    kinds = {kind for kind in given if isinstance(kind, Vector)}
+    return kinds.pop() if len(kinds) == 1 else None
+
+
+def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    shape = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), args)
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any, count: int) -> Any:
+    first = builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
+    return builder.bitcast(
+        first, ir.VectorType(context.get_data_type(kind.dtype), count).as_pointer()
+    )
+
+
+def _define_operator(function: Any, emit: Callable[..., Any], result: Vector | None = None) -> None:
+    @infer_global(function)
+    class Template(AbstractTemplate):
+        def generic(self, args: Any, kws: Any) -> Any:
+            kind = _vector_among(args)
+            return (result or kind)(*args) if kind else None
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = _vector_among(signature.args)
+        assert kind is not None
+        return emit(builder, kind, *_as_vectors(context, builder, kind, signature.args, args))
+
+    for operands in (Vector, Vector), (Vector, types.Number), (types.Number, Vector):
+        lower_builtin(function, *operands)(lower)
+
+
+def _instruction(on_words: str, on_reals: str) -> Callable[..., Any]:
+    return lambda builder, kind, a, b: getattr(builder, on_reals if kind == Reals else on_words)(
+        a, b
+    )
+
+
+def _comparison(sign: str) -> Callable[..., Any]:
+    return lambda builder, kind, a, b: (
+        builder.fcmp_ordered if kind == Reals else builder.icmp_signed
+    )(sign, a, b)
+
+
+for _function, _on_words, _on_reals in [
+    (operator.add, "add", "fadd"),
+    (operator.iadd, "add", "fadd"),
+    (operator.sub, "sub", "fsub"),
+    (operator.mul, "mul", "fmul"),
+    (operator.truediv, "", "fdiv"),
+    (operator.and_, "and_", ""),
+    (operator.or_, "or_", ""),
+    (operator.xor, "xor", ""),
+    (operator.lshift, "shl", ""),
+    (operator.rshift, "lshr", ""),
+]:
+    _define_operator(_function, _instruction(_on_words, _on_reals))
+for _function, _sign in (operator.lt, "<"), (operator.gt, ">"):
+    _define_operator(_function, _comparison(_sign), Mask)
+
+
+def _lanewise(name: str) -> Any:
+    def typer(typing: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return _call(builder, f"llvm.{name}.v{LANES}{vector.suffix}", args[0].type, args[0])
+
+        return vector(vector), emit
+
+    return intrinsic(typer)
+
+
+popcount = _lanewise("ctpop")
+sqrt = _lanewise("sqrt")
+log = _lanewise("log")
+magnitude = _lanewise("fabs")
+
+
+@intrinsic
+def splat(typing: Any, scalar: Any) -> Any:
+    kind = _kind_for(scalar)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _as_vectors(context, builder, kind, signature.args, args)[0]
+
+    return kind(scalar), emit
+
+
+@intrinsic
+def load(typing: Any, array: Any, offset: Any) -> Any:
+    """Eight elements of an array of 64-bit integers, or of floats (widened to doubles)."""
+    kind = _kind_for(array.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = builder.load(_address(context, builder, array, *args, LANES), align=1)
+        narrow = array.dtype == types.float32
+        return builder.fpext(vector, context.get_value_type(kind)) if narrow else vector
+
+    return kind(array, types.intp), emit
+
+
+@intrinsic
+def load_column(typing: Any, array: Any, offset: Any) -> Any:
+    """Every eighth element from `offset`: one column of eight stored vectors."""
+    kind = _kind_for(array.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        vector = context.get_value_type(kind)(ir.Undefined)
+        for row in range(LANES):
+            element = builder.load(builder.gep(data, [builder.add(args[1], _WORD(row * LANES))]))
+            vector = builder.insert_element(vector, element, _INDEX(row))
+        return vector
+
+    return kind(array, types.intp), emit
+
+
+@intrinsic
+def load_repeated(typing: Any, array: Any, offset: Any) -> Any:
+    """One element in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        return _repeat(builder, builder.load(builder.gep(data, [args[1]])))
+
+    return _kind_for(array.dtype)(array, types.intp), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value = args[2]
+        if array.dtype == types.float32:
+            value = builder.fptrunc(value, ir.VectorType(ir.FloatType(), LANES))
+        builder.store(value, _address(context, builder, array, *args[:2], LANES), align=1)
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp, vector), emit
+
+
+@intrinsic
+def equal_bits(typing: Any, array: Any, offset: Any, value: Any) -> Any:
+    """A word with a bit set for each of 64 bytes that equals `value`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        found = builder.load(_address(context, builder, array, *args[:2], 64), align=1)
+        wanted = _repeat(builder, builder.trunc(args[2], ir.IntType(8)), 64)
+        return builder.bitcast(builder.icmp_signed("==", found, wanted), _WORD)
+
+    return types.int64(array, types.intp, types.int64), emit
+
+
+@intrinsic
+def low_reals(typing: Any, words: Any) -> Any:
+    """The low 32 bits of each word as a double; AVX2 cannot convert all 64."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        low = builder.trunc(args[0], ir.VectorType(_INDEX, LANES))
+        return builder.sitofp(low, context.get_value_type(Reals))
+
+    return Reals(Words), emit
+
+
+@intrinsic
+def where(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    kind = _vector_among((chosen, other)) or _kind_for(chosen)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        both = _as_vectors(context, builder, kind, signature.args[1:], args[1:])
+        return builder.select(args[0], *both)
+
+    return kind(Mask, chosen, other), emit
+
+
+def _extreme(sign: str) -> Any:
+    def typer(typing: Any, first: Any, second: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            a, b = _as_vectors(context, builder, Reals, signature.args, args)
+            return builder.select(builder.fcmp_ordered(sign, a, b), a, b)
+
+        return Reals(first, second), emit
+
+    return intrinsic(typer)
+
+
+# Both give their second argument where the first is NaN.
+smaller = _extreme("<")
+larger = _extreme(">")
+
+
+@intrinsic
+def any_lane(typing: Any, mask: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call(builder, f"llvm.vector.reduce.or.v{LANES}i1", ir.IntType(1), args[0])
+
+    return types.boolean(Mask), emit
+
+
+@intrinsic
+def total(typing: Any, reals: Any) -> Any:
+    """The sum of the lanes, in the same order on every CPU."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        parts = [builder.extract_element(args[0], _INDEX(lane)) for lane in range(LANES)]
+        while len(parts) > 1:
+            half = len(parts) // 2
+            parts = [builder.fadd(a, b) for a, b in zip(parts[:half], parts[half:], strict=True)]
+        return parts[0]
+
+    return types.float64(Reals), emit

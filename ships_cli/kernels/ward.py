@@ -1,0 +1,134 @@
+"""Adjacency-constrained Ward clustering of a band, with a binary heap of candidate merges.
+
+Boundary b lies between items b - 1 and b; boundaries 0 and p are the two ends. For a boundary that
+still stands, `links` holds its neighbours and its place in the heap, and `sums` the similarity
+within the cluster on its right and between the clusters on its two sides. A pair of items is added
+to the latter once, when their clusters become adjacent, so the band is read once in all.
+"""
+
+import numpy as np
+
+from ships_cli.kernels.jit import helper, kernel
+from ships_cli.kernels.simd import LANES, load, splat, total
+
+BEFORE, AFTER, PLACE = 0, 1, 2
+SELF, WITHIN, WITHIN_PAIRS, ACROSS, ACROSS_PAIRS = 0, 1, 2, 3, 4
+
+
+@helper
+def _add_rectangle(
+    band: np.ndarray,
+    reach: np.ndarray,
+    top: int,
+    bottom: int,
+    left: int,
+    right: int,
+    sums: np.ndarray,
+    boundary: int,
+) -> None:
+    """Add the pairs of items top..bottom and left..right to the sum across `boundary`."""
+    width = band.shape[1]
+    vectors, rest, pairs = splat(0.0), 0.0, 0
+    for row in range(max(top, left - width), bottom):
+        lag, stop = left - row - 1, min(right - row - 1, reach[row])
+        pairs += max(0, stop - lag)
+        while lag + LANES <= stop:
+            vectors += load(band, row * width + lag)
+            lag += LANES
+        while lag < stop:
+            rest += band[row, lag]
+            lag += 1
+    sums[boundary, ACROSS] += total(vectors) + rest
+    sums[boundary, ACROSS_PAIRS] += pairs
+
+
+@helper
+def _height(links: np.ndarray, sums: np.ndarray, boundary: int) -> float:
+    start, stop = links[boundary, BEFORE], links[boundary, AFTER]
+    left = sums[start, SELF] + 2 * sums[start, WITHIN]
+    right = sums[boundary, SELF] + 2 * sums[boundary, WITHIN]
+    a, b = float(boundary - start), float(stop - boundary)
+    # One division, so that merges of equal height tie exactly.
+    return (b * b * left + a * a * right - 2 * a * b * sums[boundary, ACROSS]) / (a * b * (a + b))
+
+
+@helper
+def _settle(
+    heap: np.ndarray,
+    keys: np.ndarray,
+    links: np.ndarray,
+    size: int,
+    place: int,
+    boundary: int,
+    key: float,
+) -> None:
+    """Put `boundary` in the heap, starting from a vacant `place`. Ties go to the leftmost."""
+    while place > 0:
+        parent = (place - 1) >> 1
+        if keys[parent] < key or (keys[parent] == key and heap[parent] < boundary):
+            break
+        heap[place], keys[place] = heap[parent], keys[parent]
+        links[heap[place], PLACE] = place
+        place = parent
+    while 2 * place + 1 < size:
+        child = 2 * place + 1
+        if child + 1 < size:
+            tied = (keys[child + 1] == keys[child]) & (heap[child + 1] < heap[child])
+            child += (keys[child + 1] < keys[child]) | tied
+        if key < keys[child] or (key == keys[child] and boundary < heap[child]):
+            break
+        heap[place], keys[place] = heap[child], keys[child]
+        links[heap[place], PLACE] = place
+        place = child
+    heap[place], keys[place] = boundary, key
+    links[boundary, PLACE] = place
+
+
+@kernel
+def merge_steps(
+    band: np.ndarray,
+    reach: np.ndarray,
+    links: np.ndarray,
+    sums: np.ndarray,
+    heap: np.ndarray,
+    keys: np.ndarray,
+    first_step: int,
+    stop_step: int,
+    ranges: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    """Do some merges; `sums` starts as zeros but for the diagonal in SELF.
+
+    The rows of `ranges` get each step's start, boundary and stop; those of `values` its height,
+    the mean similarity of the new cluster, and the mean between its two parts.
+    """
+    n_items = len(band)
+    if first_step == 0:
+        for boundary in range(1, n_items):
+            links[boundary, BEFORE], links[boundary, AFTER] = boundary - 1, boundary + 1
+            if reach[boundary - 1] > 0:
+                sums[boundary, ACROSS], sums[boundary, ACROSS_PAIRS] = band[boundary - 1, 0], 1
+            key = _height(links, sums, boundary)
+            _settle(heap, keys, links, boundary, boundary - 1, boundary, key)
+    for step in range(first_step, stop_step):
+        boundary, size = np.int64(heap[0]), n_items - 2 - step
+        start, stop = np.int64(links[boundary, BEFORE]), np.int64(links[boundary, AFTER])
+        sums[start, SELF] += sums[boundary, SELF]
+        sums[start, WITHIN] += sums[boundary, WITHIN] + sums[boundary, ACROSS]
+        sums[start, WITHIN_PAIRS] += sums[boundary, WITHIN_PAIRS] + sums[boundary, ACROSS_PAIRS]
+        ranges[0, step], ranges[1, step], ranges[2, step] = start, boundary, stop
+        values[0, step] = keys[0]
+        values[1, step] = sums[start, WITHIN] / sums[start, WITHIN_PAIRS]
+        values[2, step] = sums[boundary, ACROSS] / sums[boundary, ACROSS_PAIRS]
+        _settle(heap, keys, links, size, np.int64(0), np.int64(heap[size]), keys[size])
+        links[start, AFTER], links[stop, BEFORE] = stop, start
+        if start > 0:
+            top = np.int64(links[start, BEFORE])
+            _add_rectangle(band, reach, top, start, boundary, stop, sums, start)
+            key = _height(links, sums, start)
+            _settle(heap, keys, links, size, np.int64(links[start, PLACE]), start, key)
+        if stop < n_items:
+            right = np.int64(links[stop, AFTER])
+            _add_rectangle(band, reach, start, boundary, stop, right, sums, stop)
+            key = _height(links, sums, stop)
+            _settle(heap, keys, links, size, np.int64(links[stop, PLACE]), stop, key)

@@ -1,0 +1,3 @@
+from ships_cli.cli.main import main
+
+main()

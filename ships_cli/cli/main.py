@@ -1,0 +1,83 @@
+"""The `ships` command."""
+
+import functools
+import gc
+import importlib
+import os
+import signal
+import sys
+from typing import Any
+
+import click
+
+from ships_cli import __version__
+from ships_cli.cli.options import example, format_grouped_options
+from ships_cli.errors import InputError
+
+COMMANDS = (
+    *("cluster", "assign", "similarity", "compare"),
+    *("ld-blocks", "assoc", "segment"),
+    *("gap", "cut", "report", "simulate"),
+)
+
+
+class _Ships(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command = importlib.import_module(f"ships_cli.cli.{cmd_name.replace('-', '_')}").command
+        command.format_options = functools.partial(format_grouped_options, command)
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["arguments"] = list(args)
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise click.ClickException(str(error)) from error
+        except MemoryError as error:
+            raise click.ClickException(
+                f"Out of memory ({error or 'an allocation failed'}). Give the job more memory, "
+                "or state its limit with --memory."
+            ) from error
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(
+                f"{place}{error.strerror or error}. Check the name, its permissions and the disk."
+            ) from error
+
+
+@click.group(
+    cls=_Ships,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog=example(
+        "ships cluster --bfile cohort --out cohort", "ships ld-blocks --bfile cohort --out cohort"
+    ),
+)
+@click.version_option(__version__, prog_name="ships")
+def ships() -> None:
+    """Find the populations in a cohort, its LD blocks, and the blocks that carry a trait."""
+
+
+def main() -> None:
+    # Set before numpy loads: BLAS works inside our threads, so it needs no pool of its own.
+    for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+        os.environ[variable] = "1"
+    # Unwind on a scheduler's signal, so that staged files are removed. nohup stays in force.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
+    # Scanning the libraries' objects for cycles costs a fifth of a short run, at import and exit.
+    gc.set_threshold(200_000)
+    try:
+        ships(prog_name="ships")
+    finally:
+        gc.freeze()

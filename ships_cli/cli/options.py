@@ -1,0 +1,117 @@
+"""Options that several commands share, and their grouping in --help."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from ships_cli.cli.console import console_log
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
+FILE = click.Path(dir_okay=False)
+
+
+class GroupedOption(click.Option):
+    def __init__(self, *declarations: Any, group: str, **settings: Any) -> None:
+        super().__init__(*declarations, **settings)
+        self.group = group
+
+
+def format_grouped_options(
+    command: click.Command, context: click.Context, formatter: click.HelpFormatter
+) -> None:
+    sections: dict[str, list[tuple[str, str]]] = {"Input": [], "Options": []}
+    for parameter in command.get_params(context):
+        if isinstance(parameter, click.Option) and (row := parameter.get_help_record(context)):
+            sections.setdefault(getattr(parameter, "group", "Options"), []).append(row)
+    for title, rows in sections.items():
+        if rows:
+            with formatter.section(title):
+                formatter.write_dl(rows)
+
+
+def example(*commands: str) -> str:
+    """The epilog of a command's --help."""
+    return "\b\nExample:\n" + "\n".join(f"  {command}" for command in commands)
+
+
+def stacked(*decorators: Decorator) -> Decorator:
+    return lambda command: functools.reduce(lambda f, wrap: wrap(f), reversed(decorators), command)
+
+
+def grouped(group: str, name: str, help: str, **settings: Any) -> Decorator:
+    return click.option(name, cls=GroupedOption, group=group, help=help, **settings)
+
+
+def _fileset(name: str, help: str) -> Decorator:
+    return grouped("Input", name, help, multiple=True, metavar="PREFIX", type=click.Path())
+
+
+def _threshold(name: str, alone: float, help: str) -> Decorator:
+    help = f"{help} ({alone} if no value follows)."
+    return grouped("Filters", name, help, type=float, is_flag=False, flag_value=alone)
+
+
+def filesets(bfile: tuple[str, ...], pfile: tuple[str, ...]) -> list[str]:
+    ends = (".pgen", ".pvar", ".psam")
+    return [*bfile, *(name if name.endswith(ends) else f"{name}.pgen" for name in pfile)]
+
+
+def _gather_filesets(command: Command) -> Command:
+    @functools.wraps(command)
+    def with_genotypes(bfile: tuple[str, ...], pfile: tuple[str, ...], **options: Any) -> Any:
+        return command(genotypes=filesets(bfile, pfile), **options)
+
+    return with_genotypes
+
+
+def _log_to_console(command: Command) -> Command:
+    @functools.wraps(command)
+    def with_log(quiet: bool, **options: Any) -> Any:
+        from ships_cli.workflows.run import command_line
+
+        token = command_line.set(click.get_current_context().meta.get("arguments"))
+        try:
+            with console_log(quiet):
+                return command(**options)
+        finally:
+            command_line.reset(token)
+
+    return with_log
+
+
+# The command receives --bfile and --pfile together, as the list `genotypes`.
+genotype_options = stacked(
+    _fileset("--bfile", "PLINK 1 fileset, or its .bed. Repeat for per-chromosome filesets."),
+    _fileset("--pfile", "PLINK 2 fileset, likewise."),
+    grouped("Filters", "--keep", "Use only these samples.", type=FILE),
+    grouped("Filters", "--remove", "Leave out these samples.", type=FILE),
+    grouped("Filters", "--extract", "Use only these variants.", type=FILE),
+    grouped("Filters", "--exclude", "Leave out these variants.", type=FILE),
+    grouped("Filters", "--chr", "Use only these, as in 1-5,7,X.", multiple=True, metavar="LIST"),
+    grouped("Filters", "--chr-set", "Number of autosomes of the species.", type=int, metavar="N"),
+    _threshold("--maf", 0.01, "Lowest minor allele frequency"),
+    _threshold("--geno", 0.1, "Highest missing rate of a variant"),
+    _threshold("--mind", 0.1, "Highest missing rate of a sample"),
+    _gather_filesets,
+)
+
+# --quiet is used up here; the command receives the other three.
+run_options = stacked(
+    grouped("Run", "--threads", "Default: what the job was given.", type=int, metavar="N"),
+    grouped("Run", "--memory", "Default: what the job was given.", type=int, metavar="MIB"),
+    grouped("Run", "--seed", "Seed of all random draws.", default=1, show_default=True),
+    grouped("Run", "--quiet", "Print only warnings and errors.", is_flag=True),
+    _log_to_console,
+)
+
+scheduler_option = grouped(
+    "Run", "--scheduler", "Address or scheduler file of a Dask cluster.", metavar="ADDRESS"
+)
+
+out_option = click.option(
+    "--out", required=True, metavar="PREFIX", type=click.Path(), help="Prefix of the output files."
+)

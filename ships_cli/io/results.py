@@ -1,0 +1,232 @@
+"""Result files: staged, renamed into place together, and read back against their checksums."""
+
+import csv
+import fcntl
+import glob
+import hashlib
+import json
+import os
+import shutil
+import signal
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ships_cli.errors import InputError
+from ships_cli.io.tables import ODD_BYTES
+from ships_cli.options import PathLike
+
+FORMAT_VERSION = 1
+# Columns that hold users' text, where `NA` and `007` are what they say.
+_TEXT_COLUMNS = ("FID", "IID", "CHR", "ID", "FIRST", "LAST", "A1", "A2")
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class Outputs:
+    """The files of one run. They wait in a hidden folder until `commit`."""
+
+    def __init__(self, out: PathLike, analysis: str) -> None:
+        self.prefix = os.fspath(out)
+        self.analysis = analysis
+        self._record_path = Path(f"{self.prefix}.{analysis}.json")
+        self._staged: dict[str, Path] = {}
+        self._inputs: list[Path] = []
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> "Outputs":
+        folder, name = self._record_path.parent, f".{self._record_path.stem}.partial-"
+        if self.prefix.rpartition(os.sep)[2] in ("", ".", ".."):
+            example = Path(self.prefix, "result")
+            raise InputError(f"--out {self.prefix!r} needs a file prefix, such as {example}.")
+        for abandoned in folder.glob(f"{glob.escape(name)}*"):  # left by a run that was killed
+            with suppress(OSError), _locked(abandoned, fcntl.LOCK_NB) as free:
+                if free and any(abandoned.iterdir()):
+                    shutil.rmtree(abandoned)
+        try:
+            self._folder = Path(tempfile.mkdtemp(prefix=name, dir=folder))
+            self._cleanup.callback(shutil.rmtree, self._folder, ignore_errors=True)
+            self._cleanup.enter_context(_locked(self._folder))
+            (self._folder / "started").touch()
+        except OSError as error:
+            self._cleanup.close()
+            raise InputError(
+                f"Cannot write to the folder {folder} ({error.strerror}). "
+                "Create it, or choose another --out."
+            ) from error
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def protect(self, path: PathLike) -> None:
+        """Never replace this input; refuse now if it is already clear that the run would."""
+        self._inputs.append(Path(path))
+        for ending in (f".{self.analysis}.tsv", *self._earlier().get("files", ())):
+            self._check_target(ending)
+
+    def require_space(self, size: int) -> None:
+        free = shutil.disk_usage(self._folder).free
+        if size > free:
+            raise InputError(
+                f"The results need {size >> 20:,} MiB, but {self._folder.parent} has "
+                f"{free >> 20:,} MiB free. Free some space, or choose another --out."
+            )
+
+    def stage(self, ending: str) -> Path:
+        """Where to write the file that will be the prefix followed by `ending`."""
+        self._check_target(ending)
+        return self._staged.setdefault(ending, self._folder / f"result{ending}")
+
+    def commit(self, record: dict[str, Any]) -> list[Path]:
+        """Replace the earlier run's files by the staged ones, and return the new paths."""
+        files = {ending: checksum(path) for ending, path in self._staged.items()}
+        with _locked(self._folder.parent):
+            earlier = self._earlier()
+            leftovers = {
+                ending: digest
+                for ending, digest in earlier.get("files", {}).items()
+                if ending not in files and _matches(Path(self.prefix + ending), digest)
+            }
+            if "content" in record and record["content"] == earlier.get("content"):
+                files, leftovers = leftovers | files, {}  # the same result in another format
+            draft = self._folder / "record"
+            whole = {"format_version": FORMAT_VERSION, **record, "files": files}
+            draft.write_text(json.dumps(whole, indent=1, default=lambda x: x.tolist()) + "\n")
+            with _signals_deferred():
+                self._record_path.unlink(missing_ok=True)
+                for ending in leftovers:
+                    Path(self.prefix + ending).unlink()
+                targets = [path.replace(self.prefix + end) for end, path in self._staged.items()]
+                return [*targets, draft.replace(self._record_path)]
+
+    def _check_target(self, ending: str) -> None:
+        target = Path(self.prefix + ending)
+        if target.is_dir():
+            raise InputError(f"{target} is a folder. Choose another --out.")
+        if target.exists() and any(p.exists() and target.samefile(p) for p in self._inputs):
+            raise InputError(f"{target} is an input and would be replaced. Choose another --out.")
+
+    def _earlier(self) -> dict[str, Any]:
+        try:
+            return _read_record(self._record_path)
+        except InputError:
+            return {}
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A finished run whose files match their checksums."""
+
+    prefix: str
+    analysis: str
+    record: dict[str, Any]
+
+    def path(self, suffix: str) -> Path:
+        return Path(f"{self.prefix}.{self.analysis}{suffix}")
+
+    def has(self, suffix: str) -> bool:
+        return f".{self.analysis}{suffix}" in self.record["files"]
+
+    def table(self, suffix: str, **read_csv_options: Any) -> pd.DataFrame:
+        with self.path(suffix).open(encoding="utf-8", errors=ODD_BYTES) as file:
+            names = file.readline().rstrip("\n").split("\t")
+        return pd.read_csv(
+            self.path(suffix),
+            sep="\t",
+            dtype={name: object for name in names if name in _TEXT_COLUMNS},
+            keep_default_na=False,
+            na_values={name: ["NA"] for name in names if name not in _TEXT_COLUMNS},
+            quoting=csv.QUOTE_NONE,
+            encoding_errors=ODD_BYTES,
+            low_memory=False,
+            **read_csv_options,
+        )
+
+
+def results_prefix(name: PathLike, analysis: str) -> str:
+    """OUT, from OUT, OUT.analysis or the name of one of its files."""
+    name = os.fspath(name)
+    head, mark, _ = f"{name}.".rpartition(f".{analysis}.")
+    return head if mark and not Path(f"{name}.{analysis}.json").exists() else name
+
+
+def has_results(name: PathLike, analysis: str) -> bool:
+    return Path(f"{results_prefix(name, analysis)}.{analysis}.json").is_file()
+
+
+def load_results(name: PathLike, analysis: str) -> Saved:
+    prefix = results_prefix(name, analysis)
+    record_path = Path(f"{prefix}.{analysis}.json")
+    record = _read_record(record_path)
+    if record["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{record_path} has format {record['format_version']}, from a newer ships. Upgrade."
+        )
+    for ending, digest in record["files"].items():
+        if not _matches(Path(prefix + ending), digest):
+            raise InputError(
+                f"{prefix + ending} does not match {record_path}: it is missing, was edited, or "
+                "comes from another run. Restore it, or run the analysis again."
+            )
+    return Saved(prefix, analysis, record)
+
+
+def _read_record(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise InputError(
+            f"{path} does not exist, so there is no finished run under that prefix. "
+            "Check the name, or run the analysis again."
+        )
+    try:
+        record = json.loads(path.read_bytes())
+        endings_ok = all(end[:1] == "." and os.sep not in end for end, _ in record["files"].items())
+        if endings_ok and isinstance(record["format_version"], int):
+            return record
+    except (ValueError, KeyError, TypeError, AttributeError):
+        pass
+    raise InputError(f"{path} is damaged or was not written by ships. Run the analysis again.")
+
+
+def _matches(path: Path, digest: str) -> bool:
+    return path.is_file() and checksum(path) == digest
+
+
+@contextmanager
+def _locked(folder: Path, flags: int = 0) -> Iterator[bool]:
+    """Hold a lock on a folder, and say whether it was had: some cluster file systems have none."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | flags)
+            held = True
+        except OSError:
+            held = False
+        yield held
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _signals_deferred() -> Iterator[None]:
+    """Let the renames finish before Ctrl-C or a scheduler's SIGTERM takes effect."""
+    in_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if in_main else ()
+    received: list[int] = []
+    handlers = {n: signal.signal(n, lambda number, _: received.append(number)) for n in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for pending in received:
+            signal.raise_signal(pending)

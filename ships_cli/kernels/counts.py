@@ -1,0 +1,39 @@
+"""Genotype counts by variant and by sample."""
+
+import numpy as np
+
+from ships_cli.kernels.jit import kernel
+
+_BYTE_RUN = 192  # counts over a run fit a byte, so a vector handles the most calls at once
+
+
+@kernel
+def count_by_variant(calls: np.ndarray, counts: np.ndarray) -> None:
+    """Fill counts[variant] with its numbers of genotypes 0, 1, 2 and of missing calls."""
+    n_samples = calls.shape[1]
+    for variant in range(calls.shape[0]):
+        ones = twos = missing = 0
+        for start in range(0, n_samples, _BYTE_RUN):
+            run = calls[variant, start : start + _BYTE_RUN]
+            run_ones = run_twos = run_missing = np.uint8(0)
+            for sample in range(len(run)):
+                run_ones = np.uint8(run_ones + (run[sample] == 1))
+                run_twos = np.uint8(run_twos + (run[sample] == 2))
+                run_missing = np.uint8(run_missing + (run[sample] < 0))
+            ones += int(run_ones)
+            twos += int(run_twos)
+            missing += int(run_missing)
+        counts[variant, 0] = n_samples - ones - twos - missing
+        counts[variant, 1] = ones
+        counts[variant, 2] = twos
+        counts[variant, 3] = missing
+
+
+@kernel
+def count_by_sample(calls: np.ndarray, heterozygous: np.ndarray, missing: np.ndarray) -> None:
+    """Add each sample's heterozygous and missing calls to its totals."""
+    for variant in range(calls.shape[0]):
+        row = calls[variant]
+        for sample in range(len(row)):
+            heterozygous[sample] += row[sample] == 1
+            missing[sample] += row[sample] < 0

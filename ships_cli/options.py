@@ -1,0 +1,25 @@
+"""The options that all commands share, as the Python API takes them."""
+
+import os
+from collections.abc import Sequence
+from typing import TypedDict
+
+PathLike = str | os.PathLike[str]
+
+
+class Shared(TypedDict, total=False):
+    """Filters carry PLINK's names and meanings; `memory` is in MiB."""
+
+    keep: PathLike | None
+    remove: PathLike | None
+    extract: PathLike | None
+    exclude: PathLike | None
+    chr: str | int | Sequence[str | int] | None
+    chr_set: int | None
+    maf: float | None
+    geno: float | None
+    mind: float | None
+    threads: int | None
+    memory: int | None
+    seed: int
+    scheduler: str | None

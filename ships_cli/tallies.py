@@ -1,0 +1,36 @@
+"""Genotype counts over a whole cohort, in one streamed pass."""
+
+import numpy as np
+
+from ships_cli.genotypes import Genotypes
+from ships_cli.kernels.counts import count_by_sample, count_by_variant
+from ships_cli.parallel import SERIAL, Threads
+
+
+def tally_calls(calls: np.ndarray) -> np.ndarray:
+    """For each row of calls: its numbers of genotypes 0, 1, 2 and of missing calls."""
+    counts = np.empty((len(calls), 4), np.int64)
+    count_by_variant(calls, counts)
+    return counts
+
+
+def tally_variants(genotypes: Genotypes, threads: Threads = SERIAL) -> np.ndarray:
+    """`tally_calls` for every variant."""
+    parts = threads.map(lambda span: tally_calls(genotypes.read(span)), genotypes.spans())
+    return np.concatenate([np.empty((0, 4), np.int64), *parts])
+
+
+def tally_samples(genotypes: Genotypes, threads: Threads = SERIAL) -> np.ndarray:
+    """Two rows: each sample's number of heterozygous calls, and of missing calls."""
+
+    def count(span: slice) -> np.ndarray:
+        counts = np.zeros((2, genotypes.n_samples), np.int32)
+        count_by_sample(genotypes.read(span), counts[0], counts[1])
+        return counts
+
+    return sum(threads.map(count, genotypes.spans()), np.zeros((2, genotypes.n_samples), np.int64))
+
+
+def allele_frequencies(counts: np.ndarray) -> np.ndarray:
+    """The frequency of A1 from a tally of variants; 0 where nobody is called."""
+    return (counts[..., 1] + 2 * counts[..., 2]) / np.maximum(2 * counts[..., :3].sum(axis=-1), 1)

@@ -1,0 +1,83 @@
+"""The shared filters, applied in PLINK's order."""
+
+import logging
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ships_cli.errors import InputError
+from ships_cli.io.chromosomes import on_chromosomes
+from ships_cli.io.filesets import Cohort
+from ships_cli.io.side_tables import read_sample_list, read_variant_list
+from ships_cli.options import Shared
+from ships_cli.parallel import Threads
+from ships_cli.tallies import tally_samples, tally_variants
+
+log = logging.getLogger("ships_cli")
+
+
+@dataclass
+class Filtering:
+    """A cohort, and how many samples and variants each filter has taken from it."""
+
+    cohort: Cohort
+    dropped: dict[str, dict[str, int]] = field(
+        default_factory=lambda: {"samples": {}, "variants": {}}
+    )
+
+    def keep(self, what: str, kept: np.ndarray, cause: str, remedy: str) -> None:
+        if not kept.any():
+            raise InputError(f"No {what} are left after {cause}. {remedy}")
+        self.dropped[what][cause.split()[0]] = int((~kept).sum())
+        log.info("%s: %d of %d %s kept.", cause, kept.sum(), len(kept), what)
+        self.cohort = self.cohort.take(**{what: kept})
+
+    def apply(self, options: Shared, threads: Threads) -> None:
+        self._by_name(options)
+        self._by_genotypes(options, threads)
+
+    def _by_name(self, options: Shared) -> None:
+        if (wanted := options.get("chr")) not in (None, (), []):
+            assert wanted is not None
+            variants = self.cohort.variants
+            kept = on_chromosomes(variants, wanted, options.get("chr_set"))
+            present = ", ".join(variants["CHR"].unique()[:30])
+            self.keep("variants", kept, "--chr", f"The chromosomes are: {present}.")
+        for name, path, named_stay in (
+            ("extract", options.get("extract"), True),
+            ("exclude", options.get("exclude"), False),
+        ):
+            if path is not None:
+                ids = self.cohort.variants["ID"]
+                kept = read_variant_list(path, ids) == named_stay
+                remedy = f"It should list variant IDs such as {ids.iloc[0]!r}."
+                self.keep("variants", kept, f"--{name} {path}", remedy)
+        everyone = self.cohort.samples
+        remaining = np.ones(len(everyone), bool)
+        for name, path, named_stay in (
+            ("keep", options.get("keep"), True),
+            ("remove", options.get("remove"), False),
+        ):
+            if path is not None:
+                kept = read_sample_list(path, everyone) == named_stay
+                self.keep("samples", kept[remaining], f"--{name} {path}", "Check the list.")
+                remaining &= kept
+
+    def _by_genotypes(self, options: Shared, threads: Threads) -> None:
+        mind, geno, maf = options.get("mind"), options.get("geno"), options.get("maf")
+        if mind is not None:
+            # Females have no Y to be missing.
+            shared = self.cohort.genotypes.take(self.cohort.variants["KIND"].to_numpy() != "Y")
+            rate = tally_samples(shared, threads)[1] / max(shared.n_variants, 1)
+            self.keep("samples", rate <= mind, f"--mind {mind:g}", "Raise the threshold.")
+        if geno is None and maf is None:
+            return
+        counts = tally_variants(self.cohort.genotypes, threads)
+        if geno is not None:
+            kept = counts[:, 3] / counts.sum(axis=1) <= geno
+            self.keep("variants", kept, f"--geno {geno:g}", "Raise the threshold.")
+            counts = counts[kept]
+        if maf is not None:
+            minor = counts[:, 1] + 2 * np.minimum(counts[:, 0], counts[:, 2])
+            frequency = minor / np.maximum(2 * counts[:, :3].sum(axis=1), 1)
+            self.keep("variants", frequency >= maf, f"--maf {maf:g}", "Lower the threshold.")

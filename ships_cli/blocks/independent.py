@@ -22,7 +22,8 @@ _CHANCE_QUANTILE = 10.83
 # Large cohorts detect r² that comes from faint structure and that no boundary can avoid.
 _LOWEST_FLOOR, _HIGHEST_FLOOR = 0.01, 0.5
 
-# A boundary is worth adding when it cuts under this share of what an arbitrary one would.
+# A boundary is worth adding when it cuts under this share of what an arbitrary one would,
+# beyond what even the best one cuts.
 _BOUNDARY_PRICE = 0.1
 # Solving at most this many values of K keeps the work linear in the number of SNPs.
 _MOST_COUNTS = 500
@@ -159,7 +160,7 @@ def find_regions(tiles: Iterable[np.ndarray], plan: RegionPlan) -> Regions:
     sizes = range(plan.min_size, plan.max_size + 1)
     splits = cheapest_splits(tiles, plan.n_snps, plan.band, plan.r2_floor, sizes, counts)
     solved = np.array(counts)
-    price = _BOUNDARY_PRICE * splits.crossing.mean()
+    price = _boundary_price(splits.crossing, plan.band)
     k = plan.k or counts[int(np.argmin(splits.costs - price * solved))]
     starts = splits.starts(k)
     table = pd.DataFrame(
@@ -172,3 +173,10 @@ def find_regions(tiles: Iterable[np.ndarray], plan: RegionPlan) -> Regions:
     )
     ends = np.append(starts[1:], plan.n_snps)
     return Regions(starts, splits.crossing[ends], float(splits.costs[counts.index(k)]), table)
+
+
+def _boundary_price(crossing: np.ndarray, band: int) -> float:
+    """Chance and population structure put some r² across every position; it is not held against
+    a boundary. A chromosome only a few bands long cannot show how much that is."""
+    unavoidable = crossing[band:-band].min() if len(crossing) > 4 * band else 0.0
+    return float(unavoidable + _BOUNDARY_PRICE * (crossing.mean() - unavoidable))

@@ -42,11 +42,11 @@ def cheapest_splits(
     min_size, max_size = sizes[0], min(sizes[-1], n_snps)
     n_layers = counts[-1] + 1
     useful_counts = _useful_counts(n_snps, min_size, max_size, counts)
-    spanning = np.zeros((width + 1, width + 1))
+    spanning, paid = np.zeros((width + 1, width + 1)), np.zeros(width + 1)
     crossing, linkage = np.zeros(n_snps + 1), np.zeros(n_snps)
     recent_cost = np.zeros((min_size, n_layers))
     recent_link = np.zeros((min_size, n_layers), dtype=np.int32)
-    queue_shape = (1 << (max_size - min_size + 1).bit_length(), n_layers)
+    queue_shape = (n_layers, 1 << (max_size - min_size + 1).bit_length())
     queues = [np.empty(queue_shape, dtype) for dtype in (np.int32, np.float64, np.int32)]
     layers = np.tile(np.array([0, 0, -1, -1]), (n_layers, 1))
     rows_per_call = min(n_snps, max(1, _CELLS_PER_CALL // n_layers))
@@ -59,8 +59,8 @@ def cheapest_splits(
         for span in spans(len(tile), rows_per_call):
             rows = tile[span]
             written = advance_splits(
-                rows, done, floor, min_size, max_size, useful_counts, spanning, crossing, linkage,
-                recent_cost, recent_link, *queues, layers, scratch, n_links,
+                rows, done, floor, min_size, max_size, useful_counts, spanning, paid, crossing,
+                linkage, recent_cost, recent_link, *queues, layers, scratch, n_links,
             )  # fmt: skip
             links.append(scratch[:written].copy())
             done += len(rows)

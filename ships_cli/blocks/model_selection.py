@@ -62,7 +62,7 @@ def _robust_tail_slopes(x: np.ndarray, y: np.ndarray) -> np.ndarray:
         ranked = np.sort(residuals, axis=1)
         median = (ranked[rows, (sizes - 1) // 2] + ranked[rows, sizes // 2]) / 2
         # An exact fit has no residual scale: keep its points.
-        cutoff = np.maximum(_BIWEIGHT_CUTOFF * median, 1e-12 * (1 + np.abs(y).max()))
+        cutoff = np.maximum(_BIWEIGHT_CUTOFF * median, 1e-12 * (np.abs(y).max() or 1))
         weights = (1 - np.minimum(residuals / cutoff[:, None], 1) ** 2) ** 2
     return slopes
 

@@ -30,6 +30,7 @@ def advance_splits(
     max_size: int,
     counts: np.ndarray,
     spanning: np.ndarray,
+    paid: np.ndarray,
     crossing: np.ndarray,
     linkage: np.ndarray,
     recent_cost: np.ndarray,
@@ -50,7 +51,7 @@ def advance_splits(
     Also fills in the r² `crossing` each position, and each SNP's `linkage` to those after it.
     """
     width = rows.shape[1]
-    mask = len(queue_start) - 1
+    mask = queue_start.shape[1] - 1
     written = 0
     for row in range(len(rows)):
         end = first + row + 1
@@ -64,34 +65,35 @@ def advance_splits(
         for k in range(counts[newest, 0] + 1, min(counts[newest, 1] + 2, len(layers))):
             cost = recent_cost[slot, k - 1]
             head, tail = layers[k, 0], layers[k, 1]
-            while tail > head and queue_cost[(tail - 1) & mask, k] >= cost:
+            while tail > head and queue_cost[k, (tail - 1) & mask] >= cost:
                 tail -= 1
-            queue_start[tail & mask, k] = newest
-            queue_cost[tail & mask, k] = cost
-            queue_link[tail & mask, k] = recent_link[slot, k - 1]
+            queue_start[k, tail & mask] = newest
+            queue_cost[k, tail & mask] = cost
+            queue_link[k, tail & mask] = recent_link[slot, k - 1]
             layers[k, 1] = tail + 1
             if tail - head == mask:  # full, so its oldest start is out of reach
                 layers[k, 0] = head + 1
 
-        most_saved = spanning[newest % len(spanning), min(min_size, width)]
+        # Pairs that jump over the last region were charged to an earlier one.
+        for size in range(min_size, min(width, max_size + 1, end + 1)):
+            paid[size] = spanning[(end - size) % len(spanning), size]
+        most_paid = paid[min(min_size, width)]
         for k in range(counts[end, 0], counts[end, 1] + 1):
             head, tail = layers[k, 0], layers[k, 1]
-            while head < tail and queue_start[head & mask, k] < end - max_size:
+            while head < tail and queue_start[k, head & mask] < end - max_size:
                 head += 1
             layers[k, 0] = head
             best, chosen = np.inf, -1
             for entry in range(head, tail):
-                cost = queue_cost[entry & mask, k]
-                if cost - most_saved >= best:
+                cost = queue_cost[k, entry & mask]
+                if cost - most_paid >= best:
                     break
-                start = queue_start[entry & mask, k]
-                if end - start < width:  # pairs that jump the region are already paid
-                    cost -= spanning[start % len(spanning), end - start]
+                cost -= paid[min(end - queue_start[k, entry & mask], width)]
                 if cost < best:
                     best, chosen = cost, entry & mask
-            if chosen >= 0 and queue_start[chosen, k] != layers[k, 2]:
-                layers[k, 2] = links[written, 0] = queue_start[chosen, k]
-                links[written, 1] = queue_link[chosen, k]
+            if chosen >= 0 and queue_start[k, chosen] != layers[k, 2]:
+                layers[k, 2] = links[written, 0] = queue_start[k, chosen]
+                links[written, 1] = queue_link[k, chosen]
                 layers[k, 3] = earlier_links + written
                 written += 1
             recent_cost[slot, k] = best + here[0]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.genotypes import MISSING
+from ships_cli.io.tables import write_table
 
 _VARIANT_MAJOR = b"\x6c\x1b\x01"
 # Multiplying four 2-bit codes, one a byte, by this gathers them in the word's top byte.
@@ -30,12 +31,9 @@ def write_bed(path: Path, packed_chunks: Iterable[np.ndarray]) -> None:
 
 
 def write_bim(path: Path, variants: pd.DataFrame) -> None:
-    _write(path, variants.assign(CM=0)[["CHR", "ID", "CM", "BP", "A1", "A2"]])
+    write_table(path, variants.assign(CM=0)[["CHR", "ID", "CM", "BP", "A1", "A2"]], header=False)
 
 
 def write_fam(path: Path, samples: pd.DataFrame) -> None:
-    _write(path, samples.assign(PAT=0, MAT=0)[["FID", "IID", "PAT", "MAT", "SEX", "PHENO"]])
-
-
-def _write(path: Path, table: pd.DataFrame) -> None:
-    table.to_csv(path, sep="\t", header=False, index=False, lineterminator="\n")
+    columns = ["FID", "IID", "PAT", "MAT", "SEX", "PHENO"]
+    write_table(path, samples.assign(PAT=0, MAT=0)[columns], header=False)

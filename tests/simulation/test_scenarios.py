@@ -38,7 +38,7 @@ def test_the_kernel_equals_numpy():
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
-@settings(max_examples=3, deadline=None, derandomize=True)
+@settings(max_examples=3)
 @given(seed=st.integers(0, 2**32), missing=st.sampled_from([0, 0.1]))
 def test_any_slice_equals_that_part_of_the_whole(name, seed, missing):
     sizes = {"samples": 61, "snps": 150, "chromosomes": 3, "missing": missing}

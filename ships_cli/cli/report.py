@@ -1,0 +1,57 @@
+"""`ships report`, and the --report option of the analyses."""
+
+import functools
+from typing import Any
+
+import click
+
+from ships_cli.cli.options import (
+    FILE,
+    Command,
+    example,
+    filesets,
+    run_options,
+    stacked,
+)
+
+
+def _report_afterwards(analysis: Command) -> Command:
+    @functools.wraps(analysis)
+    def with_report(report: bool, **options: Any) -> None:
+        analysis(**options)
+        if report:
+            from ships_cli.workflows.report import report as draw
+
+            draw(options["out"], threads=options.get("threads"))
+
+    return with_report
+
+
+# Put it below @run_options, so that the report's log obeys --quiet.
+report_option = stacked(
+    click.option("--report", is_flag=True, help="Also write OUT.report.html and its figures."),
+    _report_afterwards,
+)
+
+
+@click.command(
+    "report",
+    epilog=example("ships report cohort --labels populations.tsv --region 2:136-137Mb"),
+)
+@click.argument("results", metavar="OUT", type=click.Path())
+@click.option("--labels", type=FILE, help="Known groups to colour samples by: FID IID LABEL.")
+@click.option("--label-name", metavar="NAME", help="The column of --labels; default: the first.")
+@click.option(
+    "--region",
+    metavar="CHR:START-END",
+    help="Where to draw the LD triangle; default: around the largest block.",
+)
+@click.option("--bfile", multiple=True, metavar="PREFIX", help="The genotypes, if they have moved.")
+@click.option("--pfile", multiple=True, metavar="PREFIX", help="Likewise, in PLINK 2's format.")
+@click.option("--out", metavar="PREFIX", help="Prefix of the report's files; default: OUT.")
+@run_options
+def command(bfile: tuple[str, ...], pfile: tuple[str, ...], **options: Any) -> None:
+    """Draw the results saved under OUT as one HTML page, with each figure as PNG and PDF."""
+    from ships_cli.workflows.report import report
+
+    report(genotypes=filesets(bfile, pfile) or None, **options)

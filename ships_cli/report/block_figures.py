@@ -1,0 +1,125 @@
+"""Block sizes, and the LD triangle of one region."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.transforms import Affine2D
+
+from ships_cli.report.dendrogram import links
+from ships_cli.report.style import BLUE, GREY, INK, count_ticks, log_ticks, new_figure
+
+STATISTICS = {"r2": "r²", "hap-r2": "haplotype r²", "dprime": "D′", "carrier-r2": "carrier r²"}  # noqa: RUF001
+_BINS = 30
+_RULER_LINES = 150
+
+
+@dataclass(frozen=True)
+class Region:
+    """Consecutive analysed SNPs of one chromosome."""
+
+    chromosome: str
+    positions: np.ndarray
+    blocks: np.ndarray  # each SNP's block
+    ld: np.ndarray  # square, NaN where not computed
+    statistic: str
+    merges: pd.DataFrame | None  # BOUNDARY counts from the region's first SNP
+
+
+def lengths_kb(blocks: pd.DataFrame) -> pd.Series:
+    return (blocks["BP2"] - blocks["BP1"] + 1) / 1000
+
+
+def _log_histogram(axes: Axes, values: pd.Series, label: str, whole: bool = False) -> None:
+    edges = np.geomspace(values.min(), values.max() * 1.01 + whole, _BINS + 1)
+    if whole:
+        edges = np.unique(np.ceil(edges.round(6))) - 0.5
+    # Bins of whole numbers differ in width, so heights are per doubling of size.
+    heights = np.histogram(values, edges)[0] / np.diff(np.log2(edges))
+    axes.stairs(heights, edges, fill=True, color=BLUE)
+    axes.set(xscale="log", xlabel=label)
+    log_ticks(axes.xaxis)
+    count_ticks(axes.yaxis)
+
+
+def sizes_figure(blocks: pd.DataFrame) -> Figure:
+    """`blocks` have two SNPs or more."""
+    figure = new_figure(2.3)
+    by_snps, by_length, by_ld = figure.subplots(1, 3)
+    _log_histogram(by_snps, blocks["NSNPS"], "SNPs", whole=True)
+    _log_histogram(by_length, lengths_kb(blocks), "Length (kb)")
+    by_ld.hist(blocks["MEAN_LD"].dropna(), np.linspace(0, 1, 26), color=BLUE)
+    by_ld.set(xlabel="Mean LD within the block", ylabel="Blocks")
+    count_ticks(by_ld.yaxis)
+    return figure
+
+
+def _dendrogram(axes: Axes, merges: pd.DataFrame, blocks: np.ndarray) -> None:
+    boundaries = merges["BOUNDARY"].to_numpy()
+    corners = links(boundaries, merges["HEIGHT"].to_numpy())
+    inside = blocks[boundaries - 1] == blocks[boundaries]
+    colours = np.where(inside, BLUE, GREY)
+    axes.add_collection(LineCollection(list(corners), colors=colours, linewidths=0.5))
+    axes.set_yscale("symlog", linthresh=1, linscale=0.6)
+    top = max(corners[..., 1].max() * 1.1, 1)
+    ticks = [tick for tick in (0, 1, 3, 10, 30, 100, 300, 1000) if tick <= top]
+    axes.set(ylim=(0, top), ylabel="Ward height")
+    axes.set_yticks(ticks, map(str, ticks))
+    axes.set_xticks([])
+    axes.spines["bottom"].set_visible(False)
+
+
+def _triangle(axes: Axes, region: Region, depth: int) -> None:
+    """Turned by 45 degrees: the pair (i, j) lies midway between them, (j - i) / 2 deep."""
+    snps = len(region.positions)
+    turned = Affine2D.from_values(0.5, 0.5, 0.5, -0.5, 0, 0) + axes.transData
+    values = np.where(np.tri(snps, dtype=bool), np.nan, region.ld)
+    image = axes.imshow(
+        values, cmap="YlOrRd", vmin=0, vmax=1, interpolation="nearest", transform=turned
+    )
+    edges = np.flatnonzero(np.diff(region.blocks, prepend=-1, append=-1)) - 0.5
+    outlines = [
+        [(start, 0), ((start + stop) / 2, (stop - start) / 2), (stop, 0)]
+        for start, stop in pairwise(edges)
+        if stop - start > 1
+    ]
+    axes.add_collection(LineCollection(outlines, colors=INK, linewidths=0.7))
+    axes.set(ylim=(depth / 2, 0), aspect="auto", yticks=[], xticks=[])
+    axes.spines[:].set_visible(False)
+    key = axes.inset_axes((1.015, 0.15, 0.015, 0.7))
+    axes.figure.colorbar(image, key, label=STATISTICS[region.statistic], ticks=[0, 0.5, 1])
+
+
+def _ruler(axes: Axes, region: Region) -> None:
+    """SNPs are evenly spaced in the triangle; lines lead to their true positions."""
+    megabases = region.positions / 1e6
+    low, high = megabases[0], max(megabases[-1], megabases[0] + 1e-6)
+    ranks = np.arange(0, len(megabases), -(-len(megabases) // _RULER_LINES))
+    evenly = low + (ranks + 0.5) / len(megabases) * (high - low)
+    lines = [[(x, 1), (y, 0.25), (y, 0)] for x, y in zip(evenly, megabases[ranks], strict=True)]
+    axes.add_collection(LineCollection(lines, colors=GREY, linewidths=0.3))
+    axes.set(xlim=(low, high), ylim=(0, 1), yticks=[])
+    axes.set_xlabel(f"Position on chromosome {region.chromosome} (Mb)")
+    axes.spines["left"].set_visible(False)
+
+
+def region_figure(region: Region) -> Figure:
+    snps = len(region.positions)
+    depth = int(np.isfinite(region.ld).sum(axis=1).max()) + 1
+    heights = {"tree": 1.3, "triangle": max(3.1 * depth / snps, 0.8), "ruler": 0.3}
+    if region.merges is None:
+        del heights["tree"]
+    figure = new_figure(sum(heights.values()) + 0.55)
+    panels = figure.subplot_mosaic([[name] for name in heights], height_ratios=heights.values())
+    figure.set_layout_engine("constrained", hspace=0, h_pad=0.01)
+    _triangle(panels["triangle"], region, depth)
+    panels["triangle"].set_xlim(-0.5, snps - 0.5)
+    if region.merges is not None:
+        _dendrogram(panels["tree"], region.merges, region.blocks)
+        panels["tree"].set_xlim(-0.5, snps - 0.5)
+    _ruler(panels["ruler"], region)
+    return figure

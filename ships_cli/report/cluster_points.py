@@ -1,0 +1,143 @@
+"""The figures that show each sample as a point: the SHIPS tree, and principal coordinates."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
+
+from ships_cli.report.cluster_layout import ClusterLayout, Groups, composition
+from ships_cli.report.dendrogram import links
+from ships_cli.report.style import INK, WIDTH, new_figure, point_area, spaced
+
+POINTS_PER_CLUSTER = 400
+_LINE_CHARACTERS = 38
+
+
+def _shown(layout: ClusterLayout) -> list[np.ndarray]:
+    """Each cluster's members, or a fixed random draw where more would only be a blot."""
+    rng = np.random.default_rng(0)
+    members = (np.flatnonzero(layout.cluster_of == cluster) for cluster in range(layout.k))
+    return [rng.permutation(group)[:POINTS_PER_CLUSTER] for group in members]
+
+
+def _scatter(axes: Axes, xy: np.ndarray, group_of: np.ndarray, groups: Groups, area: float) -> None:
+    """Large groups go below, so that a lone sample of another stays in sight."""
+    for index, _, colour, marker in groups.styles():
+        points = xy[group_of == index]
+        axes.plot(
+            *points.T,
+            linestyle="",
+            marker=marker,
+            markersize=np.sqrt(area) * (1 if marker in "osD" else 1.2),
+            markerfacecolor=colour,
+            markeredgecolor="white",
+            markeredgewidth=area / 60,
+            zorder=3 - len(points) / len(xy),
+        )
+
+
+def _legend(figure: Figure, groups: Groups) -> None:
+    """Put the key below the figure, which grows to hold it."""
+    styles = groups.styles()
+    column_inches = 0.35 + 0.06 * max(len(name) for _, name, _, _ in styles)
+    rows = -(-len(styles) // int((WIDTH - 0.2) / column_inches))
+    figure.set_figheight(figure.get_figheight() + 0.15 * rows + 0.1)
+    figure.legend(
+        [
+            Line2D([], [], ls="", marker=shape, color=colour, mew=0)
+            for _, _, colour, shape in styles
+        ],
+        [f" {name}" for _, name, _, _ in styles],  # matplotlib hides names that start with _
+        loc="outside lower center",
+        ncols=-(-len(styles) // rows),
+        handletextpad=0,
+        columnspacing=0.8,
+    )
+
+
+def _own_axes(coordinates: np.ndarray) -> np.ndarray:
+    """A cluster's members on its own two leading axes, each scaled to -1..1."""
+    centred = coordinates - coordinates.mean(axis=0)
+    scores = centred @ np.linalg.eigh(centred.T @ centred)[1][:, :-3:-1]
+    low, high = scores.min(axis=0), scores.max(axis=0)
+    return (2 * scores - low - high) / np.where(high > low, high - low, 1)
+
+
+def _short_composition(labels: pd.Series) -> str:
+    texts = [composition(labels, most, 18) for most in (4, 3, 2, 1)]
+    return next((text for text in texts if len(text) <= _LINE_CHARACTERS), texts[-1])
+
+
+def tree_figure(
+    layout: ClusterLayout, coordinates: np.ndarray, groups: Groups, labels: pd.Series | None
+) -> Figure:
+    row_inches = float(np.clip(6 / layout.k, 0.2, 0.6))
+    figure = new_figure(row_inches * layout.k + 0.1)
+    axes = figure.subplots()
+    axes.set(xlim=(0, 100), ylim=(layout.k - 0.5, -0.5))
+    axes.set_axis_off()
+    # From left to right, in percent of the width: branches, names, box of points, composition.
+    tips, box_left, box_right = (26, 39, 69) if labels is not None else (42, 55, 99)
+
+    order = np.argsort(-layout.parted_at)
+    corners = links(order + 1)[..., ::-1]
+    corners[..., 0] = tips - corners[..., 0] * (tips - 2) / corners[..., 0].max(initial=1)
+    axes.add_collection(LineCollection(list(corners), colors=INK, linewidths=0.7))
+    for k, (x, y) in zip(layout.parted_at[order], corners[:, 1:3].mean(axis=1), strict=True):
+        patch = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": "none"}
+        axes.text(x, y, str(k), ha="center", va="center", size=6, color="#555555", bbox=patch)
+
+    shown = _shown(layout)
+    centre, half = (box_left + box_right) / 2, (box_right - box_left) / 2
+    reach = [half - 1, 0.45 - 0.04 / row_inches]
+    places = [
+        [centre, row] + _own_axes(coordinates[rows]) * reach for row, rows in enumerate(shown)
+    ]
+    area = point_area(max(map(len, shown)) * 2.4 / row_inches)
+    _scatter(axes, np.vstack(places), groups.group_of[np.concatenate(shown)], groups, area)
+    rows = np.arange(layout.k)
+    axes.barh(rows, 2 * half, 0.92, box_left, color="#F7F7F7", edgecolor="#CCCCCC", linewidth=0.5)
+    for row, name, size in zip(rows, layout.names, layout.sizes, strict=True):
+        axes.text(tips + 0.7, row, name, va="center", weight="bold", size=7.5)
+        axes.text(box_left - 0.8, row, f"{size:,}", ha="right", va="center", size=7)
+        if labels is not None:
+            words = _short_composition(labels[layout.cluster_of == row])
+            axes.text(box_right + 1, row, words, va="center", size=6.5).set_in_layout(False)
+    if labels is not None:
+        _legend(figure, groups)
+    return figure
+
+
+def _name_clusters(axes: Axes, layout: ClusterLayout, xy: np.ndarray) -> None:
+    centres = pd.DataFrame(xy).groupby(layout.cluster_of).median().to_numpy()
+    room = np.ptp(xy, axis=0) * (0.09, 0.05)
+    for cluster in spaced(centres / np.where(room, room, 1), layout.sizes, 1):
+        axes.annotate(
+            layout.names[cluster],
+            centres[cluster],
+            xytext=(0, 4),
+            textcoords="offset points",
+            ha="center",
+            size=7,
+            weight="bold",
+            path_effects=[withStroke(linewidth=1.8, foreground="white")],
+            zorder=4,
+        )
+
+
+def coordinates_figure(layout: ClusterLayout, coordinates: np.ndarray) -> Figure:
+    figure = new_figure(3.3)
+    clusters = Groups(layout.names, layout.cluster_of)
+    shown = np.concatenate(_shown(layout))
+    panels = figure.subplots(1, min(coordinates.shape[1] // 2, 2), squeeze=False)[0]
+    for panel, axes in enumerate(panels):
+        xy = coordinates[:, 2 * panel : 2 * panel + 2]
+        _scatter(axes, xy[shown], layout.cluster_of[shown], clusters, point_area(len(shown)))
+        _name_clusters(axes, layout, xy)
+        axes.set(xlabel=f"PC{2 * panel + 1}", ylabel=f"PC{2 * panel + 2}")
+        axes.locator_params(nbins=5)
+    _legend(figure, clusters)
+    return figure

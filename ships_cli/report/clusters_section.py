@@ -1,0 +1,123 @@
+"""The report's section on populations."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import pandas as pd
+
+from ships_cli.report.cluster_layout import ClusterLayout, Groups, composition
+from ships_cli.report.cluster_panels import heatmap_figure, membership_figure
+from ships_cli.report.cluster_points import POINTS_PER_CLUSTER, coordinates_figure, tree_figure
+from ships_cli.report.curves import cluster_gap_figure
+from ships_cli.report.page import Picture, Section, Table, plural
+
+_SUMMARY_COLUMNS = {
+    "CLUSTER": ("Cluster", ""),
+    "N": ("Samples", ",d"),
+    "MISSING": ("Missing", ".1%"),
+    "HET": ("Heterozygosity", ".3f"),
+    "NEAREST": ("Nearest", ""),
+    "FST": ("Fst to it", ".4f"),
+    "LABELS": ("Labels", ""),
+}
+
+
+@dataclass(frozen=True)
+class ClusterTables:
+    """The saved tables, named as their files are; None where the run wrote none."""
+
+    clusters: pd.DataFrame
+    pruning: pd.DataFrame
+    gap: pd.DataFrame | None
+    summary: pd.DataFrame | None
+    pcs: pd.DataFrame | None
+    heatmap: pd.DataFrame | None
+
+
+def _point_pictures(
+    layout: ClusterLayout, pcs: pd.DataFrame, labels: pd.Series | None
+) -> list[Picture]:
+    coordinates = pcs.filter(regex=r"^PC\d+$").fillna(0)
+    coordinates = coordinates.assign(PC1=coordinates.get("PC1", 0), PC2=coordinates.get("PC2", 0))
+    values = coordinates.to_numpy(float)
+    groups = Groups(layout.names, layout.cluster_of)
+    caption = (
+        "Each box holds one cluster's members, on the two directions in which they spread most "
+        "among the leading principal coordinates. The cluster's name and size stand before it. "
+        "A number on the tree is the K at which that split appears."
+    )
+    if labels is not None:
+        groups = Groups.from_labels(labels, layout)
+        caption += " Colours and the counts on the right are known labels, unused in clustering."
+    drawn = f" At most {POINTS_PER_CLUSTER} members of a cluster are drawn, chosen at random."
+    drawn *= bool(layout.sizes.max() > POINTS_PER_CLUSTER)
+    tree = partial(tree_figure, layout, values, groups, labels)
+    return [
+        Picture("tree", "The SHIPS tree", caption + drawn, tree),
+        Picture(
+            "pcs",
+            "Principal coordinates",
+            "Samples on the leading axes of their similarity, coloured by cluster. Clusters that "
+            f"overlap here may be apart on other axes.{drawn}",
+            partial(coordinates_figure, layout, values),
+        ),
+    ]
+
+
+def _heatmap_picture(layout: ClusterLayout, heatmap: pd.DataFrame) -> Picture:
+    cluster_of = pd.Index(layout.names).get_indexer(heatmap["CLUSTER"])
+    values = heatmap.iloc[:, -len(heatmap) :].to_numpy(float)
+    caption = "Samples are in the order of the tree, and squares outline the clusters."
+    if len(heatmap) < len(layout.cluster_of):
+        caption += f" {len(heatmap):,} samples stand for all."
+    draw = partial(heatmap_figure, values, cluster_of, layout.names)
+    return Picture("heatmap", "Similarity between samples", caption, draw)
+
+
+def _summary(clusters: pd.DataFrame, layout: ClusterLayout, unplaced: int) -> str:
+    sizes = layout.sizes
+    text = f"{plural(sizes.sum(), 'sample')} form {plural(layout.k, 'cluster')}"
+    if sizes.min() < sizes.max():
+        text += f" of {sizes.min():,} to {sizes.max():,} members"
+    flags = clusters.get("FLAG", pd.Series()).value_counts()
+    if len(flags):
+        text += ". Flagged: " + ", ".join(plural(count, flag) for flag, count in flags.items())
+    return text + (f". {unplaced:,} more have no cluster." if unplaced else ".")
+
+
+def clusters_section(tables: ClusterTables, labels: pd.Series | None) -> Section:
+    """`labels` has a value or None for each row of the clusters table."""
+    placed = tables.clusters["CLUSTER"].notna().to_numpy()
+    clusters = tables.clusters[placed]
+    layout = ClusterLayout.of(clusters["CLUSTER"], tables.pruning[placed])
+    labels = None if labels is None else labels[placed]
+
+    parts: list[Picture | Table] = []
+    if tables.pcs is not None:
+        parts += _point_pictures(layout, tables.pcs[placed], labels)
+    if tables.gap is not None and tables.gap["GAP"].notna().any():
+        caption = (
+            "Gap(k) is how much tighter k clusters are than they would be with no structure; "
+            "bars are one standard error."
+        )
+        parts.append(
+            Picture("gap", "Choice of K", caption, partial(cluster_gap_figure, tables.gap))
+        )
+    if tables.heatmap is not None and len(tables.heatmap) > 1:
+        parts.append(_heatmap_picture(layout, tables.heatmap))
+    caption = (
+        "Each row is the partition into K clusters; the chosen one is outlined. Above it, a "
+        "cluster has the colour of its largest part. The pale rows below hold finer splits."
+    )
+    parts.append(
+        Picture("membership", "Membership across K", caption, partial(membership_figure, layout))
+    )
+
+    rows = pd.DataFrame({"CLUSTER": layout.names, "N": layout.sizes})
+    rows = rows if tables.summary is None else tables.summary.copy()
+    if labels is not None:
+        words = labels.groupby(clusters["CLUSTER"].to_numpy()).apply(composition, 4, 40)
+        rows["LABELS"] = rows["CLUSTER"].map(words)
+    caption = "Fst is Hudson's estimate." if "FST" in rows else ""
+    parts.append(Table("The clusters", caption, rows, _SUMMARY_COLUMNS))
+    return Section("Populations", _summary(clusters, layout, int((~placed).sum())), parts)

@@ -1,0 +1,104 @@
+"""The one part of a report that reads genotypes: the LD of a region."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from ships_cli.blocks.band import ld_band
+from ships_cli.errors import InputError
+from ships_cli.io.chromosomes import chromosome_key
+from ships_cli.io.results import Saved
+from ships_cli.report.block_figures import Region
+from ships_cli.workflows.run import GenotypeInput, Run
+
+MOST_SNPS = 3000
+_USUAL_SNPS = 200
+_DEEPEST_LAG = 1000
+_POSITION = r"(\d[\d,]*(?:\.\d+)?)\s*(bp|kb|mb)?"
+_UNITS = {"": 1, "bp": 1, "kb": 1000, "mb": 1_000_000}
+
+
+def parse_region(text: str) -> tuple[str, float, float]:
+    """CHR, CHR:START-END or CHR:START-ENDMb."""
+    found = re.fullmatch(rf"(.+):\s*{_POSITION}\s*[-–]\s*{_POSITION}", text.strip(), re.IGNORECASE)
+    if found is None:
+        return text.strip(), 0, np.inf
+    chromosome, start, start_unit, end, end_unit = found.groups("")
+    low = float(start.replace(",", "")) * _UNITS[(start_unit or end_unit).lower()]
+    return chromosome, round(low), round(float(end.replace(",", "")) * _UNITS[end_unit.lower()])
+
+
+def _analysed(snps: pd.DataFrame, chromosome: str) -> pd.DataFrame:
+    kept = snps[(snps["CHR"] == chromosome) & snps["BLOCK"].notna()]
+    return kept.sort_values("BP", kind="stable")
+
+
+def _asked(snps: pd.DataFrame, blocks: pd.DataFrame, text: str) -> tuple[pd.DataFrame, slice]:
+    name, low, high = parse_region(text)
+    names = {chromosome_key(each): each for each in blocks["CHR"].unique()}
+    if chromosome_key(name) not in names:
+        first = blocks.iloc[0]
+        raise InputError(
+            f"--region {text} names no chromosome with blocks ({', '.join([*names.values()][:30])})"
+            f". Write it as {first['CHR']}:{first['BP1']}-{first['BP1'] + 500_000}."
+        )
+    rows = _analysed(snps, names[chromosome_key(name)])
+    span = slice(rows["BP"].searchsorted(low), rows["BP"].searchsorted(high, "right"))
+    count = max(span.stop - span.start, 0)
+    if not 2 <= count <= MOST_SNPS:
+        raise InputError(
+            f"--region {text} holds {count:,} analysed SNPs, and the triangle takes 2 to "
+            f"{MOST_SNPS:,}. Choose a {'wider' if count < 2 else 'narrower'} region between "
+            f"positions {rows['BP'].iloc[0]} and {rows['BP'].iloc[-1]}."
+        )
+    return rows, span
+
+
+def _around_largest(snps: pd.DataFrame, blocks: pd.DataFrame) -> tuple[pd.DataFrame, slice]:
+    largest = blocks.loc[blocks["NSNPS"].idxmax()]
+    rows = _analysed(snps, largest["CHR"])
+    if len(rows) < 2:
+        raise InputError("The chromosome of the largest block has one SNP.")
+    size = min(max(_USUAL_SNPS, 3 * largest["NSNPS"]), MOST_SNPS, len(rows))
+    centre = int(np.flatnonzero(rows["BLOCK"] == largest["BLOCK"]).mean())
+    start = min(max(centre - size // 2, 0), len(rows) - size)
+    return rows, slice(start, start + size)
+
+
+def read_region(
+    run: Run, saved: Saved, blocks: pd.DataFrame, text: str | None, genotypes: GenotypeInput | None
+) -> Region:
+    """The region in `text`, or else that of the largest block, in the samples of the saved run."""
+    snps = saved.table(".snps.tsv")
+    rows, span = _asked(snps, blocks, text) if text else _around_largest(snps, blocks)
+    rows = rows.iloc[span]
+    counts = saved.record["counts"]
+    # The saved table already says which variants passed.
+    filters = saved.record["filters"] | {"maf": None, "geno": None}
+    cohort = run.read_cohort(counts["filesets"] if genotypes is None else genotypes, filters)
+    places = cohort.variants.index.get_indexer(rows.index)
+    found = cohort.variants.iloc[places]
+    same = (found["ID"].to_numpy() == rows["ID"].to_numpy()).all() and places.min() >= 0
+    if not same or len(cohort.samples) != counts["samples_kept"]:
+        raise InputError(
+            f"The genotypes differ from those behind {saved.path('.json')}. "
+            "Give that run's fileset with --bfile."
+        )
+    statistic = saved.record["ld"]
+    haploid = cohort.samples["SEX"].to_numpy() == 1 if found["KIND"].iloc[0] == "X" else None
+    width = min(len(rows) - 1, _DEEPEST_LAG)
+    band = ld_band(
+        cohort.genotypes.take(places), width, statistic, haploid=haploid, threads=run.threads
+    )
+    ld = np.full((len(rows), len(rows)), np.nan, np.float32)
+    for snp, values in enumerate(band.values):
+        ld[snp, snp + 1 : snp + 1 + width] = values[: len(rows) - snp - 1]
+    chromosome = rows["CHR"].iloc[0]
+    merges = None
+    if saved.has(".merges.tsv"):
+        merges = saved.table(".merges.tsv").query("CHR == @chromosome").sort_values("STEP")
+        merges["BOUNDARY"] -= span.start
+        merges = merges[merges["BOUNDARY"].between(1, len(rows) - 1)]
+    members = pd.factorize(rows["BLOCK"])[0]
+    return Region(chromosome, rows["BP"].to_numpy(), members, ld, statistic, merges)

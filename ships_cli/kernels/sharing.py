@@ -1,0 +1,148 @@
+"""Count the bits that pairs of samples have in common.
+
+For each bit that one sample has set, the vector of 512 others is added to bit-sliced counters with
+carry-save adders (the Harley-Seal scheme). That takes only AND, OR and XOR, so it is fast without
+a vector popcount, and the unset majority of the bits costs nothing.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ships_cli.kernels.jit import helper, kernel
+from ships_cli.kernels.sharing_planes import GROUP, TILE, transpose_bits
+from ships_cli.kernels.simd import LANES, any_lane, load, splat, store
+
+COUNTER_BITS = 16
+IN_ORDER = (np.arange(512) * LANES).astype(np.uint16)  # lists the rows of carries
+
+
+@helper
+def _add_three(a: Any, b: Any, c: Any) -> Any:
+    """The sum and the carry of three bits."""
+    half = b ^ c
+    return a ^ half, (b & c) | (a & half)
+
+
+@helper
+def _add_four_rows(rows: np.ndarray, offsets: np.ndarray, at: int, ones: Any, twos: Any) -> Any:
+    a, b = offsets[np.uint64(at)], offsets[np.uint64(at + 1)]
+    c, d = offsets[np.uint64(at + 2)], offsets[np.uint64(at + 3)]
+    ones, first = _add_three(ones, load(rows, a), load(rows, b))
+    ones, second = _add_three(ones, load(rows, c), load(rows, d))
+    twos, carry = _add_three(twos, first, second)
+    return ones, twos, carry
+
+
+@helper
+def _add_rows(
+    rows: np.ndarray,
+    offsets: np.ndarray,
+    start: int,
+    length: int,
+    counters: np.ndarray,
+    at: int,
+    carries: np.ndarray,
+) -> int:
+    """Add listed rows to four bits of the counters; return the number of rows of carries left."""
+    ones, twos = load(counters, at), load(counters, at + LANES)
+    fours, eights = load(counters, at + 2 * LANES), load(counters, at + 3 * LANES)
+    groups = (length + GROUP - 1) // GROUP
+    carried = splat(0)
+    for group in range(groups):
+        first = start + group * GROUP
+        ones, twos, a = _add_four_rows(rows, offsets, first, ones, twos)
+        ones, twos, b = _add_four_rows(rows, offsets, first + 4, ones, twos)
+        fours, low = _add_three(fours, a, b)
+        ones, twos, a = _add_four_rows(rows, offsets, first + 8, ones, twos)
+        ones, twos, b = _add_four_rows(rows, offsets, first + 12, ones, twos)
+        fours, high = _add_three(fours, a, b)
+        eights, carry = _add_three(eights, low, high)
+        store(carries, group * LANES, carry)
+        carried = carried | carry
+    store(counters, at, ones)
+    store(counters, at + LANES, twos)
+    store(counters, at + 2 * LANES, fours)
+    store(counters, at + 3 * LANES, eights)
+    if not any_lane((carried > 0) | (carried < 0)):
+        return 0
+    for group in range(groups, groups + (-groups) % GROUP):
+        store(carries, group * LANES, splat(0))
+    return groups
+
+
+@kernel
+def add_listed_rows(
+    rows: np.ndarray,
+    lists: np.ndarray,
+    lengths: np.ndarray,
+    in_order: np.ndarray,
+    counters: np.ndarray,
+    carries: np.ndarray,
+) -> None:
+    """Add each sample's listed rows of one tile to counters[sample, bit, lane]."""
+    width = len(lists) // len(lengths)
+    for sample in range(len(lengths)):
+        at = sample * COUNTER_BITS * LANES
+        left = _add_rows(rows, lists, sample * width, lengths[sample], counters, at, carries)
+        for bit in range(4, COUNTER_BITS, 4):
+            if left:
+                left = _add_rows(carries, in_order, 0, left, counters, at + bit * LANES, carries)
+
+
+@kernel
+def drain_counters(
+    counters: np.ndarray,
+    weight: int,
+    scratch: np.ndarray,
+    scratch_bytes: np.ndarray,
+    totals: np.ndarray,
+    first_row: int,
+    first_column: int,
+) -> None:
+    """Add the counters, times `weight`, to rows of `totals`."""
+    for sample in range(len(counters)):
+        at = sample * COUNTER_BITS * LANES
+        transpose_bits(counters, at, scratch, 0)
+        transpose_bits(counters, at + 8 * LANES, scratch, scratch.shape[1])
+        row = totals[first_row + sample, first_column : first_column + TILE]
+        low, high = scratch_bytes[0], scratch_bytes[1]
+        for column in range(len(row)):
+            row[column] += weight * (low[column] + 256 * high[column])
+
+
+@kernel
+def finish_counts(
+    counts: np.ndarray,
+    both_missing: np.ndarray,
+    per_sample: np.ndarray,
+    n_variants: int,
+    first_row: int,
+    first_column: int,
+) -> None:
+    """For one tile on or above the diagonal, turn overlaps into the counts of `sharing_counts`.
+
+    per_sample has two rows: the bits that each sample has set, and its missing calls.
+    """
+    n = len(counts)
+    for strip in range(first_column, min(first_column + TILE, n), 16):
+        for i in range(first_row, min(first_row + TILE, n)):
+            for j in range(max(strip, i), min(strip + 16, n)):
+                called = n_variants - per_sample[1, i] - per_sample[1, j]
+                if len(both_missing):
+                    called += both_missing[i - first_row, j - first_column]
+                counts[i, j] += counts[j, i] + per_sample[0, i] + per_sample[0, j]
+                counts[j, i] = called
+
+
+@kernel
+def counts_to_sharing(
+    counts: np.ndarray, sharing: np.ndarray, first_row: int, first_column: int
+) -> None:
+    """For one tile and its mirror image, fill `sharing`, which may lie over `counts`."""
+    n = len(counts)
+    for strip in range(first_column, min(first_column + TILE, n), 16):
+        for i in range(first_row, min(first_row + TILE, n)):
+            for j in range(max(strip, i), min(strip + 16, n)):
+                shared = 1.0 if i == j else 1 - counts[i, j] / (2 * counts[j, i])
+                sharing[i, j] = sharing[j, i] = shared

@@ -1,5 +1,6 @@
 """LD between each SNP of a chromosome and the SNPs that follow it, streamed from the genotypes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -23,6 +24,7 @@ FORMULAS = {
 _WINDOW_WORDS = 1 << 21  # of one plane, besides the SNPs that the band overlaps
 _READ_CALLS = CHUNK_CALLS // 8  # packed while still in the cache
 _TASK_WORD_PAIRS = 1 << 24
+_TILE_VALUES = 1 << 23
 
 
 @dataclass(frozen=True)
@@ -120,8 +122,27 @@ def ld_band(
         loaded = needed
         threads.run(fill, _pieces(rows.start, rows.stop, _TASK_WORD_PAIRS // (n_words * width + 1)))
     if haploid is not None:
-        np.multiply(band.evidence, 0.5, out=band.evidence)
+        np.multiply(band.evidence, n_samples / n_columns, out=band.evidence)
     return band
+
+
+def tile_rows(width: int) -> int:
+    return max(_TILE_VALUES // width, 2 * width)
+
+
+def band_tiles(
+    genotypes: Genotypes,
+    width: int,
+    statistic: Statistic,
+    haploid: np.ndarray | None,
+    threads: Threads,
+) -> Iterator[np.ndarray]:
+    """The values of the band, some rows at a time, for users that never look back."""
+    for rows in spans(genotypes.n_variants, tile_rows(width)):
+        part, count = genotypes.take(slice(rows.start, rows.stop + width)), rows.stop - rows.start
+        reach = np.where(np.arange(part.n_variants) < count, width, 0)
+        band = ld_band(part, width, statistic, reach=reach, haploid=haploid, threads=threads)
+        yield band.values[:count]
 
 
 def _pieces(start: int, stop: int, size: int) -> list[slice]:

@@ -1,39 +1,12 @@
 """Ward's hierarchical clustering of ordered items, merging only neighbours."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from ships_cli.blocks.tree import Tree
 from ships_cli.kernels.ward import SELF, merge_steps
 from ships_cli.parallel import spans
 
 _STEPS_PER_CALL = 1 << 15
-
-
-@dataclass(frozen=True)
-class Tree:
-    """The merges in order. Each joins items start..boundary to items boundary..stop (half-open).
-
-    `mean` is the mean similarity in the new cluster and `across` that between its two parts, over
-    pairs inside the band; NaN where there is none.
-    """
-
-    start: np.ndarray
-    boundary: np.ndarray
-    stop: np.ndarray
-    height: np.ndarray
-    mean: np.ndarray
-    across: np.ndarray
-
-    @property
-    def n_items(self) -> int:
-        return len(self.boundary) + 1
-
-    def dispersion(self) -> np.ndarray:
-        """W_k for k = 1 to the number of items."""
-        within = np.zeros(self.n_items)
-        self.height.cumsum(out=within[1:])
-        return within[::-1]
 
 
 def full_reach(n_items: int, width: int) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 With x = genotype - 1, the planes mark x != 0 (HOM), x = 1 (TWO) and missing calls (ABSENT).
 `planes` is (groups, 3, words, 8), and `totals` (groups, 3, 8) counts the bits of each plane.
-`holes` (groups * 8, 1 + words) gives each SNP's number of words with missing calls, then those words.
+`holes` (groups * 8, 1 + words) counts each SNP's words with missing calls, then lists them.
 """
 
 import numpy as np

@@ -1,0 +1,92 @@
+"""How far the band reaches: as asked, or as far as LD does; and where that was not far enough."""
+
+from dataclasses import dataclass
+from typing import get_args
+
+import numpy as np
+
+from ships_cli.blocks.band import Band, Statistic, ld_band
+from ships_cli.blocks.layout import Chromosome
+from ships_cli.blocks.ward import full_reach
+from ships_cli.errors import InputError
+from ships_cli.parallel import Threads
+
+AUTOMATIC_WIDTHS = (100, 150, 200, 300, 500, 700, 1000)
+_DECAYED = 0.05  # of the LD between near neighbours
+_PROBES, _PROBE_RUN, _PROBE_SAMPLES = 256, 4, 1024
+
+STRONG_R2 = 0.5
+_LEAST_STRONG_SNPS = 10
+
+
+@dataclass(frozen=True)
+class BandSettings:
+    statistic: Statistic = "r2"
+    snps: int | None = None
+    kb: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.statistic not in get_args(Statistic):
+            choices = ", ".join(get_args(Statistic))
+            raise InputError(f"--ld {self.statistic} is unknown. Choose from {choices}.")
+        if self.snps is not None and self.snps < 1:
+            raise InputError(f"--band must be at least 1, not {self.snps}.")
+        if self.kb is not None and not self.kb > 0:
+            raise InputError(f"--band-kb must be above 0, not {self.kb}.")
+
+
+def choose_reach(chromosome: Chromosome, threads: Threads, settings: BandSettings) -> np.ndarray:
+    """The number of following SNPs that each SNP is compared with."""
+    positions, n_snps = chromosome.positions, len(chromosome.positions)
+    if settings.snps is None and settings.kb is None and n_snps > AUTOMATIC_WIDTHS[0] + 1:
+        return full_reach(n_snps, _automatic_width(chromosome, threads))
+    reach = full_reach(n_snps, settings.snps or n_snps)
+    if settings.kb is not None:
+        furthest = positions + round(min(settings.kb * 1000, positions[-1]))
+        within = positions.searchsorted(furthest, side="right") - np.arange(1, n_snps + 1)
+        reach = np.minimum(reach, within).astype(np.int32)
+    return reach
+
+
+def _automatic_width(chromosome: Chromosome, threads: Threads) -> int:
+    """The first width at which mean r² has nearly fallen to that of distant SNPs."""
+    n_snps, widest = len(chromosome.positions), AUTOMATIC_WIDTHS[-1]
+    chromosome = chromosome.take_samples(
+        slice(None, None, -(-chromosome.genotypes.n_samples // _PROBE_SAMPLES))
+    )
+    background = 1 / max(chromosome.genotypes.n_samples - 1, 1)
+    if n_snps > 4 * widest:  # population structure and kinship raise r² at any distance
+        background = _probe(chromosome, n_snps // 2, threads).mean()
+    near = _probe(chromosome, _PROBE_RUN, threads).mean() - background
+    for width in AUTOMATIC_WIDTHS[:-1]:
+        if width + 2 * _PROBE_RUN > n_snps:
+            return width
+        found = _probe(chromosome, width, threads)
+        noise = 3 * found.std() / np.sqrt(len(found))
+        if found.mean() - background <= max(_DECAYED * near, noise):
+            return width
+    return widest
+
+
+def _probe(chromosome: Chromosome, lag: int, threads: Threads) -> np.ndarray:
+    """Mean r² between two short runs of SNPs `lag` apart, at places along the chromosome."""
+    last = len(chromosome.positions) - lag - _PROBE_RUN
+    places = np.linspace(0, last, min(_PROBES, 1 + last // _PROBE_RUN)).astype(int)
+    run = np.arange(_PROBE_RUN)
+    snps = places[:, None] + np.concatenate([run, run + lag])
+    width = 2 * _PROBE_RUN - 1
+    probed = chromosome.genotypes.take(snps.ravel())
+    band = ld_band(probed, width, haploid=chromosome.haploid, threads=threads)
+    lags = _PROBE_RUN - 1 + run - run[:, None]
+    return band.values.reshape(len(places), -1, width)[:, run[:, None], lags].mean(axis=(1, 2))
+
+
+def overreaching(band: Band) -> list[tuple[int, int]]:
+    """First and last SNP of each stretch where many SNPs have strong LD at the edge of the band."""
+    rows = (band.edge >= STRONG_R2).nonzero()[0]
+    rows = rows[rows + band.reach[rows] < len(band.edge) - 1]
+    if len(rows) < _LEAST_STRONG_SNPS:
+        return []
+    ends = rows + band.reach[rows]
+    stretches = np.split(np.arange(len(rows)), np.flatnonzero(rows[1:] > ends[:-1]) + 1)
+    return [(int(rows[s[0]]), int(ends[s[-1]])) for s in stretches if len(s) >= _LEAST_STRONG_SNPS]

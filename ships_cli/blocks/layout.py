@@ -1,0 +1,59 @@
+"""The analysed variants in map order, chromosome by chromosome."""
+
+import re
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from ships_cli.genotypes import Genotypes, Index
+
+
+@dataclass(frozen=True)
+class Chromosome:
+    """All that a worker needs of one chromosome. `haploid` marks the males, on X."""
+
+    name: str
+    genotypes: Genotypes
+    positions: np.ndarray
+    haploid: np.ndarray | None = None
+
+    def take_samples(self, samples: Index) -> "Chromosome":
+        haploid = None if self.haploid is None else self.haploid[samples]
+        return replace(self, genotypes=self.genotypes.take(samples=samples), haploid=haploid)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`rows` are the analysed rows of `variants` (CHR ID BP); `edges` part them by chromosome."""
+
+    variants: pd.DataFrame
+    rows: np.ndarray
+    names: np.ndarray
+    edges: np.ndarray
+    positions: np.ndarray
+
+    @classmethod
+    def of(cls, variants: pd.DataFrame, analysed: np.ndarray) -> "Layout":
+        """Sort by chromosome and position; variants at one position keep the file's order."""
+        codes, names = pd.factorize(variants["CHR"].to_numpy()[analysed])
+        natural = np.array(sorted(range(len(names)), key=lambda i: _natural_key(names[i])))
+        ranks, positions = np.argsort(natural)[codes], variants["BP"].to_numpy()[analysed]
+        order = np.lexsort((positions, ranks))
+        edges = np.append(0, np.bincount(ranks).cumsum())
+        return cls(variants, analysed[order], names[natural], edges, positions[order])
+
+    @property
+    def spans(self) -> list[slice]:
+        return [slice(*ends) for ends in pairwise(self.edges.tolist())]
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return dict(zip(self.names, np.diff(self.edges).tolist(), strict=True))
+
+
+def _natural_key(name: str) -> list[str | int]:
+    """Puts 2 before 10, and both before X."""
+    parts = re.split(r"([0-9]+)", name)
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]

@@ -14,6 +14,7 @@ from ships_cli.report.style import (
     MARKERS,
     RED,
     log_ticks,
+    name_point,
     new_figure,
     point_area,
     readable,
@@ -57,10 +58,7 @@ def manhattan_figure(tests: pd.DataFrame) -> Figure:
     peaks = np.flatnonzero(significant)
     peaks = peaks[np.argsort(-y[peaks])][:500]
     for peak in peaks[spaced(x[peaks], y[peaks], np.ptp(x) / 9)[:_NAMED_PEAKS]]:
-        axes.annotate(
-            locus(tests.iloc[peak]), (x[peak], y[peak]), (0, 4), textcoords="offset points",
-            ha="center", size=6.5,
-        )  # fmt: skip
+        name_point(axes, locus(tests.iloc[peak]), np.array([x[peak], y[peak]]))
     axes.set(ylim=(0, max(y.max(), threshold) * 1.1), ylabel=_MINUS_LOG_P, xmargin=0.01)
     if len(names) == 1:
         axes.set_xlabel(f"Position on chromosome {readable(names[0])} (Mb)")

@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Affine2D
 
 from ships_cli.report.dendrogram import links
-from ships_cli.report.style import BLUE, GREY, INK, count_ticks, log_ticks, new_figure
+from ships_cli.report.style import BLUE, GREY, count_ticks, log_ticks, new_figure
 
 STATISTICS = {"r2": "r²", "hap-r2": "haplotype r²", "dprime": "D′", "carrier-r2": "carrier r²"}  # noqa: RUF001
-_BINS = 30
+_BINS = 25
 _RULER_LINES = 150
 
 
@@ -34,27 +34,25 @@ def lengths_kb(blocks: pd.DataFrame) -> pd.Series:
     return (blocks["BP2"] - blocks["BP1"] + 1) / 1000
 
 
-def _log_histogram(axes: Axes, values: pd.Series, label: str, whole: bool = False) -> None:
-    edges = np.geomspace(values.min(), values.max() * 1.01 + whole, _BINS + 1)
-    if whole:
-        edges = np.unique(np.ceil(edges.round(6))) - 0.5
-    # Bins of whole numbers differ in width, so heights are per doubling of size.
-    heights = np.histogram(values, edges)[0] / np.diff(np.log2(edges))
-    axes.stairs(heights, edges, fill=True, color=BLUE)
-    axes.set(xscale="log", xlabel=label)
-    log_ticks(axes.xaxis)
-    count_ticks(axes.yaxis)
-
-
 def sizes_figure(blocks: pd.DataFrame) -> Figure:
     """`blocks` have two SNPs or more."""
     figure = new_figure(2.3)
-    by_snps, by_length, by_ld = figure.subplots(1, 3)
-    _log_histogram(by_snps, blocks["NSNPS"], "SNPs", whole=True)
-    _log_histogram(by_length, lengths_kb(blocks), "Length (kb)")
-    by_ld.hist(blocks["MEAN_LD"].dropna(), np.linspace(0, 1, 26), color=BLUE)
-    by_ld.set(xlabel="Mean LD within the block", ylabel="Blocks")
-    count_ticks(by_ld.yaxis)
+    by_snps, by_length, by_ld = panels = figure.subplots(1, 3, sharey=True)
+    snps, lengths = blocks["NSNPS"], lengths_kb(blocks)
+    step = np.ptp(snps) // _BINS + 1
+    bars = {"color": BLUE, "edgecolor": "white", "linewidth": 0.3}
+    by_snps.hist(snps, np.arange(snps.min() - 0.5, snps.max() + step, step), **bars)
+    by_length.hist(lengths, np.geomspace(lengths.min() / 1.2, lengths.max() * 1.2, _BINS), **bars)
+    by_ld.hist(blocks["MEAN_LD"].dropna(), np.linspace(0, 1, _BINS + 1), **bars)
+    for axes, label in zip(panels, ("SNPs", "Length (kb)", "Mean LD"), strict=True):
+        axes.set_xlabel(label)
+    by_length.set_xscale("log")
+    log_ticks(by_length.xaxis, 5)
+    count_ticks(by_snps.xaxis)
+    # A few large blocks would vanish beside the many small ones.
+    by_snps.set(ylabel="Blocks", yscale="log")
+    by_snps.set_ylim(0.7, max(len(blocks), 2))
+    log_ticks(by_snps.yaxis)
     return figure
 
 
@@ -67,7 +65,7 @@ def _dendrogram(axes: Axes, merges: pd.DataFrame, blocks: np.ndarray) -> None:
     axes.set_yscale("symlog", linthresh=1, linscale=0.6)
     top = max(corners[..., 1].max() * 1.1, 1)
     ticks = [tick for tick in (0, 1, 3, 10, 30, 100, 300, 1000) if tick <= top]
-    axes.set(ylim=(0, top), ylabel="Ward height")
+    axes.set(ylim=(-0.05, top), ylabel="Ward height")
     axes.set_yticks(ticks, map(str, ticks))
     axes.set_xticks([])
     axes.spines["bottom"].set_visible(False)
@@ -87,7 +85,7 @@ def _triangle(axes: Axes, region: Region, depth: int) -> None:
         for start, stop in pairwise(edges)
         if stop - start > 1
     ]
-    axes.add_collection(LineCollection(outlines, colors=INK, linewidths=0.7))
+    axes.add_collection(LineCollection(outlines, colors=BLUE, linewidths=1))
     axes.set(ylim=(depth / 2, 0), aspect="auto", yticks=[], xticks=[])
     axes.spines[:].set_visible(False)
     key = axes.inset_axes((1.015, 0.15, 0.015, 0.7))
@@ -114,7 +112,7 @@ def region_figure(region: Region) -> Figure:
     if region.merges is None:
         del heights["tree"]
     figure = new_figure(sum(heights.values()) + 0.55)
-    panels = figure.subplot_mosaic([[name] for name in heights], height_ratios=heights.values())
+    panels = figure.subplot_mosaic([[name] for name in heights], height_ratios=[*heights.values()])
     figure.set_layout_engine("constrained", hspace=0, h_pad=0.01)
     _triangle(panels["triangle"], region, depth)
     panels["triangle"].set_xlim(-0.5, snps - 0.5)

@@ -21,7 +21,7 @@ def _region_picture(region: Region) -> Picture:
     start, end = region.positions[[0, -1]]
     caption = (
         f"Each cell is the {STATISTICS[region.statistic]} of the two SNPs diagonally above it; "
-        f"black lines outline blocks. The {len(region.positions):,} SNPs are evenly spaced, and "
+        f"blue lines outline blocks. The {len(region.positions):,} SNPs are evenly spaced, and "
         "the lines below lead to their positions."
     )
     if region.merges is not None:
@@ -40,13 +40,16 @@ def _curve_picture(gap: pd.DataFrame | None, costs: pd.DataFrame | None) -> list
     which = f"the {MOST_CHROMOSOMES} longest chromosomes" if count > MOST_CHROMOSOMES else ""
     note = f" There is a curve for each {'of ' + which if which else 'chromosome'}." * (count > 1)
     if gap is None:
-        draw = partial(chromosome_curves_figure, table, "COST", "Summed r² between", "regions")
+        draw = partial(
+            chromosome_curves_figure, table, "COST", "Summed r² between regions", "regions"
+        )
         caption = "The LD left between regions by the best split into k."
         return [Picture("region-costs", "Choice of the number of regions", caption + note, draw)]
     draw = partial(chromosome_curves_figure, table, "GAP", "Gap(k)", "blocks")
     caption = (
         "Gap(k) is how much tighter k blocks are than k blocks of permuted SNPs. The band of one "
-        "standard error is often narrower than the line."
+        "standard error is often narrower than the line. By default the one-SE rule cuts the "
+        "tree, and runs of SNPs with no LD beyond chance are then dissolved into more blocks."
     )
     return [Picture("block-gap", "Choice of the number of blocks", caption + note, draw)]
 
@@ -68,7 +71,9 @@ def blocks_section(
             f" The median block{' of two SNPs or more' * bool(single)} has "
             f"{linked['NSNPS'].median():,.0f} SNPs and spans {linked['KB'].median():,.1f} kb."
         )
-        caption = f"Size and mean LD of the {plural(len(linked), 'block')} of two SNPs or more."
+        caption = (
+            f"SNPs, length and mean LD of the {plural(len(linked), 'block')} of two SNPs or more."
+        )
         parts.append(Picture("block-sizes", "Block sizes", caption, partial(sizes_figure, linked)))
     parts += _curve_picture(gap, costs)
     if len(linked):

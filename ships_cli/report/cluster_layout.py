@@ -73,9 +73,9 @@ class Groups:
 
 
 def composition(labels: pd.Series, most: int, longest: int | None = None) -> str:
-    """Such as 'YRI 96, ESN 4, other 2'."""
+    """Such as 'YRI (96), ESN (4), other (2)'."""
     counts = labels.value_counts()
-    words = [f"{readable(name, longest)} {count:,}" for name, count in counts.iloc[:most].items()]
+    words = [f"{readable(name, longest)} ({count:,})" for name, count in counts.iloc[:most].items()]
     if others := int(counts.iloc[most:].sum()):
-        words.append(f"other {others:,}")
+        words.append(f"other ({others:,})")
     return ", ".join(words)

@@ -6,14 +6,13 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patheffects import withStroke
 
 from ships_cli.report.cluster_layout import ClusterLayout, Groups, composition
 from ships_cli.report.dendrogram import links
-from ships_cli.report.style import INK, WIDTH, new_figure, point_area, spaced
+from ships_cli.report.style import INK, WIDTH, name_point, new_figure, point_area, spaced
 
 POINTS_PER_CLUSTER = 400
-_LINE_CHARACTERS = 38
+_LINE_CHARACTERS = 40
 
 
 def _shown(layout: ClusterLayout) -> list[np.ndarray]:
@@ -31,7 +30,7 @@ def _scatter(axes: Axes, xy: np.ndarray, group_of: np.ndarray, groups: Groups, a
             *points.T,
             linestyle="",
             marker=marker,
-            markersize=np.sqrt(area) * (1 if marker in "osD" else 1.2),
+            markersize=np.sqrt(area) * {"o": 1, "s": 0.9, "D": 0.8}.get(marker, 1.2),
             markerfacecolor=colour,
             markeredgecolor="white",
             markeredgewidth=area / 60,
@@ -115,17 +114,7 @@ def _name_clusters(axes: Axes, layout: ClusterLayout, xy: np.ndarray) -> None:
     centres = pd.DataFrame(xy).groupby(layout.cluster_of).median().to_numpy()
     room = np.ptp(xy, axis=0) * (0.09, 0.05)
     for cluster in spaced(centres / np.where(room, room, 1), layout.sizes, 1):
-        axes.annotate(
-            layout.names[cluster],
-            centres[cluster],
-            xytext=(0, 4),
-            textcoords="offset points",
-            ha="center",
-            size=7,
-            weight="bold",
-            path_effects=[withStroke(linewidth=1.8, foreground="white")],
-            zorder=4,
-        )
+        name_point(axes, layout.names[cluster], centres[cluster], weight="bold")
 
 
 def coordinates_figure(layout: ClusterLayout, coordinates: np.ndarray) -> Figure:

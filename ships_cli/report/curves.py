@@ -5,7 +5,17 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ships_cli.report.style import BLUE, RED, count_ticks, log_ticks, new_figure, readable, spaced
+from ships_cli.report.style import (
+    BLUE,
+    INK,
+    RED,
+    count_ticks,
+    log_ticks,
+    name_point,
+    new_figure,
+    readable,
+    spaced,
+)
 
 MOST_CHROMOSOMES = 30
 _POINTS_PER_CURVE = 300
@@ -24,7 +34,7 @@ def cluster_gap_figure(gap: pd.DataFrame) -> Figure:
     _mark(axes, chosen, "GAP", f"K = {chosen['K'].iloc[0]}")
     axes.set(xlabel="Number of clusters k", ylabel="Gap(k)")
     count_ticks(axes.xaxis)
-    axes.legend()
+    figure.legend(loc="outside upper right", ncols=3)
     return figure
 
 
@@ -42,6 +52,10 @@ def chromosome_curves_figure(table: pd.DataFrame, column: str, label: str, noun:
             low, high = rows[column] - rows["SE"], rows[column] + rows["SE"]
             axes.fill_between(rows["K"], low, high, color=BLUE, alpha=0.2, linewidth=0)
     chosen = table[table["SELECTED"] == 1]
+    if "GAP_RULE" in table and (table["GAP_RULE"] != table["SELECTED"]).any():
+        by_rule = table[table["GAP_RULE"] == 1]
+        style = {"color": INK, "markersize": 3.5, "fillstyle": "none", "markeredgewidth": 0.6}
+        axes.plot(by_rule["K"], by_rule[column], "o", label="The one-SE rule alone", **style)
     alone = len(chosen) == 1
     _mark(
         axes, chosen, column, f"K = {chosen['K'].iloc[0]:,}" if alone else "Chosen, by chromosome"
@@ -50,9 +64,9 @@ def chromosome_curves_figure(table: pd.DataFrame, column: str, label: str, noun:
     log_ticks(axes.xaxis)
     if len(chosen) > 1:
         points = chosen[["K", column]].to_numpy(float)
-        places = (axes.transScale + axes.transLimits).transform(points) / (0.03, 0.05)
+        places = (axes.transScale + axes.transLimits).transform(points) / (0.04, 0.04)
         for index in spaced(places, points[:, 0], 1):
             name = readable(chosen["CHR"].iloc[index], 12)
-            axes.annotate(name, points[index], (4, 2), textcoords="offset points", size=6.5)
-    axes.legend(loc="upper left")
+            name_point(axes, name, points[index], xytext=(4, -2), ha="left")
+    figure.legend(loc="outside upper right", ncols=2)
     return figure

@@ -18,7 +18,7 @@ h2 { font-size: 1.3rem; border-bottom: 1px solid #ccc; margin-top: 2.5rem }
 a { color: #0072B2 } nav a { margin-right: 1rem }
 figure { margin: 2rem 0; break-inside: avoid } img { display: block; max-width: 100%; margin: auto }
 figcaption { font-size: .9rem; margin: .5rem 0 }
-.files, footer, details { font-size: .8rem; color: #555 }
+.files { display: inline-block } .files, footer { font-size: .8rem; color: #555 }
 .scroll { overflow-x: auto }
 table { border-collapse: collapse; width: 100%; font-size: .85rem;
   font-variant-numeric: tabular-nums; border-top: 1px solid; border-bottom: 1px solid }

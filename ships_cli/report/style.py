@@ -4,12 +4,15 @@ import io
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import matplotlib as mpl
 import matplotlib.style
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 WIDTH = 7.2  # inches: a journal's two columns
@@ -19,8 +22,8 @@ INK, FAINT, GREY = "#222222", "#E4E4E4", "#999999"
 BLUE, RED = "#0072B2", "#D55E00"
 # Okabe and Ito's colours, safe for colour-blind readers, with indigo for their pale yellow.
 COLOURS = (BLUE, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", RED, "#332288")
-# Each round of the colours takes the next shape, so no two groups look alike.
-MARKERS = ("o", "^", "s", "P", "v", "D", "X", "*")
+# Seven colours and eight shapes: neighbours differ in both, and no pair repeats before the 57th.
+MARKERS = ("o", "^", "s", "P", "v", "D", "X", "<")
 DISTINCT = len(COLOURS) * len(MARKERS)
 
 _SETTINGS = {
@@ -70,7 +73,7 @@ def colour(index: int) -> str:
 
 
 def marker(index: int) -> str:
-    return MARKERS[index // len(COLOURS) % len(MARKERS)]
+    return MARKERS[index % len(MARKERS)]
 
 
 def readable(text: object, longest: int | None = None) -> str:
@@ -79,15 +82,23 @@ def readable(text: object, longest: int | None = None) -> str:
     return shown if longest is None or len(shown) <= longest else f"{shown[: longest - 1]}…"
 
 
+def name_point(axes: Axes, name: str, point: np.ndarray, **style: Any) -> None:
+    """Write above a point, on a white rim that keeps the name legible over anything."""
+    rim = [withStroke(linewidth=1.8, foreground="white")]
+    place = {"xytext": (0, 4), "textcoords": "offset points", "ha": "center", "zorder": 5}
+    axes.annotate(name, tuple(point), size=6.5, path_effects=rim, **(place | style))
+
+
 def count_ticks(axis: Axis) -> None:
     axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     axis.set_major_formatter("{x:,.0f}")
 
 
-def log_ticks(axis: Axis) -> None:
+def log_ticks(axis: Axis, most: int = 9) -> None:
     """Plain numbers on a logarithmic axis. Call it when the limits are final."""
     decades = np.ptp(np.log10(axis.get_view_interval()))
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2.5 else (1,)))
+    steps = (1, 2, 5) if 3 * decades < most else (1,)
+    axis.set_major_locator(LogLocator(subs=steps, numticks=most))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
     axis.set_minor_formatter(NullFormatter())
 

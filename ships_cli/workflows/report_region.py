@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.blocks.band import ld_band
+from ships_cli.blocks.layout import Layout
 from ships_cli.errors import InputError
 from ships_cli.io.chromosomes import chromosome_key
 from ships_cli.io.results import Saved
 from ships_cli.report.block_figures import Region
+from ships_cli.workflows.block_chromosomes import map_chromosomes
 from ships_cli.workflows.run import GenotypeInput, Run
 
 MOST_SNPS = 3000
@@ -30,8 +32,8 @@ def parse_region(text: str) -> tuple[str, float, float]:
 
 
 def _analysed(snps: pd.DataFrame, chromosome: str) -> pd.DataFrame:
-    kept = snps[(snps["CHR"] == chromosome) & snps["BLOCK"].notna()]
-    return kept.sort_values("BP", kind="stable")
+    kept = np.flatnonzero((snps["CHR"] == chromosome) & snps["BLOCK"].notna())
+    return snps.iloc[Layout.of(snps, kept).rows]
 
 
 def _asked(snps: pd.DataFrame, blocks: pd.DataFrame, text: str) -> tuple[pd.DataFrame, slice]:
@@ -75,30 +77,28 @@ def read_region(
     rows = rows.iloc[span]
     counts = saved.record["counts"]
     # The saved table already says which variants passed.
-    filters = saved.record["filters"] | {"maf": None, "geno": None}
+    filters = saved.record.get("filters", {}) | {"maf": None, "geno": None}
     cohort = run.read_cohort(counts["filesets"] if genotypes is None else genotypes, filters)
     places = cohort.variants.index.get_indexer(rows.index)
-    found = cohort.variants.iloc[places]
-    same = (found["ID"].to_numpy() == rows["ID"].to_numpy()).all() and places.min() >= 0
+    names = ["CHR", "ID", "BP"]
+    same = np.array_equal(cohort.variants.iloc[places][names], rows[names]) and places.min() >= 0
     if not same or len(cohort.samples) != counts["samples_kept"]:
         raise InputError(
             f"The genotypes differ from those behind {saved.path('.json')}. "
             "Give that run's fileset with --bfile."
         )
     statistic = saved.record["ld"]
-    haploid = cohort.samples["SEX"].to_numpy() == 1 if found["KIND"].iloc[0] == "X" else None
+    _, (part,) = map_chromosomes(run, cohort.take(places))
     width = min(len(rows) - 1, _DEEPEST_LAG)
-    band = ld_band(
-        cohort.genotypes.take(places), width, statistic, haploid=haploid, threads=run.threads
-    )
+    band = ld_band(part.genotypes, width, statistic, haploid=part.haploid, threads=run.threads)
     ld = np.full((len(rows), len(rows)), np.nan, np.float32)
     for snp, values in enumerate(band.values):
         ld[snp, snp + 1 : snp + 1 + width] = values[: len(rows) - snp - 1]
-    chromosome = rows["CHR"].iloc[0]
     merges = None
     if saved.has(".merges.tsv"):
-        merges = saved.table(".merges.tsv").query("CHR == @chromosome").sort_values("STEP")
+        merges = saved.table(".merges.tsv")
+        merges = merges[merges["CHR"] == part.name].sort_values("STEP")
         merges["BOUNDARY"] -= span.start
         merges = merges[merges["BOUNDARY"].between(1, len(rows) - 1)]
     members = pd.factorize(rows["BLOCK"])[0]
-    return Region(chromosome, rows["BP"].to_numpy(), members, ld, statistic, merges)
+    return Region(part.name, part.positions, members, ld, statistic, merges)

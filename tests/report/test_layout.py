@@ -64,7 +64,7 @@ def test_no_two_labels_look_alike_and_the_rarest_share_grey():
     groups = Groups.from_labels(labels, ClusterLayout.of(pruning.K3, pruning))
     assert len({style[2:] for style in groups.styles()}) == DISTINCT + 1
     assert (groups.group_of < 0).sum() == 70 - DISTINCT + 1
-    assert composition(pd.Series([*"aaabbcd"]), 2) == "a 3, b 2, other 2"
+    assert composition(pd.Series([*"aaabbcd"]), 2) == "a (3), b (2), other (2)"
 
 
 def test_crowded_names_give_way_to_weightier_ones():

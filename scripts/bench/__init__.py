@@ -1,0 +1,1 @@
+"""Whole-process benchmarks of ships and its peers: python -m scripts.bench --help."""

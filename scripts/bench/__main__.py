@@ -1,0 +1,126 @@
+"""Time ships and its peers as whole processes, and print each result beside its target."""
+
+import argparse
+import os
+import sys
+from fnmatch import fnmatch
+from pathlib import Path
+
+from scripts.bench.breadth import BREADTH
+from scripts.bench.case import Case
+from scripts.bench.inputs import Inputs, UnavailableError
+from scripts.bench.measure import ROOT, Bench, FailedError, Outcome
+from scripts.bench.targets import PEERS, SCALE
+
+GROUPS = {"peers": PEERS, "scale": SCALE, "breadth": BREADTH}
+SHARE_WITHOUT_AVX512 = 0.4
+_WIDTH = 34
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m scripts.bench", description=__doc__)
+    add = parser.add_argument
+    add("cases", nargs="*", default=["peers"], help=f"{', '.join(GROUPS)}, names, or 'wide/*'")
+    add("--work", type=Path, default=ROOT / "build/bench", help="inputs are cached here")
+    add("--panels", type=Path, help="a folder with the real filesets; else their cases are skipped")
+    add("--bigsnpr", default="Rscript", metavar="RSCRIPT", help="an Rscript that has bigsnpr")
+    add("--threads", type=int, default=min(2, os.cpu_count() or 1), help="for every program")
+    add("--repeats", type=int, default=3, help="of runs under 30 s; the median is shown")
+    add("--shrink", type=int, default=1, help="divide samples and SNPs by this, to try the harness")
+    add("--list", action="store_true", help="show the commands and stop")
+    add("--prepare", action="store_true", help="make the inputs and stop")
+    return parser.parse_args()
+
+
+def select(patterns: list[str]) -> list[Case]:
+    chosen: dict[str, Case] = {}
+    for pattern in patterns:
+        every = (case for group in GROUPS.values() for case in group)
+        cases = GROUPS.get(pattern) or [case for case in every if fnmatch(case.name, pattern)]
+        if not cases:
+            sys.exit(f"No case matches {pattern!r}; see them all with: --list '*'")
+        chosen |= {case.name: case for case in cases}
+    return list(chosen.values())
+
+
+def has_vector_popcount() -> bool:
+    cpu = Path("/proc/cpuinfo")
+    return cpu.exists() and "avx512_vpopcntdq" in cpu.read_text()
+
+
+def verdicts(case: Case, outcome: Outcome) -> list[tuple[str, bool]]:
+    """Each target in words, and whether it was met."""
+    ours, against = outcome.ours, outcome.against
+    found = []
+    if case.times_faster:
+        share = SHARE_WITHOUT_AVX512 if case.set_on_avx512 and not has_vector_popcount() else 1
+        needed = case.times_faster * share
+        note = f" ({case.times_faster:g}x with AVX-512)" if share < 1 else ""
+        found.append((f"{needed:g}x faster{note}", against.seconds / ours.seconds >= needed))
+    if case.times_slower:
+        met = ours.seconds <= case.times_slower * against.seconds
+        found.append((f"at most {case.times_slower:g}x the time", met))
+    if case.extra_seconds:
+        met = ours.seconds <= against.seconds + case.extra_seconds
+        found.append((f"at most {case.extra_seconds:g} s more", met))
+    if case.seconds:
+        found.append((f"under {case.seconds:g} s", ours.seconds < case.seconds))
+    if case.megabytes:
+        found.append((f"under {case.megabytes:,.0f} MB", ours.megabytes < case.megabytes))
+    return found
+
+
+def describe(case: Case, outcome: Outcome) -> str:
+    ours, against = outcome.ours, outcome.against
+    line = f"{case.name:{_WIDTH}}{ours.seconds:8.2f} s{ours.megabytes:7,.0f} MB"
+    if against:
+        ratio = against.seconds / ours.seconds
+        words = f"{ratio:.2f}x faster" if case.times_faster else f"{1 / ratio:.2f}x the time"
+        line += f"  against{against.seconds:8.2f} s{against.megabytes:7,.0f} MB  {words}"
+    details = [f"{'met' if met else 'MISSED'}: {target}" for target, met in verdicts(case, outcome)]
+    if ours.stages:
+        stages = {**ours.stages, "start-up and the rest": ours.seconds - sum(ours.stages.values())}
+        details.append(", ".join(f"{name} {seconds:.2f}" for name, seconds in stages.items()))
+    details += outcome.check.splitlines()[:1]
+    return "\n    ".join([line, *details])
+
+
+def main() -> int:
+    options = parse_arguments()
+    cases = select(options.cases)
+    if options.list:
+        for case in cases:
+            print(f"{case.name:{_WIDTH}}{case.command}")
+            if case.against:
+                print(f"{'  against':{_WIDTH}}{case.against}")
+        return 0
+    options.work.mkdir(parents=True, exist_ok=True)
+    panels = options.panels and options.panels.resolve()
+    inputs = Inputs(options.work.resolve(), panels, options.shrink)
+    bench = Bench(inputs, options.threads, options.repeats, options.bigsnpr)
+    print(f"{options.threads} threads; AVX-512 VPOPCNTDQ: {has_vector_popcount()}", flush=True)
+    missed, failed, skipped = [], [], []
+    for case in cases:
+        try:
+            if options.prepare:
+                bench.prepare(case)
+                continue
+            if case.prints:
+                print(case.name, *bench.output(case).splitlines(), sep="\n    ", flush=True)
+                continue
+            outcome = bench.measure(case)
+        except (UnavailableError, FailedError) as error:
+            broken = isinstance(error, FailedError)
+            (failed if broken else skipped).append(case.name)
+            print(f"{case.name:{_WIDTH}}{'FAILED' if broken else 'skipped'}: {error}", flush=True)
+            continue
+        print(describe(case, outcome), flush=True)
+        if not all(met for _, met in verdicts(case, outcome)):
+            missed.append(case.name)
+    for title, names in (("Missed a target", missed), ("Failed", failed), ("Skipped", skipped)):
+        print(f"{title}: {', '.join(names) or 'none'}")
+    return int(bool(failed))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -6,12 +6,30 @@ from ships_cli.kernels.jit import kernel
 
 
 @kernel
-def gather(
-    matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray, origin: float, out: np.ndarray
-) -> None:
-    """out = origin - matrix[rows][:, columns], which turns similarities into distances and back."""
-    base = np.float32(origin)
+def gather(matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
+    """out = matrix[rows][:, columns]"""
     for i in range(len(rows)):
         source, target = matrix[rows[i]], out[i]
         for j in range(len(columns)):
-            target[j] = base - source[np.uint64(columns[j])]
+            target[j] = source[np.uint64(columns[j])]
+
+
+@kernel
+def add_distances(
+    similarity: np.ndarray,
+    rows: np.ndarray,
+    groups: np.ndarray,
+    sign: float,
+    sums: np.ndarray,
+    squares: np.ndarray,
+) -> None:
+    """Add each row's distances, and their squares, to its group's. The diagonal is left out."""
+    for i in range(len(rows)):
+        row = rows[i]
+        source, total, square = similarity[row], sums[groups[i]], squares[groups[i]]
+        own_total, own_square = total[row], square[row]
+        for j in range(len(source)):
+            distance = 1.0 - source[j]
+            total[j] += sign * distance
+            square[j] += sign * distance * distance
+        total[row], square[row] = own_total, own_square

@@ -1,26 +1,16 @@
-"""Distances from samples to the centres of clusters, from pairwise similarities alone.
-
-1 - allele sharing is a squared Euclidean distance (between genotypes coded as two bits), so the
-distance to a centre is the mean distance to the members less half the mean distance among them.
-"""
+"""Place samples by their distances to the centres of clusters."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from ships_cli.population.groups import Groups
 from ships_cli.population.matrices import indicators, row_bands
-
-
-def _distance_sums(similarity: np.ndarray, member: np.ndarray) -> np.ndarray:
-    sums = np.empty((len(similarity), member.shape[1]))
-    for band in row_bands(*similarity.shape):
-        sums[band] = (1 - similarity[band]) @ member
-    return sums
 
 
 @dataclass(frozen=True)
 class Centroids:
-    """Clusters 0, 1, ... of reference samples. A reference labelled -1 shapes no cluster."""
+    """Clusters 0, 1, ... of reference samples, none empty. A reference labelled -1 is in none."""
 
     labels: np.ndarray
     spread: np.ndarray  # half the mean distance between two members of each cluster
@@ -28,25 +18,16 @@ class Centroids:
 
     @classmethod
     def fit(cls, similarity: np.ndarray, labels: np.ndarray) -> "Centroids":
-        member = indicators(labels, labels.max() + 1)
-        sums = _distance_sums(similarity, member) - (1 - similarity.diagonal()[:, None]) * member
-        size = member.sum(axis=0, dtype=np.float64)
-        inside = (sums * member).sum(axis=0)
-        pairs = size * (size - 1)
-        pooled = inside.sum() / max(2 * pairs.sum(), 1)  # stands in where there is no pair
-        spread = np.where(pairs > 0, inside / np.maximum(2 * pairs, 1), pooled)
-        others = size - member
-        others_pairs = others * (others - 1)
-        others_spread = np.where(
-            others_pairs > 0, (inside - 2 * sums * member) / np.maximum(2 * others_pairs, 1), spread
-        )
-        mean = np.where(others > 0, sums / np.maximum(others, 1), spread)
-        return cls(labels, spread, mean - others_spread)
+        groups = Groups(similarity, labels)
+        return cls(groups.labels, groups.spread, groups.distances().T)
 
     def distances(self, similarity: np.ndarray) -> np.ndarray:
         """New samples by clusters, from their similarities (rows) to the references (columns)."""
         member = indicators(self.labels, len(self.spread))
-        return _distance_sums(similarity, member) / member.sum(axis=0) - self.spread
+        sums = np.empty((len(similarity), len(self.spread)))
+        for band in row_bands(*similarity.shape):
+            sums[band] = (1 - similarity[band]) @ member
+        return sums / member.sum(axis=0) - self.spread
 
 
 def runners_up(distances: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

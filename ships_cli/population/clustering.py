@@ -8,14 +8,23 @@ from ships_cli.errors import InputError
 from ships_cli.gap import GapCurve
 from ships_cli.genotypes import Genotypes
 from ships_cli.parallel import SERIAL, Threads
-from ships_cli.population.centroids import Centroids, runners_up
+from ships_cli.population.calibrated import Populations, find_checked_populations, find_populations
+from ships_cli.population.centroids import runners_up
 from ships_cli.population.dispersion import within_dispersion
+from ships_cli.population.evidence import Pairs
+from ships_cli.population.groups import UNPLACED, Groups
+from ships_cli.population.hierarchy import Hierarchy, evidence_columns, evidence_gap
 from ships_cli.population.matrices import canonical_order
+from ships_cli.population.outliers import find_outliers
 from ships_cli.population.paper import paper_gap, paper_tree
 from ships_cli.population.tree import Tree
 
 METHODS = ("calibrated", "paper")
 PAPER_MAX_K = 50
+INTERMEDIATE_MARGIN = 0.5  # nearer to the midpoint between two clusters than to its own centre
+_FINER_COLUMNS = 10
+_LEAST_COLUMNS = 20
+_NO_GAP = 4.0  # d': an even cline cut in two gives 3.46
 
 
 @dataclass(frozen=True)
@@ -63,6 +72,7 @@ class Clustering:
     evidence: dict[str, np.ndarray] = field(default_factory=dict)
     clines: tuple[tuple[int, int], ...] = ()  # pairs of labels with no gap between them
     discounted: tuple[slice, ...] = ()  # runs of variants whose split was not counted
+    uneven_variants: int = 0  # left out because their missing calls alone made a split
 
     @property
     def labels(self) -> np.ndarray:
@@ -71,7 +81,7 @@ class Clustering:
 
 def find_clusters(
     similarity: np.ndarray,
-    settings: ClusterSettings = ClusterSettings(),  # noqa: B008 (frozen)
+    settings: ClusterSettings = ClusterSettings(),
     threads: Threads = SERIAL,
     genotypes: Genotypes | None = None,
     chromosomes: np.ndarray | None = None,
@@ -83,20 +93,69 @@ def find_clusters(
     their variants. `n_snps` says that a matrix without genotypes is allele sharing.
     """
     similarity = np.ascontiguousarray(similarity, np.float32)
-    n = len(similarity)
     n_snps = genotypes.n_variants if genotypes else n_snps
-    settings.check(n, n_snps)
+    settings.check(len(similarity), n_snps)
+    if settings.method == "paper":
+        return _paper(similarity, settings, threads, n_snps)
+    if genotypes:
+        found = find_checked_populations(similarity, threads, genotypes, chromosomes)
+    else:
+        found = find_populations(similarity, threads, n_snps)
+    return _calibrated(found, settings)
+
+
+def _paper(
+    similarity: np.ndarray, settings: ClusterSettings, threads: Threads, n_snps: int | None
+) -> Clustering:
+    n = len(similarity)
     max_k = max(min(settings.max_k or PAPER_MAX_K, n - 1), settings.k or 1)
     tree = paper_tree(similarity, canonical_order(similarity), max_k, threads)
     if n_snps:
         gap = paper_gap(similarity, tree, n_snps, settings.null_sets, settings.seed, threads)
     else:
         unknown = np.full(tree.max_k, np.nan)
-        gap = GapCurve(within_dispersion(similarity, tree, 2), unknown, unknown)
+        gap = GapCurve(within_dispersion(similarity, tree, squared=True), unknown, unknown)
     k = settings.k or gap.best_k()
     if k > tree.max_k:
         raise InputError(f"--k {k} is above the {tree.max_k} clusters that exist. Ask for fewer.")
-    labels = tree.labels(k)
-    second, margin = runners_up(Centroids.fit(similarity, labels).reference_distances, labels)
-    reached = not settings.k and k == max_k > 1
-    return Clustering(tree, k, gap, second, margin, np.full(n, None), reached)
+    groups = Groups(similarity, tree.labels(k))
+    second, margin = runners_up(groups.distances().T, groups.labels)
+    flag = _flags(np.zeros(n, bool), find_outliers(groups), margin)
+    return Clustering(tree, k, gap, second, margin, flag, not settings.k and k == max_k > 1)
+
+
+def _calibrated(found: Populations, settings: ClusterSettings) -> Clustering:
+    similarity, count = found.split.similarity, found.groups.count
+    usual = max(max(count, settings.k or 1) + _FINER_COLUMNS, _LEAST_COLUMNS)
+    max_k = min(settings.max_k or usual, len(similarity))
+    hierarchy = Hierarchy(found.groups, found.n_snps)
+    hierarchy.extend(found.split, found.order, max_k)
+    tree, records = hierarchy.pruned(max_k)
+    k = settings.k or min(count, max_k)
+
+    labels, shaping = tree.labels(k), found.groups.labels != UNPLACED
+    shaping |= np.bincount(labels[shaping], minlength=k)[labels] == 0
+    groups = Groups(similarity, np.where(shaping, labels, UNPLACED))
+    second, margin = runners_up(groups.distances().T, labels)
+    joined = np.triu(Pairs.of(groups, found.n_snps).separation < _NO_GAP, 1)
+    return Clustering(
+        tree,
+        k,
+        evidence_gap(within_dispersion(similarity, tree), records),
+        second,
+        margin,
+        _flags(found.related, find_outliers(groups), margin),
+        reached_max_k=not settings.k and count > max_k,
+        evidence=evidence_columns(tree, records),
+        clines=tuple((int(a), int(b)) for a, b in np.argwhere(joined)),
+        discounted=found.discounted,
+        uneven_variants=found.uneven_variants,
+    )
+
+
+def _flags(related: np.ndarray, outlier: np.ndarray, margin: np.ndarray) -> np.ndarray:
+    flag = np.full(len(margin), None)
+    flag[margin < INTERMEDIATE_MARGIN] = "intermediate"
+    flag[outlier] = "outlier"
+    flag[related] = "relative"
+    return flag

@@ -26,18 +26,12 @@ def canonical_order(similarity: np.ndarray) -> np.ndarray:
     return np.lexsort(keys)
 
 
-def subtracted_block(
-    origin: float,
-    matrix: np.ndarray,
-    rows: np.ndarray,
-    columns: np.ndarray,
-    threads: Threads = SERIAL,
-) -> np.ndarray:
-    """A new array holding origin - matrix[rows][:, columns]."""
-    out = np.empty((len(rows), len(columns)), np.float32)
-    bands = row_bands(len(rows), len(columns) // 16)
+def block(matrix: np.ndarray, members: np.ndarray, threads: Threads = SERIAL) -> np.ndarray:
+    """A copy of the rows and columns of `members`."""
+    out = np.empty((len(members), len(members)), np.float32)
+    bands = row_bands(len(members), len(members) // 16)
     (threads if len(bands) > 1 else SERIAL).run(
-        lambda band: gather(matrix, rows[band], columns, float(origin), out[band]), bands
+        lambda band: gather(matrix, members[band], members, out[band]), bands
     )
     return out
 

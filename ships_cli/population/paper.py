@@ -7,7 +7,7 @@ import numpy as np
 from ships_cli.gap import GapCurve
 from ships_cli.parallel import SERIAL, Threads
 from ships_cli.population.dispersion import within_dispersion
-from ships_cli.population.matrices import row_bands, subtracted_block
+from ships_cli.population.matrices import block, row_bands
 from ships_cli.population.mixture import mixture_split
 from ships_cli.population.spectrum import leading_eigenpairs
 from ships_cli.population.tree import Tree, prune
@@ -70,8 +70,7 @@ def paper_tree(
     best = [0.0] * max(max_k - 1, 1)  # a heap of the largest qualities so far
     while waiting and len(waiting[0][2]) > 1 and peak * len(waiting[0][2]) ** 2 / 4 >= best[0]:
         _, node, members = heapq.heappop(waiting)
-        weights = subtracted_block(0, similarity, members, members, threads)
-        side, across = _split(np.negative(weights, out=weights))
+        side, across = _split(block(similarity, members, threads))
         if side.all() or not side.any():
             continue
         quality[node] = across
@@ -105,10 +104,10 @@ def paper_gap(
 
     def null_curve(index: int) -> np.ndarray:
         null = null_similarity(drawn, n_snps, np.random.default_rng([seed, index]))
-        within = within_dispersion(null, paper_tree(null, np.arange(drawn), tree.max_k), 2)
+        within = within_dispersion(null, paper_tree(null, np.arange(drawn), tree.max_k), True)
         within = np.pad(within, (0, tree.max_k - len(within)), "edge")
         # What noise adds to the W_k of a blind partition grows as the root of the sample count.
         return half_square * (n - k) + (within - half_square * (drawn - k)) * (n / drawn) ** 0.5
 
     curves = np.array(list(threads.map(null_curve, range(null_sets))))
-    return GapCurve.from_null_sets(within_dispersion(similarity, tree, 2), curves)
+    return GapCurve.from_null_sets(within_dispersion(similarity, tree, True), curves)

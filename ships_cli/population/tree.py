@@ -25,16 +25,18 @@ class Tree:
     def parent(self) -> np.ndarray:
         return np.concatenate([[-1], np.repeat(self.divided, 2)]).astype(np.intp)
 
-    def totals(self, per_node: np.ndarray) -> np.ndarray:
-        """Add the leaves' rows of `per_node` up the tree."""
-        total = per_node.copy()
+    def totals(self, rows: np.ndarray, leaves: np.ndarray) -> np.ndarray:
+        """For each node, the sum of the `rows` of the `leaves` below it."""
+        total = np.zeros((2 * self.max_k - 1, *rows.shape[1:]), rows.dtype)
+        total[leaves] = rows
         for k in range(self.max_k - 1, 0, -1):
             total[self.divided[k - 1]] = total[2 * k - 1] + total[2 * k]
         return total
 
     @property
     def size(self) -> np.ndarray:
-        return self.totals(np.bincount(self.leaf_of, minlength=2 * self.max_k - 1))
+        leaves, size = np.unique(self.leaf_of, return_counts=True)
+        return self.totals(size, leaves)
 
     def nodes_at(self, k: int) -> np.ndarray:
         """Each sample's node in the partition into k clusters."""

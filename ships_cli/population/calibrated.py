@@ -1,0 +1,83 @@
+"""The default method: SHIPS with a null that is measured in each node."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ships_cli.genotypes import Genotypes
+from ships_cli.parallel import SERIAL, Threads
+from ships_cli.population.artefacts import find_artefacts, survey
+from ships_cli.population.groups import Groups
+from ships_cli.population.hierarchy import Hierarchy
+from ships_cli.population.matrices import canonical_order
+from ships_cli.population.relatives import find_relatives, unrelated_distances
+from ships_cli.population.search import find_groups
+from ships_cli.population.similarity import allele_sharing
+from ships_cli.population.splitting import Splitter
+
+_RETRIES = 3
+
+
+@dataclass(frozen=True)
+class Populations:
+    """What the search found, before the tree is extended and cut."""
+
+    groups: Groups  # relatives that were held out, and outliers, are unplaced
+    related: np.ndarray
+    order: np.ndarray
+    split: Splitter  # its similarity leaves the discounted variants out
+    n_snps: int | None
+    discounted: tuple[slice, ...] = ()
+    uneven_variants: int = 0
+
+
+def find_populations(
+    similarity: np.ndarray,
+    threads: Threads = SERIAL,
+    n_snps: int | None = None,
+    unrelated: np.ndarray | None = None,
+) -> Populations:
+    """From the matrix alone."""
+    order, split = canonical_order(similarity), Splitter(similarity, threads)
+    relatives = find_relatives(similarity, order, unrelated)
+    groups = find_groups(split, order, relatives.core, n_snps)
+    return Populations(groups, relatives.related, order, split, n_snps)
+
+
+def find_checked_populations(
+    similarity: np.ndarray, threads: Threads, genotypes: Genotypes, chromosomes: np.ndarray | None
+) -> Populations:
+    """With genotypes, a split that rests on a few variants must be found again without them."""
+    total = genotypes.n_variants
+    chromosomes = np.zeros(total, int) if chromosomes is None else chromosomes
+    in_region, uneven = np.zeros((2, total), bool)
+    used = np.arange(total)
+    for retry in range(_RETRIES + 1):
+        chosen = genotypes.take(used)
+        unrelated = unrelated_distances(chosen.take(survey(len(used))), threads)
+        found = find_populations(similarity, threads, len(used), unrelated)
+        if retry == _RETRIES:
+            break
+        tree, _ = Hierarchy(found.groups, len(used)).pruned(found.groups.count)
+        artefacts = find_artefacts(chosen, chromosomes[used], tree, found.order, threads)
+        dropped = artefacts.uneven.copy()
+        for region in artefacts.regions:
+            dropped[region] = True
+        if not dropped.any() or dropped.all():
+            break
+        uneven[used[artefacts.uneven]] = True
+        for region in artefacts.regions:
+            in_region[used[region.start] : used[region.stop - 1] + 1] = True
+        used = used[~dropped]
+        earlier, similarity = similarity, allele_sharing(genotypes.take(used), threads)
+        np.copyto(similarity, earlier, where=np.isnan(similarity))
+    return replace(
+        found, discounted=_runs(in_region, chromosomes), uneven_variants=int(uneven.sum())
+    )
+
+
+def _runs(marked: np.ndarray, chromosomes: np.ndarray) -> tuple[slice, ...]:
+    joined = marked[:-1] & marked[1:] & (chromosomes[:-1] == chromosomes[1:])
+    starts = np.flatnonzero(marked & ~np.append(False, joined))
+    stops = np.flatnonzero(marked & ~np.append(joined, False)) + 1
+    return tuple(map(slice, starts.tolist(), stops.tolist()))

@@ -1,0 +1,110 @@
+"""Whether two groups are two populations. docs/populations.md gives the reason for each number."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ships_cli.population.groups import Groups
+
+TINY = 1e-30
+# The best cut of pure noise reaches this share of the noise edge (Parisi's constant) ...
+_BEST_CUT = 0.763
+# ... and among n samples, about once in a hundred, this many n-ths more.
+_SMALL_SAMPLE = 5.0
+# Kinship is not independent noise. Where it varies as much as that of second cousins, its own
+# best cut lies half an edge higher; the allowance grows with its variance, up to a limit.
+_COUSIN_SPREAD = 1 / 32
+_MOST_ALLOWANCE = 3.0
+_PLAINLY_APART = 15.0  # a d' that no web of kinship gives
+_HALVED_GAUSSIAN = 2.65
+_SEPARATION_ERROR = 4.0  # about two standard errors of d', times the root of n
+# So few samples beside so many more, and no more alike than this, can be one extended family.
+_FAMILY_SIZE = 8
+_FAMILY_RATIO = 4
+_FAMILY_RELATEDNESS = 2 * 0.088
+
+
+def noise_edge(n: np.ndarray | int, noise: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """The largest eigenvalue that noise gives among n samples (Marchenko-Pastur, no diagonal).
+
+    `noise` is the standard deviation of an inner product, and `spread` the samples' variance.
+    """
+    return 2 * noise * np.sqrt(n) + n * noise**2 / np.maximum(spread, TINY)
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Symmetric tables over all pairs of groups, each judged on its own samples alone."""
+
+    distance: np.ndarray  # squared, between the centres, without bias
+    spread: np.ndarray  # the variance within the two
+    chance: np.ndarray  # the between-group sum of squares that one population can give
+    evidence: np.ndarray  # the sum of squares found, over that
+    separation: np.ndarray  # leave-one-out d'
+    separation_needed: np.ndarray
+
+    @classmethod
+    def of(cls, groups: Groups, n_snps: int | None) -> "Pairs":
+        size, own_spread = groups.size, groups.spread
+        n, product = size[:, None] + size, np.outer(size, size)
+        total = groups.totals(groups.sums)
+        distance = _symmetric(total) / product - (own_spread[:, None] + own_spread)
+        spread = np.maximum(((size * own_spread)[:, None] + size * own_spread) / n, TINY)
+        noise, separation = _noise(groups, total), _separation(groups)
+
+        kinship_variance = np.maximum((noise / spread) ** 2 - (1 / n_snps if n_snps else 0), 0)
+        allowance = np.minimum(kinship_variance / (2 * _COUSIN_SPREAD**2), _MOST_ALLOWANCE)
+        allowance[separation > _PLAINLY_APART] = 0
+        chance = noise_edge(n, noise, spread) * (_BEST_CUT + _SMALL_SAMPLE / n + allowance)
+
+        smaller = np.minimum(size[:, None], size)
+        family = (smaller < _FAMILY_SIZE) & (n - smaller > _FAMILY_RATIO * smaller)
+        chance = np.maximum(chance, family * _FAMILY_RELATEDNESS * spread * product / n) + TINY
+        needed = _HALVED_GAUSSIAN + _SEPARATION_ERROR / np.sqrt(n)
+        return cls(distance, spread, chance, distance * product / n / chance, separation, needed)
+
+    @property
+    def distinct(self) -> np.ndarray:
+        return (self.evidence > 1) & (self.separation > self.separation_needed)
+
+
+def _symmetric(table: np.ndarray) -> np.ndarray:
+    return (table + table.T) / 2
+
+
+def _noise(groups: Groups, total: np.ndarray) -> np.ndarray:
+    """The scatter of inner products, once each sample's level in each block is taken out."""
+    size = groups.size
+    squares, levels = groups.totals(groups.squares), groups.totals(groups.sums**2)
+    residual = _symmetric(squares - 2 * levels / size + total**2 / np.outer(size, size))
+    inside = residual_squares(size, squares.diagonal(), levels.diagonal(), total.diagonal())
+    np.fill_diagonal(residual, np.where(size > 3, inside, 0))
+    freedom = np.outer(size - 1, size - 1)
+    np.fill_diagonal(freedom, np.maximum(size * (size - 3), 0))
+
+    def pooled(table: np.ndarray) -> np.ndarray:
+        return 2 * table + (table.diagonal() + table.diagonal()[:, None])
+
+    # A distance holds twice the inner product.
+    return np.sqrt(np.maximum(pooled(residual), 0) / np.maximum(pooled(freedom), 1)) / 2
+
+
+def residual_squares(
+    n: np.ndarray | int, squares: np.ndarray, levels: np.ndarray, total: np.ndarray
+) -> np.ndarray:
+    """What a level for each of n samples leaves of the squares of their distances.
+
+    `levels` is the sum of the squared row sums; the diagonal is in none of the sums.
+    """
+    return squares - 2 * levels / np.maximum(n - 2, 1) + total**2 / np.maximum((n - 1) * (n - 2), 1)
+
+
+def _separation(groups: Groups) -> np.ndarray:
+    """The distance between two groups along the line through their centres, in pooled SDs."""
+    size, to_centres = groups.size, groups.distances()
+    lead = to_centres - groups.own(to_centres)
+    mean = groups.totals(lead) / size[:, None]
+    scatter = np.maximum(groups.totals(lead**2) - size[:, None] * mean**2, TINY)
+    return (mean + mean.T) / np.sqrt(
+        (scatter + scatter.T) / np.maximum(size[:, None] + size - 2, 1)
+    )

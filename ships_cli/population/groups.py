@@ -1,0 +1,95 @@
+"""Sums of distances between samples and groups: all that centroids and evidence need.
+
+1 - allele sharing is a squared Euclidean distance, between genotypes coded as two bits.
+"""
+
+import numpy as np
+
+from ships_cli.kernels.submatrix import add_distances
+from ships_cli.population.matrices import row_bands
+
+UNPLACED = -1
+
+
+class Groups:
+    """Groups 0, 1, ... of samples. Moving a sample costs one row of the matrix."""
+
+    def __init__(self, similarity: np.ndarray, labels: np.ndarray) -> None:
+        self._similarity = similarity
+        self.labels = np.full(len(labels), UNPLACED)
+        # Groups by samples: the distances from each sample to the members other than itself.
+        self.sums = np.zeros((labels.max() + 1, len(labels)))
+        self.squares = np.zeros_like(self.sums)
+        self.move_to(labels)
+
+    @property
+    def count(self) -> int:
+        return len(self.sums)
+
+    @property
+    def size(self) -> np.ndarray:
+        return np.bincount(self.labels + 1, minlength=self.count + 1)[1:].astype(float)
+
+    def move_to(self, labels: np.ndarray) -> int:
+        """Take these labels, and return how many changed. Empty groups are dropped."""
+        moved = labels != self.labels
+        for sign, groups in (-1.0, self.labels), (1.0, labels):
+            rows = np.flatnonzero(moved & (groups != UNPLACED))
+            for band in row_bands(len(rows), len(labels) // 64):
+                some = rows[band]
+                add_distances(self._similarity, some, groups[some], sign, self.sums, self.squares)
+        self.labels = labels
+        self._drop_empty()
+        return int(moved.sum())
+
+    def merge(self, pairs: list[tuple[int, int]]) -> None:
+        """No group may be in two pairs."""
+        target = np.append(np.arange(self.count), UNPLACED)
+        for kept, gone in pairs:
+            self.sums[kept] += self.sums[gone]
+            self.squares[kept] += self.squares[gone]
+            target[gone] = kept
+        self.labels = target[self.labels]
+        self._drop_empty()
+
+    def _drop_empty(self) -> None:
+        used = self.size > 0
+        if not used.all():
+            self.sums, self.squares = self.sums[used], self.squares[used]
+            self.labels = np.append(used.cumsum() - 1, UNPLACED)[self.labels]
+
+    def totals(self, values: np.ndarray) -> np.ndarray:
+        """[a, b] is the sum of values[b, i] over the members i of group a."""
+        columns = [np.bincount(self.labels + 1, row, self.count + 1)[1:] for row in values]
+        return np.column_stack(columns)
+
+    def own(self, values: np.ndarray) -> np.ndarray:
+        """Each sample's entry for its own group; meaningless where it has none."""
+        return values[self.labels, np.arange(len(self.labels))]
+
+    @property
+    def spread(self) -> np.ndarray:
+        """Each group's variance: half the mean distance between two members."""
+        size = self.size
+        inside, pairs = self.totals(self.own(self.sums)[None])[:, 0], size * (size - 1)
+        pooled = inside.sum() / max(pairs.sum(), 1)  # stands in for a group of one
+        return np.where(pairs > 0, inside / np.maximum(pairs, 1), pooled) / 2
+
+    def distances(self) -> np.ndarray:
+        """Groups by samples: unbiased distances to the centres, each sample left out of its own."""
+        size, spread = self.size, self.spread
+        distances = self.sums / size[:, None] - spread[:, None]
+        placed = np.flatnonzero(self.labels != UNPLACED)
+        group = self.labels[placed]
+        others, own = size[group] - 1, self.sums[group, placed]
+        rest = spread[group] * others * (others + 1) - own
+        rest = np.where(others > 1, rest / np.maximum(others * (others - 1), 1), spread[group])
+        distances[group, placed] = np.where(others > 0, own / np.maximum(others, 1) - rest, rest)
+        return distances
+
+    def placed(self) -> np.ndarray:
+        """The labels, with each unplaced sample at its nearest centre."""
+        labels = self.labels.copy()
+        rest = np.flatnonzero(labels == UNPLACED)
+        labels[rest] = (self.sums[:, rest].T / self.size - self.spread).argmin(axis=1)
+        return labels

@@ -1,0 +1,30 @@
+"""Samples that fit no group."""
+
+import numpy as np
+
+from ships_cli.population.groups import UNPLACED, Groups
+
+SD_PER_MAD = 1.4826
+RARE_DEVIATION = 5.0  # standard deviations: under one in a million by chance
+_LEAST_EXCESS = 0.1  # members differ this much through inbreeding alone
+
+
+def find_outliers(groups: Groups) -> np.ndarray:
+    """Samples far from their nearest centre, compared with its members."""
+    labels, everyone = groups.placed(), np.arange(len(groups.labels))
+    placed = groups.labels != UNPLACED
+
+    def typical(values: np.ndarray) -> np.ndarray:
+        return _medians(values[placed], labels[placed])[labels]
+
+    distance = groups.distances()[labels, everyone]
+    usual = typical(distance)
+    scale = SD_PER_MAD * typical(abs(distance - usual))
+    return distance - usual > np.maximum(RARE_DEVIATION * scale, _LEAST_EXCESS * usual)
+
+
+def _medians(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    size = np.bincount(labels)
+    start = size.cumsum() - size
+    ordered = values[np.lexsort((values, labels))]
+    return (ordered[start + (size - 1) // 2] + ordered[start + size // 2]) / 2

@@ -1,0 +1,87 @@
+"""Find close relatives, and choose samples among which there are none."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ships_cli.genotypes import Genotypes
+from ships_cli.kernels.counts import count_by_sample
+from ships_cli.parallel import Threads
+from ships_cli.population.matrices import row_bands
+from ships_cli.population.outliers import RARE_DEVIATION, SD_PER_MAD
+from ships_cli.tallies import allele_frequencies, tally_calls
+
+# Second-degree relatives are about 19% closer than unrelated samples, and third-degree ones 9%.
+_CLOSER = 0.13
+_NEIGHBOUR = 12  # the rank of the neighbour that is taken to be outside a sample's family
+_DUPLICATE = 0.1  # share of the distance to that neighbour
+_PROBES = 64
+
+
+@dataclass(frozen=True)
+class Relatives:
+    related: np.ndarray  # has a close relative
+    core: np.ndarray  # holds no close pair
+
+
+def unrelated_distances(genotypes: Genotypes, threads: Threads) -> np.ndarray:
+    """Each sample's expected distance to an unrelated one of its population, from heterozygosity.
+
+    Two unrelated genotypes differ by 4pq(1 - pq) alleles, and one is heterozygous with chance 2pq.
+    """
+
+    def count(span: slice) -> tuple[np.ndarray, np.ndarray]:
+        calls = genotypes.read(span)
+        by_sample = np.zeros((2, genotypes.n_samples), np.int32)
+        count_by_sample(calls, by_sample[0], by_sample[1])
+        return by_sample, allele_frequencies(tally_calls(calls))
+
+    by_sample, frequencies = zip(*threads.map(count, genotypes.spans()), strict=True)
+    heterozygous, missing = np.sum(by_sample, axis=0)
+    pq = np.concatenate(frequencies) * (1 - np.concatenate(frequencies))
+    factor = 1 - pq @ pq / pq.sum() if pq.any() else 1
+    return factor * heterozygous / np.maximum(genotypes.n_variants - missing, 1)
+
+
+def find_relatives(
+    similarity: np.ndarray, order: np.ndarray, unrelated: np.ndarray | None
+) -> Relatives:
+    """`unrelated` comes from `unrelated_distances`; without it, neighbours set the scale."""
+    n = len(similarity)
+    floor = (1 - _close_distances(similarity, order, unrelated)).astype(np.float32)
+    degree = np.empty(n, int)
+    for band in row_bands(n, n):
+        close = similarity[band] >= np.maximum(floor, floor[band, None])
+        np.fill_diagonal(close[:, band], False)
+        degree[band] = [np.count_nonzero(row) for row in close] if close.any() else 0
+    related = degree > 0
+    core = np.ones(n, bool)
+    waiting = order[related[order]]
+    for sample in waiting[np.argsort(degree[waiting], kind="stable")]:
+        if core[sample]:
+            core &= similarity[sample] < np.maximum(floor, floor[sample])
+            core[sample] = True
+    return Relatives(related, core)
+
+
+def _close_distances(
+    similarity: np.ndarray, order: np.ndarray, unrelated: np.ndarray | None
+) -> np.ndarray:
+    """A pair is close when its distance is within this for both samples."""
+    n = len(similarity)
+    place = n - 1 - min(_NEIGHBOUR, n // 2)
+    shared = np.empty(n, np.float32)
+    for band in row_bands(n, n):
+        shared[band] = np.partition(similarity[band], place, axis=1)[:, place]
+    nearby = 1 - shared.astype(np.float64)
+
+    # Neighbours share their ancestry, so what differs between their rows is noise.
+    probes = order[:: max(1, n // _PROBES)]
+    rows = similarity[probes]
+    difference = rows - similarity[order[(rows[:, order] == shared[probes, None]).argmax(axis=1)]]
+    deviation = np.median(abs(difference - np.median(difference, axis=1)[:, None]), axis=1)
+    noise = np.median(deviation / np.maximum(nearby[probes], 1e-9)) * SD_PER_MAD / np.sqrt(2)
+
+    closer = max(_CLOSER, RARE_DEVIATION * float(noise))
+    typical = nearby if unrelated is None else unrelated
+    return np.maximum((1 - closer) * typical, _DUPLICATE * nearby)

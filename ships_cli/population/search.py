@@ -1,0 +1,92 @@
+"""Find the populations: split generously, then reassign and rejoin until all are distinct."""
+
+import heapq
+
+import numpy as np
+
+from ships_cli.population.evidence import Pairs
+from ships_cli.population.groups import UNPLACED, Groups
+from ships_cli.population.outliers import find_outliers
+from ships_cli.population.splitting import Splitter
+
+SMALLEST = 3  # fewer samples show no spread of their own
+_ROUNDS = 4
+_PASSES = 10
+_NEW_LEAVES = 512  # in one round; this bounds the tables over pairs of leaves
+
+
+def find_groups(split: Splitter, order: np.ndarray, core: np.ndarray, n_snps: int | None) -> Groups:
+    """Distinct groups of the samples marked in `core`. Outliers are left unplaced."""
+    groups = _search(
+        Groups(split.similarity, np.where(core, 0, UNPLACED)), split, order, core, n_snps
+    )
+    # A small isolated population looks like one family, but lies far from every cluster.
+    released = find_outliers(groups) & ~core
+    if released.any():
+        groups = _search(groups, split, order, core | released, n_snps)
+    return groups
+
+
+def _search(
+    groups: Groups, split: Splitter, order: np.ndarray, core: np.ndarray, n_snps: int | None
+) -> Groups:
+    samples = order[core[order]]
+    for _ in range(_ROUNDS):
+        before, labels = groups.count, groups.placed()[samples]
+        leaves = _grow([samples[labels == group] for group in range(before)], split)
+        if len(leaves) <= before:
+            break
+        labels = np.full(len(core), UNPLACED)
+        for leaf, members in enumerate(leaves):
+            labels[members] = leaf
+        groups = Groups(split.similarity, labels)
+        reassign(groups, core)
+        while _rejoin(groups, n_snps):
+            reassign(groups, core)
+        if groups.count == before:
+            break
+    return groups
+
+
+def _grow(nodes: list[np.ndarray], split: Splitter) -> list[np.ndarray]:
+    """Divide, largest node first, while the eigenvalue clears the edge. Tiny leaves are dropped."""
+    waiting = sorted((-len(node), index, node) for index, node in enumerate(nodes))
+    made = len(nodes)
+    leaves: list[np.ndarray] = []
+    while waiting and len(node := heapq.heappop(waiting)[2]) >= SMALLEST:
+        room = len(node) > SMALLEST and made < len(nodes) + 2 * _NEW_LEAVES
+        if room and split(node).promise > 1 and max(map(len, split(node).halves)) >= SMALLEST:
+            for half in split(node).halves:
+                heapq.heappush(waiting, (-len(half), made, half))
+                made += 1
+        else:
+            leaves.append(node)
+    return leaves
+
+
+def reassign(groups: Groups, core: np.ndarray) -> None:
+    """Move each sample of `core` to the nearest centre that it has no part in."""
+    shaping = core & ~find_outliers(groups)
+    earlier = groups.labels
+    for _ in range(_PASSES):
+        nearest = groups.distances().argmin(axis=0)
+        large = np.bincount(nearest[shaping], minlength=groups.count) >= SMALLEST
+        labels = np.where(shaping & large[nearest], nearest, UNPLACED)
+        if not large.any() or np.array_equal(labels, earlier):  # settled, or swapping to and fro
+            return
+        earlier = groups.labels
+        if not groups.move_to(labels):
+            return
+
+
+def _rejoin(groups: Groups, n_snps: int | None) -> bool:
+    """Merge groups that are not distinct, where each is the other's nearest such group."""
+    pairs = Pairs.of(groups, n_snps)
+    distance = np.where(pairs.distinct, np.inf, pairs.distance)
+    np.fill_diagonal(distance, np.inf)
+    nearest = distance.argmin(axis=1)
+    mutual = [
+        (a, b) for a, b in enumerate(nearest) if nearest[b] == a < b and distance[a, b] < np.inf
+    ]
+    groups.merge(mutual)
+    return bool(mutual)

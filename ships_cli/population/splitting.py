@@ -1,0 +1,69 @@
+"""Propose a split of a node, along the leading eigenvector of its centred similarities."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ships_cli.parallel import SERIAL, Threads
+from ships_cli.population.evidence import TINY, noise_edge, residual_squares
+from ships_cli.population.groups import Groups
+from ships_cli.population.matrices import block
+from ships_cli.population.mixture import fit_mixture, two_means
+from ships_cli.population.spectrum import leading_eigenpairs
+
+# Enough for any eigenvalue that clears the edge; reassignment polishes the rest.
+_MAX_STEPS = 30
+_TOLERANCE = 1e-2
+# Scatter above this share of the variance comes from further groups, so it must not end the search.
+_MOST_NOISE = 0.05
+
+
+@dataclass(frozen=True)
+class Proposal:
+    halves: tuple[np.ndarray, np.ndarray]
+    promise: float  # the eigenvalue over the noise edge
+
+
+class Splitter:
+    """Proposes splits, and remembers them: most clusters outlast a round unchanged."""
+
+    def __init__(self, similarity: np.ndarray, threads: Threads = SERIAL) -> None:
+        self.similarity, self.threads = similarity, threads
+        self._known: dict[bytes, Proposal] = {}
+
+    def __call__(self, members: np.ndarray) -> Proposal:
+        """`members` are two or more; neither half is empty."""
+        key = members.tobytes()
+        if key not in self._known:
+            side, promise = _split(block(self.similarity, members, self.threads))
+            first = side == side[0]
+            self._known[key] = Proposal((members[first], members[~first]), promise)
+        return self._known[key]
+
+
+def _split(similarity: np.ndarray) -> tuple[np.ndarray, float]:
+    n = len(similarity)
+    whole = Groups(similarity, np.zeros(n, np.intp))
+    sums, total = whole.sums[0], whole.sums.sum()
+    farthest = np.arange(n) == sums.argmax()
+    if n < 4:
+        return farthest, 0.0
+    squares = residual_squares(n, whole.squares.sum(), sums @ sums, total) / 4
+    if squares <= 1e-12 * whole.squares.sum():
+        return farthest, 0.0
+    # Fitting a level to each sample, without the diagonal, hides lone outliers and inbreeding.
+    level = sums / (n - 2) - total / (2 * (n - 1) * (n - 2))
+    diagonal = similarity.diagonal() - 1 + 2 * level
+
+    def apply(vector: np.ndarray) -> np.ndarray:
+        vector = vector - vector.sum() / n
+        product = similarity @ vector.astype(np.float32) - diagonal * vector
+        return (product - product.sum() / n) / 2
+
+    value, vector = (first[0] for first in leading_eigenpairs(apply, n, 1, _TOLERANCE, _MAX_STEPS))
+    noise = np.sqrt(max(squares - value**2, 0) / (n * (n - 3)))
+    edge = noise_edge(n, noise, max(level.mean(), noise / _MOST_NOISE))
+    side = fit_mixture(vector, True)[0] > 0.5
+    if side.all() or not side.any():
+        side = two_means(vector)
+    return side, float(value / max(edge, TINY))

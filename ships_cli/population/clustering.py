@@ -101,7 +101,7 @@ def find_clusters(
         found = find_checked_populations(similarity, threads, genotypes, chromosomes)
     else:
         found = find_populations(similarity, threads, n_snps)
-    return _calibrated(found, settings)
+    return describe(found, settings)
 
 
 def _paper(
@@ -124,7 +124,8 @@ def _paper(
     return Clustering(tree, k, gap, second, margin, flag, not settings.k and k == max_k > 1)
 
 
-def _calibrated(found: Populations, settings: ClusterSettings) -> Clustering:
+def describe(found: Populations, settings: ClusterSettings) -> Clustering:
+    """Build the tree around the populations, cut it, and judge every sample."""
     similarity, count = found.split.similarity, found.groups.count
     usual = max(max(count, settings.k or 1) + _FINER_COLUMNS, _LEAST_COLUMNS)
     max_k = min(settings.max_k or usual, len(similarity))

@@ -65,6 +65,11 @@ class Genotypes:
     def take(self, variants: Index = slice(None), samples: Index = slice(None)) -> "Genotypes":
         return replace(self, variants=self.variants[variants], samples=self.samples[samples])
 
+    def thinned(self, most_variants: int) -> "Genotypes":
+        """Evenly spaced variants, if there are more than that."""
+        count = min(most_variants, self.n_variants)
+        return self.take(np.arange(count) * self.n_variants // max(count, 1))
+
     def read(self, variants: Index = slice(None)) -> np.ndarray:
         """Counts of allele A1, or MISSING, as fresh C-ordered int8 of shape (variants, samples)."""
         return self.source.read(self.variants[variants], self.samples)

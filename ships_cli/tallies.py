@@ -1,5 +1,7 @@
 """Genotype counts over a whole cohort, in one streamed pass."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ships_cli.genotypes import Genotypes
@@ -9,9 +11,26 @@ from ships_cli.parallel import SERIAL, Threads
 
 def tally_calls(calls: np.ndarray) -> np.ndarray:
     """For each row of calls: its numbers of genotypes 0, 1, 2 and of missing calls."""
-    counts = np.empty((len(calls), 4), np.int64)
-    count_by_variant(calls, counts)
+    return _tally_runs(calls, np.array([0, calls.shape[1]]))[:, 0]
+
+
+def _tally_runs(calls: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    counts = np.empty((len(calls), len(edges) - 1, 4), np.int64)
+    count_by_variant(calls, edges, counts)
     return counts
+
+
+def tally_groups(
+    genotypes: Genotypes, labels: np.ndarray, threads: Threads = SERIAL
+) -> Iterator[np.ndarray]:
+    """`tally_calls` in each of groups 0, 1, ...: an array [variant, group, 4] for each span.
+
+    Samples with a negative label are left out.
+    """
+    order = np.argsort(labels, kind="stable")[np.count_nonzero(labels < 0) :]
+    edges = np.searchsorted(labels[order], np.arange(labels.max() + 2))
+    grouped = genotypes.take(samples=order)
+    return threads.map(lambda span: _tally_runs(grouped.read(span), edges), genotypes.spans())
 
 
 def tally_variants(genotypes: Genotypes, threads: Threads = SERIAL) -> np.ndarray:

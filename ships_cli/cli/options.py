@@ -99,13 +99,16 @@ genotype_options = stacked(
     _gather_filesets,
 )
 
-# --quiet is used up here; the command receives the other three.
+# --quiet is used up here: the command does not receive it.
+quiet_option = stacked(
+    grouped("Run", "--quiet", "Print only warnings and errors.", is_flag=True), _log_to_console
+)
+
 run_options = stacked(
     grouped("Run", "--threads", "Default: what the job was given.", type=int, metavar="N"),
     grouped("Run", "--memory", "Default: what the job was given.", type=int, metavar="MIB"),
     grouped("Run", "--seed", "Seed of all random draws.", default=1, show_default=True),
-    grouped("Run", "--quiet", "Print only warnings and errors.", is_flag=True),
-    _log_to_console,
+    quiet_option,
 )
 
 scheduler_option = grouped(

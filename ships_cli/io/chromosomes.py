@@ -65,10 +65,8 @@ def _numbered_as_human(cohort: Cohort, keys: np.ndarray, codes: np.ndarray) -> b
 
 def _look_diploid(genotypes: Genotypes) -> bool:
     """Whether three samples in four have a fair share of the expected heterozygous calls."""
-    every = slice(None, None, 1 + genotypes.n_variants // _PROBED_VARIANTS)
-    calls = genotypes.take(
-        every, slice(None, None, 1 + genotypes.n_samples // _PROBED_SAMPLES)
-    ).read()
+    some = slice(None, None, 1 + genotypes.n_samples // _PROBED_SAMPLES)
+    calls = genotypes.thinned(_PROBED_VARIANTS).take(samples=some).read()
     called = calls >= 0
     frequency = (calls * called).sum(axis=1) / np.maximum(2 * called.sum(axis=1), 1)
     expected = (2 * frequency * (1 - frequency)) @ called

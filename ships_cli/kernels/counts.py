@@ -8,25 +8,28 @@ _BYTE_RUN = 192  # counts over a run fit a byte, so a vector handles the most ca
 
 
 @kernel
-def count_by_variant(calls: np.ndarray, counts: np.ndarray) -> None:
-    """Fill counts[variant] with its numbers of genotypes 0, 1, 2 and of missing calls."""
-    n_samples = calls.shape[1]
+def count_by_variant(calls: np.ndarray, edges: np.ndarray, counts: np.ndarray) -> None:
+    """Fill counts[variant, group] with the numbers of genotypes 0, 1, 2 and of missing calls.
+
+    A group is the samples between two successive `edges`.
+    """
     for variant in range(calls.shape[0]):
-        ones = twos = missing = 0
-        for start in range(0, n_samples, _BYTE_RUN):
-            run = calls[variant, start : start + _BYTE_RUN]
-            run_ones = run_twos = run_missing = np.uint8(0)
-            for sample in range(len(run)):
-                run_ones = np.uint8(run_ones + (run[sample] == 1))
-                run_twos = np.uint8(run_twos + (run[sample] == 2))
-                run_missing = np.uint8(run_missing + (run[sample] < 0))
-            ones += int(run_ones)
-            twos += int(run_twos)
-            missing += int(run_missing)
-        counts[variant, 0] = n_samples - ones - twos - missing
-        counts[variant, 1] = ones
-        counts[variant, 2] = twos
-        counts[variant, 3] = missing
+        for group in range(len(edges) - 1):
+            ones = twos = missing = 0
+            for start in range(edges[group], edges[group + 1], _BYTE_RUN):
+                run = calls[variant, start : min(start + _BYTE_RUN, edges[group + 1])]
+                run_ones = run_twos = run_missing = np.uint8(0)
+                for sample in range(len(run)):
+                    run_ones = np.uint8(run_ones + (run[sample] == 1))
+                    run_twos = np.uint8(run_twos + (run[sample] == 2))
+                    run_missing = np.uint8(run_missing + (run[sample] < 0))
+                ones += int(run_ones)
+                twos += int(run_twos)
+                missing += int(run_missing)
+            counts[variant, group, 0] = edges[group + 1] - edges[group] - ones - twos - missing
+            counts[variant, group, 1] = ones
+            counts[variant, group, 2] = twos
+            counts[variant, group, 3] = missing
 
 
 @kernel

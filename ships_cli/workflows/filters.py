@@ -1,7 +1,10 @@
 """The shared filters, applied in PLINK's order."""
 
 import logging
+import os
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +17,17 @@ from ships_cli.parallel import Threads
 from ships_cli.tallies import tally_samples, tally_variants
 
 log = logging.getLogger("ships_cli")
+
+
+def recorded_filters(options: Shared) -> dict[str, Any]:
+    """The filters in use, in a form that JSON holds and that works from any folder."""
+    given: dict[str, Any] = {k: v for k, v in options.items() if v is not None and v != ()}
+    files = {name for name in ("keep", "remove", "extract", "exclude") if name in given}
+    return {
+        name: os.fspath(Path(value).absolute()) if name in files else value
+        for name, value in given.items()
+        if name in (*files, "chr", "chr_set", "maf", "geno", "mind")
+    }
 
 
 @dataclass
@@ -37,8 +51,8 @@ class Filtering:
         self._by_genotypes(options, threads)
 
     def _by_name(self, options: Shared) -> None:
-        if (wanted := options.get("chr")) not in (None, (), []):
-            assert wanted is not None
+        wanted = options.get("chr")
+        if wanted is not None and wanted != ():
             variants = self.cohort.variants
             kept = on_chromosomes(variants, wanted, options.get("chr_set"))
             present = ", ".join(variants["CHR"].unique()[:30])

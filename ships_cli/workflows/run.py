@@ -21,8 +21,8 @@ from ships_cli.io.filesets import Cohort, GenotypeInput, locate, open_cohort
 from ships_cli.io.results import Outputs
 from ships_cli.io.tables import write_table
 from ships_cli.options import PathLike, Shared
-from ships_cli.parallel import Threads, Workers
-from ships_cli.workflows.filters import Filtering
+from ships_cli.parallel import SERIAL, Threads, Workers
+from ships_cli.workflows.filters import Filtering, recorded_filters
 
 __all__ = ["GenotypeInput", "PathLike", "Run", "Shared", "log", "start_run"]
 
@@ -56,6 +56,10 @@ class Run:
         """Bytes that the analysis may allocate."""
         return self.memory - _INTERPRETER_BYTES
 
+    def outer_and_inner(self) -> tuple[Workers, Threads]:
+        """For a few large tasks: spread over Dask, or else one at a time with all threads."""
+        return (SERIAL, self.threads) if self.workers is self.threads else (self.workers, SERIAL)
+
     def require_memory(self, size: float, remedy: str) -> None:
         if size > self.spare_memory:
             need = math.ceil((size + _INTERPRETER_BYTES) / machine.MIB)
@@ -86,6 +90,8 @@ class Run:
         with self.stage("filters"):
             filtering.apply(filters, self.threads)
         cohort = filtering.cohort
+        if filters is self.shared:
+            self.record["filters"] = recorded_filters(filters)
         self.record[role] = {
             "filesets": [os.fspath(files[0].absolute()) for files in filesets],
             "samples_read": len(whole.samples),
@@ -98,9 +104,11 @@ class Run:
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
-        start = time.perf_counter()
+        """Time a step, less the stages inside it."""
+        start = time.perf_counter() - sum(self.stage_seconds.values())
         yield
-        self.stage_seconds[name] = self.stage_seconds.get(name, 0) + time.perf_counter() - start
+        spent = time.perf_counter() - sum(self.stage_seconds.values()) - start
+        self.stage_seconds[name] = self.stage_seconds.get(name, 0) + spent
 
     def track(self, items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
         for done, item in enumerate(items, 1):
@@ -138,7 +146,7 @@ def start_run(analysis: str, out: PathLike | None, shared: Shared) -> Iterator[R
         # Our own threads share the work in fixed tiles, so sums never depend on their number.
         stack.enter_context(threadpool_limits(1, user_api="blas"))
         # Arrow-backed strings cannot hold IDs whose bytes are not UTF-8.
-        stack.enter_context(pd.option_context("future.infer_string", False))
+        stack.enter_context(pd.option_context("mode.string_storage", "python"))
         if scheduler := shared.get("scheduler"):
             from ships_cli.distributed import connect
 

@@ -1,0 +1,225 @@
+"""Square matrices over samples: ours, PLINK's and GCTA's, with their IDs."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import chain, islice
+from math import isqrt
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ships_cli.errors import InputError
+from ships_cli.io.matrix_text import is_cell, read_numbers
+from ships_cli.io.plink_tables import read_samples
+from ships_cli.io.results import has_results, load_results
+from ships_cli.io.tables import (
+    ODD_BYTES,
+    Row,
+    choose_delimiter,
+    read_text,
+    short_line,
+    split_lines,
+    unquoted,
+)
+from ships_cli.options import PathLike
+from ships_cli.parallel import spans
+
+ENDINGS = {"tsv": ".tsv", "npy": ".npy", "plink": ".mibs.bin"}
+
+_CELLS_PER_BAND = 1 << 20
+_TOP_ROWS = 10
+
+
+@dataclass(frozen=True)
+class SampleMatrix:
+    values: np.ndarray  # symmetric float32
+    samples: pd.DataFrame
+    n_snps: int | None  # known for our own allele sharing
+
+
+def write_panels(
+    path: Path, n: int, panels: Iterable[tuple[slice, slice, np.ndarray]], npy: bool
+) -> None:
+    """Write float32 squares from on and above the diagonal, and their mirror images."""
+    with path.open("wb") as file:
+        if npy:
+            header = {"descr": "<f4", "fortran_order": False, "shape": (n, n)}
+            np.lib.format.write_array_header_1_0(file, header)
+        start = file.tell()
+
+        def put(rows: slice, columns: slice, panel: np.ndarray) -> None:
+            for band in spans(len(panel), 64):
+                some = np.ascontiguousarray(panel[band])
+                for row, values in enumerate(some, rows.start + band.start):
+                    file.seek(start + 4 * (row * n + columns.start))
+                    file.write(values)
+
+        for rows, columns, panel in panels:
+            put(rows, columns, panel)
+            if rows != columns:
+                put(columns, rows, panel.T)
+            del panel  # before the next one is computed
+
+
+def write_as_text(path: Path, raw: Path, names: list[str]) -> None:
+    """Raw float32 proportions as TSV, to eight decimals. Table look-ups beat printf 20 to 1."""
+    n = len(names)
+    digits = np.array([f"{i:04}" for i in range(10_000)], "S4")
+    layout = [("whole", "u1"), ("point", "u1"), ("high", "S4"), ("low", "S4"), ("end", "u1")]
+    with path.open("wb") as file, raw.open("rb") as source:
+        file.write("\t".join(names).encode(errors=ODD_BYTES) + b"\n")
+        for band in spans(n, max(1, _CELLS_PER_BAND // 8 // n)):
+            values = np.fromfile(source, np.float32, (band.stop - band.start) * n)
+            unknown = np.isnan(values)
+            scaled = (np.where(unknown, 9, values).astype(float) * 1e8 + 0.5).astype(np.int32)
+            whole, high = scaled // 10**8, scaled // 10**4
+            cells = np.empty(len(values), layout)
+            cells["whole"], cells["point"], cells["end"] = whole + ord("0"), ord("."), ord("\t")
+            cells["high"], cells["low"] = (
+                digits[high - whole * 10**4],
+                digits[scaled - high * 10**4],
+            )
+            cells["end"][n - 1 :: n] = ord("\n")
+            text = cells.tobytes()
+            file.write(text.replace(b"9.00000000", b"NA") if unknown.any() else text)
+
+
+def id_file(path: PathLike) -> Path | None:
+    """FILE.id, or the same with one or two suffixes taken off first."""
+    once = Path(path).with_suffix("")
+    names = (Path(f"{stem}.id") for stem in (path, once, once.with_suffix("")))
+    return next((name for name in names if name.is_file()), None)
+
+
+def read_sample_matrix(path: PathLike) -> SampleMatrix:
+    name = os.fspath(path)
+    if not Path(name).is_file():
+        raise InputError(f"{name} does not exist. Name the matrix file itself.")
+    n_snps = None
+    if has_results(name, "similarity"):
+        saved = load_results(name, "similarity")
+        if any(saved.has(end) and saved.path(end).samefile(name) for end in ENDINGS.values()):
+            n_snps = saved.record["variants_used"]
+    ids = id_file(name)
+    samples = read_samples(ids) if ids else None
+    if name.endswith((".npy", ".bin")):
+        if samples is None:
+            raise _no_ids(name)
+        values = _read_npy(name) if name.endswith(".npy") else _read_raw(name, len(samples))
+    else:
+        values, samples = _read_text(name, samples)
+    if values.shape != (len(samples),) * 2:
+        raise InputError(
+            f"{name} holds {' x '.join(map(str, values.shape))} values, but there are "
+            f"{len(samples)} IDs. Give a square matrix and the .id file written with it."
+        )
+    _make_symmetric(name, values)
+    return SampleMatrix(values, samples, n_snps)
+
+
+def _no_ids(name: str) -> InputError:
+    return InputError(f"{name} has no IDs. List FID and IID of each row in {name}.id.")
+
+
+def _read_npy(name: str) -> np.ndarray:
+    try:
+        return np.lib.format.open_memmap(name, "r").astype(np.float32, "C", "same_kind", False)
+    except (ValueError, TypeError, EOFError) as error:
+        raise InputError(f"{name} is not a NumPy array of numbers ({error}).") from error
+
+
+def _read_raw(name: str, n: int) -> np.ndarray:
+    """A square, or a lower triangle with or without its diagonal, in 4 or 8 bytes a value."""
+    size = Path(name).stat().st_size
+    for cells, lowest in ((n * n, None), (n * (n + 1) // 2, 0), (n * (n - 1) // 2, -1)):
+        if cells and size in (4 * cells, 8 * cells):
+            flat = np.fromfile(name, f"<f{size // cells}").astype(np.float32, copy=False)
+            if lowest is None:
+                return flat.reshape(n, n)
+            square = np.zeros((n, n), np.float32)
+            square[np.tri(n, k=lowest, dtype=bool)] = flat
+            if lowest and ".mibs" in Path(name).suffixes:
+                np.fill_diagonal(square, 1)
+            return square
+    raise InputError(
+        f"{name} has {size} bytes, which fits {isqrt(size // 4)} samples but not the {n} of its "
+        ".id file. Check that the two belong together."
+    )
+
+
+def _read_text(name: str, samples: pd.DataFrame | None) -> tuple[np.ndarray, pd.DataFrame]:
+    """The last n rows end in the matrix; a header, titles and row names may come before."""
+    lines = read_text(name).split("\n")
+    filled = [line for line in lines if line.strip(' \t,;"\x1a')]
+    if not filled:
+        raise InputError(f"{name} is empty. Give a square matrix.")
+    delimiter = choose_delimiter(filled[-2:], lambda rows: sum(map(is_cell, rows[-1].fields[:99])))
+
+    def trimmed(row: Row) -> Row:
+        while len(row.fields) > 1 and not row.fields[-1]:
+            row.fields.pop()
+        return row
+
+    rows = map(trimmed, split_lines(lines, delimiter))
+    last = trimmed(next(split_lines(filled[-1:], delimiter), Row(0, [""]))).fields
+    top = list(islice(rows, _TOP_ROWS))
+    n_rows = sum(not line.startswith(("##", "# ")) for line in filled)
+    numeric_tail = next((i for i, cell in enumerate(last[::-1]) if not is_cell(cell)), len(last))
+    n = min(numeric_tail, n_rows - 1) if samples is None else len(samples)
+    if n < 1 or not 0 <= n_rows - n < _TOP_ROWS or not 0 <= len(last) - n <= 2:
+        raise InputError(
+            f"{name} has {n_rows} rows of {len(last)} fields, which is not a square matrix over "
+            f"{n} samples. Give one, with the .id file written beside it."
+        )
+    above, body = top[: n_rows - n], top[n_rows - n :]
+    first = len(last) - n
+    triangle = len(body[0].fields) == first + 1
+    labels, values = [], np.zeros((n, n), np.float32)
+    for i, row in enumerate(chain(body, rows)):
+        width = first + (i + 1 if triangle else n)
+        if len(row.fields) != width:
+            raise short_line(name, row.line, len(row.fields), width)
+        labels.append(row.fields[:first])
+        values[i, : width - first] = read_numbers(name, [row], slice(first, width))[0]
+    header = above[-1].fields[-n:] if above else []
+    written = labels if first else [[cell] for cell in header] if len(header) == n else []
+    return values, _reconcile(name, samples, written)
+
+
+def _reconcile(name: str, samples: pd.DataFrame | None, written: list[list[str]]) -> pd.DataFrame:
+    names = [label[-1] for label in written]
+    if samples is not None:
+        listed = [unquoted(iid) for iid in samples["IID"].tolist()]
+        if names != listed and sorted(names) == sorted(listed):
+            raise InputError(f"{name} and its .id file order the samples differently. Fix one.")
+        return samples
+    if not written or len(set(map(tuple, written))) < len(written):
+        raise _no_ids(name)
+    return pd.DataFrame({"FID": [label[0] for label in written], "IID": names}, dtype=object)
+
+
+def _make_symmetric(name: str, values: np.ndarray) -> None:
+    n = len(values)
+    upper_empty = not any(values[i, i + 1 :].any() for i in range(n))
+    lower_empty = not any(values[i, :i].any() for i in range(n))
+    tiles = spans(n, 512)
+    for rows, columns in ((a, b) for i, a in enumerate(tiles) for b in tiles[i:]):
+        above, below = values[rows, columns], values[columns, rows].T.copy()
+        if np.isinf(above).any() or np.isinf(below).any():
+            raise InputError(f"{name} holds an infinite value. Write NA for an unknown one.")
+        if upper_empty or lower_empty:
+            merged = np.where(above == 0, below, above)
+        elif np.array_equal(above, below):
+            continue
+        else:
+            unequal = np.argwhere(~np.isclose(above, below, rtol=1e-4, atol=1e-6, equal_nan=True))
+            if len(unequal):
+                i, j = unequal[0] + (rows.start, columns.start)
+                raise InputError(
+                    f"{name} is not symmetric: row {i + 1}, column {j + 1} is {values[i, j]:g}, and "
+                    f"row {j + 1}, column {i + 1} is {values[j, i]:g}. Check the order of its rows."
+                )
+            merged = (above + below) / 2
+        values[rows, columns], values[columns, rows] = merged, merged.T

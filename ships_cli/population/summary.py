@@ -1,0 +1,72 @@
+"""What describes clusters: missingness, heterozygosity, Fst, and coordinates to draw them with."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ships_cli.genotypes import Genotypes
+from ships_cli.parallel import SERIAL, Threads
+from ships_cli.tallies import allele_frequencies, tally_groups
+
+N_COMPONENTS = 10
+_SUMMARY_CALLS, _SUMMARY_VARIANTS = 1 << 26, 5000
+_SKETCH_SAMPLES = 300
+
+
+@dataclass(frozen=True)
+class Diversity:
+    missing: np.ndarray
+    heterozygosity: np.ndarray
+    fst: np.ndarray  # clusters by clusters
+    n_variants: int
+
+
+def measure_diversity(
+    genotypes: Genotypes, labels: np.ndarray, threads: Threads = SERIAL
+) -> Diversity:
+    """Fst is Hudson's, as a ratio of sums. Large inputs are thinned to evenly spaced variants."""
+    genotypes = genotypes.thinned(max(_SUMMARY_CALLS // genotypes.n_samples, _SUMMARY_VARIANTS))
+    k = labels.max() + 1
+    totals, within, between = np.zeros((k, 4)), np.zeros((k, k)), np.zeros((k, k))
+    for counts in tally_groups(genotypes, labels, threads):
+        totals += counts.sum(axis=0)
+        alleles = 2.0 * (counts[..., 0] + counts[..., 1] + counts[..., 2])
+        p, called = allele_frequencies(counts), (alleles > 0).astype(float)
+        within += (p * (1 - p) * alleles / np.maximum(alleles - 1, 1)).T @ called
+        between += p.T @ (called - p)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        fst = 1 - (within + within.T) / (between + between.T)
+        heterozygosity = totals[:, 1] / totals[:, :3].sum(axis=1)
+    return Diversity(totals[:, 3] / totals.sum(axis=1), heterozygosity, fst, genotypes.n_variants)
+
+
+def nearest_clusters(fst: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each cluster's nearest other (-1 if none), and the Fst to it."""
+    others = np.where(np.isnan(fst) | np.eye(len(fst), dtype=bool), np.inf, fst)
+    least = others.min(axis=1)
+    known = np.isfinite(least)
+    return np.where(known, others.argmin(axis=1), -1), np.where(known, least, np.nan)
+
+
+def representatives(labels: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """A few hundred samples, evenly spaced along `order`, with some of every cluster."""
+    spaced = np.zeros(len(order), bool)
+    spaced[np.linspace(0, len(order) - 1, min(len(order), _SKETCH_SAMPLES)).astype(int)] = True
+    spaced[np.unique(labels[order], return_index=True)[1]] = True
+    return order[spaced]
+
+
+def principal_coordinates(similarity: np.ndarray, sketch: np.ndarray) -> np.ndarray:
+    """Leading axes of the centred matrix, from one power step on the axes of a few samples."""
+    inner = similarity[np.ix_(sketch, sketch)].astype(float)
+    inner -= inner.mean(axis=0) + inner.mean(axis=1)[:, None] - inner.mean()
+    axes = np.linalg.eigh(inner)[1][:, ::-1][:, : 2 * N_COMPONENTS]
+    guess = (axes - axes.mean(axis=0)).astype(np.float32).T @ similarity[sketch]
+    basis = np.linalg.qr((guess - guess.mean(axis=1, keepdims=True)).T)[0]
+    basis -= basis.mean(axis=0)
+    image = (basis.T @ similarity).T.astype(float)
+    image -= image.mean(axis=0)
+    values, vectors = np.linalg.eigh(basis.T @ image)
+    values, vectors = values[::-1][:N_COMPONENTS], vectors[:, ::-1][:, :N_COMPONENTS]
+    real = values > 1e-6
+    return image @ (vectors * real / np.sqrt(np.where(real, values, 1)))

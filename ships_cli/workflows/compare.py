@@ -1,0 +1,50 @@
+"""`ships compare`: the agreement of two labelings."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from ships_cli.errors import InputError
+from ships_cli.io.side_tables import read_sample_table, read_table_samples
+from ships_cli.io.tables import format_table
+from ships_cli.options import PathLike
+from ships_cli.population.compare import Comparison, compare_labels
+from ships_cli.workflows.run import log, start_run
+
+
+def compare(
+    first: PathLike,
+    second: PathLike,
+    *,
+    first_column: str | None = None,
+    second_column: str | None = None,
+) -> Comparison:
+    """Match two tables by sample ID, and compare a column of each: by default, the first."""
+    with start_run("compare", None, {}):
+        samples = read_table_samples(first)
+        comparison = compare_labels(
+            read_labels(first, samples, first_column), read_labels(second, samples, second_column)
+        )
+    if not comparison.n_samples:
+        raise InputError(f"No sample has a label in both {first} and {second}. Check the columns.")
+    return comparison
+
+
+def read_labels(path: PathLike, samples: pd.DataFrame, column: str | None) -> np.ndarray:
+    """Each sample's label, or None."""
+    table = read_sample_table(path, samples)
+    name = table.column(column)
+    labels = table.values[name].to_numpy()
+    count = int(pd.notna(labels).sum())
+    if not count:
+        raise InputError(f"{path}: column {name} is empty for every sample. Choose another.")
+    log.info("%s, column %s: %d of %d samples matched a label.", path, name, count, len(samples))
+    return labels
+
+
+def format_comparison(comparison: Comparison) -> Iterator[str]:
+    """The index, then the contingency table."""
+    yield f"ARI\t{comparison.ari:.4f}\n"
+    table = comparison.table
+    yield from format_table(table.reset_index(names="LABEL", allow_duplicates=True))

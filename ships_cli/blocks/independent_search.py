@@ -47,7 +47,7 @@ def cheapest_splits(
     recent_cost = np.zeros((min_size, n_layers))
     recent_link = np.zeros((min_size, n_layers), dtype=np.int32)
     queue_shape = (n_layers, 1 << (max_size - min_size + 1).bit_length())
-    queues = [np.empty(queue_shape, dtype) for dtype in (np.int32, np.float64, np.int32)]
+    queues = np.empty(queue_shape, np.int32), np.empty(queue_shape), np.empty(queue_shape, np.int32)
     layers = np.tile(np.array([0, 0, -1, -1]), (n_layers, 1))
     rows_per_call = min(n_snps, max(1, _CELLS_PER_CALL // n_layers))
     scratch = np.empty((rows_per_call * n_layers, 2), dtype=np.int32)

@@ -36,11 +36,12 @@ def find_populations(
     threads: Threads = SERIAL,
     n_snps: int | None = None,
     unrelated: np.ndarray | None = None,
+    start: np.ndarray | int = 0,
 ) -> Populations:
-    """From the matrix alone."""
+    """From the matrix alone. `start` has labels to go on from."""
     order, split = canonical_order(similarity), Splitter(similarity, threads)
     relatives = find_relatives(similarity, order, unrelated)
-    groups = find_groups(split, order, relatives.core, n_snps)
+    groups = find_groups(split, order, relatives.core, n_snps, start)
     return Populations(groups, relatives.related, order, split, n_snps)
 
 
@@ -51,11 +52,11 @@ def find_checked_populations(
     total = genotypes.n_variants
     chromosomes = np.zeros(total, int) if chromosomes is None else chromosomes
     in_region, uneven = np.zeros((2, total), bool)
-    used = np.arange(total)
+    used, start = np.arange(total), np.zeros(len(similarity), np.intp)
     for retry in range(_RETRIES + 1):
         chosen = genotypes.take(used)
         unrelated = unrelated_distances(chosen.take(survey(len(used))), threads)
-        found = find_populations(similarity, threads, len(used), unrelated)
+        found = find_populations(similarity, threads, len(used), unrelated, start)
         if retry == _RETRIES:
             break
         tree, _ = Hierarchy(found.groups, len(used)).pruned(found.groups.count)
@@ -68,7 +69,7 @@ def find_checked_populations(
         uneven[used[artefacts.uneven]] = True
         for region in artefacts.regions:
             in_region[used[region.start] : used[region.stop - 1] + 1] = True
-        used = used[~dropped]
+        used, start = used[~dropped], found.groups.placed()
         earlier, similarity = similarity, allele_sharing(genotypes.take(used), threads)
         np.copyto(similarity, earlier, where=np.isnan(similarity))
     return replace(

@@ -16,8 +16,11 @@ _SMALL_SAMPLE = 5.0
 _COUSIN_SPREAD = 1 / 32
 _MOST_ALLOWANCE = 3.0
 _PLAINLY_APART = 15.0  # a d' that no web of kinship gives
+# The d' of one cloud and of an even cline, cut in two, and margins to divide by the root of n.
 _HALVED_GAUSSIAN = 2.65
-_SEPARATION_ERROR = 4.0  # about two standard errors of d', times the root of n
+_HALVED_EVEN_CLINE = 3.46
+_SEPARATION_ERROR = 3.0
+_CLINE_ERROR = 11.0  # along a known axis the cloud is likely, and a cut fitted to it looks sharp
 # So few samples beside so many more, and no more alike than this, can be one extended family.
 _FAMILY_SIZE = 8
 _FAMILY_RATIO = 4
@@ -49,6 +52,7 @@ class Pairs:
         n, product = size[:, None] + size, np.outer(size, size)
         total = groups.totals(groups.sums)
         distance = _symmetric(total) / product - (own_spread[:, None] + own_spread)
+        np.fill_diagonal(distance, 0)
         spread = np.maximum(((size * own_spread)[:, None] + size * own_spread) / n, TINY)
         noise, separation = _noise(groups, total), _separation(groups)
 
@@ -61,6 +65,9 @@ class Pairs:
         family = (smaller < _FAMILY_SIZE) & (n - smaller > _FAMILY_RATIO * smaller)
         chance = np.maximum(chance, family * _FAMILY_RELATEDNESS * spread * product / n) + TINY
         needed = _HALVED_GAUSSIAN + _SEPARATION_ERROR / np.sqrt(n)
+        strict = np.maximum(_HALVED_GAUSSIAN + _CLINE_ERROR / np.sqrt(n), _HALVED_EVEN_CLINE)
+        in_doubt = (separation > needed) & (separation < strict)
+        needed = np.where(_in_line(distance, in_doubt), strict, needed)
         return cls(distance, spread, chance, distance * product / n / chance, separation, needed)
 
     @property
@@ -70,6 +77,19 @@ class Pairs:
 
 def _symmetric(table: np.ndarray) -> np.ndarray:
     return (table + table.T) / 2
+
+
+def _in_line(distance: np.ndarray, asked: np.ndarray) -> np.ndarray:
+    """Whether the line through two centres leads on to a third, as it does along a cline."""
+    found = np.zeros_like(asked)
+    for a in np.flatnonzero(asked.any(axis=1)):
+        others = np.flatnonzero(asked[a])
+        length = np.maximum(distance[a, others, None], TINY)
+        along = (distance[a] - distance[others]) ** 2 / (4 * length)
+        from_middle = (distance[a] + distance[others]) / 2 - length / 4
+        # Well beyond the nearer centre, and within 45 degrees of the line.
+        found[a, others] = ((along > length) & (along > from_middle / 2)).any(axis=1)
+    return found
 
 
 def _noise(groups: Groups, total: np.ndarray) -> np.ndarray:

@@ -10,16 +10,25 @@ from ships_cli.population.outliers import find_outliers
 from ships_cli.population.splitting import Splitter
 
 SMALLEST = 3  # fewer samples show no spread of their own
+_PROMISING = 1.1  # times the noise edge; below it, the best cut is no better than chance
 _ROUNDS = 4
 _PASSES = 10
 _NEW_LEAVES = 512  # in one round; this bounds the tables over pairs of leaves
 
 
-def find_groups(split: Splitter, order: np.ndarray, core: np.ndarray, n_snps: int | None) -> Groups:
-    """Distinct groups of the samples marked in `core`. Outliers are left unplaced."""
-    groups = _search(
-        Groups(split.similarity, np.where(core, 0, UNPLACED)), split, order, core, n_snps
-    )
+def find_groups(
+    split: Splitter,
+    order: np.ndarray,
+    core: np.ndarray,
+    n_snps: int | None,
+    start: np.ndarray | int = 0,
+) -> Groups:
+    """Distinct groups of the samples marked in `core`, from the labels `start` onwards.
+
+    Outliers are left unplaced.
+    """
+    groups = _settled(split, np.where(core, start, UNPLACED), core, n_snps)
+    groups = _search(groups, split, order, core, n_snps)
     # A small isolated population looks like one family, but lies far from every cluster.
     released = find_outliers(groups) & ~core
     if released.any():
@@ -39,12 +48,17 @@ def _search(
         labels = np.full(len(core), UNPLACED)
         for leaf, members in enumerate(leaves):
             labels[members] = leaf
-        groups = Groups(split.similarity, labels)
-        reassign(groups, core)
-        while _rejoin(groups, n_snps):
-            reassign(groups, core)
+        groups = _settled(split, labels, core, n_snps)
         if groups.count == before:
             break
+    return groups
+
+
+def _settled(split: Splitter, labels: np.ndarray, core: np.ndarray, n_snps: int | None) -> Groups:
+    groups = Groups(split.similarity, labels)
+    reassign(groups, core)
+    while _rejoin(groups, n_snps):
+        reassign(groups, core)
     return groups
 
 
@@ -55,7 +69,11 @@ def _grow(nodes: list[np.ndarray], split: Splitter) -> list[np.ndarray]:
     leaves: list[np.ndarray] = []
     while waiting and len(node := heapq.heappop(waiting)[2]) >= SMALLEST:
         room = len(node) > SMALLEST and made < len(nodes) + 2 * _NEW_LEAVES
-        if room and split(node).promise > 1 and max(map(len, split(node).halves)) >= SMALLEST:
+        if (
+            room
+            and split(node).promise > _PROMISING
+            and max(map(len, split(node).halves)) >= SMALLEST
+        ):
             for half in split(node).halves:
                 heapq.heappush(waiting, (-len(half), made, half))
                 made += 1

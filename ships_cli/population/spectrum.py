@@ -1,5 +1,6 @@
 """The leading eigenvectors of a symmetric operator."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -22,19 +23,18 @@ def leading_eigenpairs(
     basis = np.empty((steps, n))
     projected = np.zeros((steps, steps))
     vector = np.cos(np.arange(1, n + 1, dtype=float) ** 2)  # fixed, and unlike any structure
-    length = np.linalg.norm(vector)
+    length = math.sqrt(vector @ vector)
     for step in range(steps):
         basis[step] = vector / length
         known = basis[: step + 1]
         vector = apply(basis[step]).astype(np.float64)
-        before = np.linalg.norm(vector)
         projected[step, : step + 1] = overlap = known @ vector
         vector -= overlap @ known
         vector -= (known @ vector) @ known
-        length = np.linalg.norm(vector)
-        finished = step + 1 == steps or length <= 1e-6 * before
+        length = math.sqrt(vector @ vector)
+        finished = step + 1 == steps or length**2 <= 1e-12 * (overlap @ overlap)
         if finished or (step + 1) % _STEPS_PER_CHECK == 0:
             values, vectors = np.linalg.eigh(projected[: step + 1, : step + 1])
-            if finished or length * abs(vectors[-1, -1]) <= tolerance * np.ptp(values):
+            if finished or length * abs(vectors[-1, -1]) <= tolerance * (values[-1] - values[0]):
                 break
     return values[::-1][:count], vectors[:, ::-1][:, :count].T @ known

@@ -148,7 +148,7 @@ def test_coolers(tmp_path):
         uri = f"{path}::/resolutions/{size}"
         cooler.create_cooler(uri, table, pixels, dtypes={"count": float}, mode="a")
 
-    with pytest.raises(InputError, match="bins of 500, 1000 bp. Choose one with --resolution"):
+    with pytest.raises(InputError, match=r"bins of 500, 1000 bp\. Choose one with --resolution"):
         read_matrix(path)
     matrix = read_matrix(path, resolution=1000)
     assert matrix.chromosomes() == {"chr2": slice(0, 2), "chr7": slice(2, 6)}

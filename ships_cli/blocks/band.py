@@ -76,10 +76,12 @@ def ld_band(
     reach: np.ndarray | None = None,
     haploid: np.ndarray | None = None,
     threads: Threads = SERIAL,
+    annotate: bool = True,
 ) -> Band:
     """LD over the jointly called samples of each pair of SNPs at most `width` apart.
 
     `reach` limits each row further. `haploid` marks the samples with one copy of the chromosome.
+    Without `annotate`, `evidence` and `edge` are empty.
     """
     n_snps, n_samples = genotypes.n_variants, genotypes.n_samples
     n_columns = n_samples if haploid is None else 2 * n_samples - int(haploid.sum())
@@ -88,8 +90,8 @@ def ld_band(
     band = Band(
         np.zeros((n_snps, width), np.float32),
         limit if reach is None else np.minimum(limit, reach).astype(np.int32),
-        np.zeros((n_snps, counting.NEAR_LAGS), np.float32),
-        np.zeros(n_snps, np.float32),
+        np.zeros((n_snps * annotate, counting.NEAR_LAGS), np.float32),
+        np.zeros(n_snps * annotate, np.float32),
     )
 
     # A ring holds the planes of one window of rows and of the SNPs that they reach.
@@ -141,7 +143,9 @@ def band_tiles(
     for rows in spans(genotypes.n_variants, tile_rows(width)):
         part, count = genotypes.take(slice(rows.start, rows.stop + width)), rows.stop - rows.start
         reach = np.where(np.arange(part.n_variants) < count, width, 0)
-        band = ld_band(part, width, statistic, reach=reach, haploid=haploid, threads=threads)
+        band = ld_band(
+            part, width, statistic, reach=reach, haploid=haploid, threads=threads, annotate=False
+        )
         yield band.values[:count]
 
 

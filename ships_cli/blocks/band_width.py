@@ -5,13 +5,14 @@ from typing import get_args
 
 import numpy as np
 
-from ships_cli.blocks.band import Band, Statistic, ld_band
+from ships_cli.blocks.band import Band, Statistic, band_bytes, ld_band
 from ships_cli.blocks.layout import Chromosome
-from ships_cli.blocks.ward import full_reach
+from ships_cli.blocks.tree import parts, ranks
 from ships_cli.errors import InputError
 from ships_cli.parallel import Threads
 
 AUTOMATIC_WIDTHS = (100, 150, 200, 300, 500, 700, 1000)
+_WHOLE_SNPS = 300  # up to here, all pairs cost less than measuring the decay would
 _DECAYED = 0.05  # of the LD between near neighbours
 _PROBES, _PROBE_RUN, _PROBE_SAMPLES = 256, 4, 1024
 
@@ -35,17 +36,33 @@ class BandSettings:
             raise InputError(f"--band-kb must be above 0, not {self.kb}.")
 
 
-def choose_reach(chromosome: Chromosome, threads: Threads, settings: BandSettings) -> np.ndarray:
-    """The number of following SNPs that each SNP is compared with."""
-    positions, n_snps = chromosome.positions, len(chromosome.positions)
-    if settings.snps is None and settings.kb is None and n_snps > AUTOMATIC_WIDTHS[0] + 1:
-        return full_reach(n_snps, _automatic_width(chromosome, threads))
-    reach = full_reach(n_snps, settings.snps or n_snps)
-    if settings.kb is not None:
-        furthest = positions + round(min(settings.kb * 1000, positions[-1]))
-        within = positions.searchsorted(furthest, side="right") - np.arange(1, n_snps + 1)
-        reach = np.minimum(reach, within).astype(np.int32)
-    return reach
+@dataclass(frozen=True)
+class ReachTask:
+    """Finds the number of following SNPs that each SNP is compared with."""
+
+    chromosome: Chromosome
+    settings: BandSettings
+
+    @property
+    def memory(self) -> int:
+        return band_bytes(2 * _PROBE_RUN * _PROBES, _PROBE_SAMPLES, 2 * _PROBE_RUN)
+
+    def run(self, threads: Threads) -> np.ndarray:
+        chromosome, settings = self.chromosome, self.settings
+        sizes = np.diff(chromosome.edges)
+        widths = np.minimum(sizes - 1, min(settings.snps or sizes.max(), sizes.max()))
+        if settings.snps is None and settings.kb is None:
+            for index in np.flatnonzero(sizes > _WHOLE_SNPS):
+                one = chromosome.take_chromosomes(index, index + 1)
+                widths[index] = _automatic_width(one, threads)
+        reach = np.minimum(np.repeat(widths, sizes), np.repeat(sizes, sizes) - 1 - ranks(sizes))
+        if settings.kb is not None:
+            for snps in parts(chromosome.edges):
+                positions = chromosome.positions[snps]
+                furthest = positions + int(min(settings.kb * 1000 + 1e-6, positions[-1]))
+                within = positions.searchsorted(furthest, "right") - 1 - np.arange(len(positions))
+                reach[snps] = np.minimum(reach[snps], within)
+        return reach.astype(np.int32)
 
 
 def _automatic_width(chromosome: Chromosome, threads: Threads) -> int:
@@ -76,15 +93,15 @@ def _probe(chromosome: Chromosome, lag: int, threads: Threads) -> np.ndarray:
     snps = places[:, None] + np.concatenate([run, run + lag])
     width = 2 * _PROBE_RUN - 1
     probed = chromosome.genotypes.take(snps.ravel())
-    band = ld_band(probed, width, haploid=chromosome.haploid, threads=threads)
+    band = ld_band(probed, width, haploid=chromosome.haploid, threads=threads, annotate=False)
     lags = _PROBE_RUN - 1 + run - run[:, None]
     return band.values.reshape(len(places), -1, width)[:, run[:, None], lags].mean(axis=(1, 2))
 
 
-def overreaching(band: Band) -> list[tuple[int, int]]:
+def overreaching(band: Band, edges: np.ndarray) -> list[tuple[int, int]]:
     """First and last SNP of each stretch where many SNPs have strong LD at the edge of the band."""
     rows = (band.edge >= STRONG_R2).nonzero()[0]
-    rows = rows[rows + band.reach[rows] < len(band.edge) - 1]
+    rows = rows[rows + band.reach[rows] < edges[edges.searchsorted(rows, "right")] - 1]
     if len(rows) < _LEAST_STRONG_SNPS:
         return []
     ends = rows + band.reach[rows]

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from ships_cli.blocks.model_selection import broken_stick_k, slope_heuristic_k
-from ships_cli.blocks.tree import Tree
+from ships_cli.blocks.tree import Tree, merge_parts, ranks
 from ships_cli.errors import InputError
 
 Select = Literal["gap", "slope", "broken-stick", "independent"]
@@ -70,7 +70,7 @@ def cut_tree(
         assert linked is not None
         allowed = linked.copy()
     else:
-        allowed = np.arange(tree.n_items - 1) < tree.n_items - _block_count(tree, cut)
+        allowed = first_merges(tree, _block_counts(tree, cut))
     if cut.min_ld is not None:
         allowed &= tree.mean.round(MEAN_DECIMALS) >= cut.min_ld
     if cut.max_size is not None:
@@ -81,12 +81,18 @@ def cut_tree(
     return largest_clusters(tree, allowed)
 
 
-def _block_count(tree: Tree, cut: Cut) -> int:
+def _block_counts(tree: Tree, cut: Cut) -> np.ndarray:
     if cut.select is not None:
-        return {"slope": slope_heuristic_k, "broken-stick": broken_stick_k}[cut.select](tree.height)
+        rule = {"slope": slope_heuristic_k, "broken-stick": broken_stick_k}[cut.select]
+        return np.array([rule(tree.height[merges]) for merges in merge_parts(tree.edges)])
     if cut.fraction is not None:
-        return max(1, round(cut.fraction * tree.n_items))
-    return cut.k or 1
+        return np.maximum(1, np.rint(cut.fraction * tree.sizes)).astype(np.int64)
+    return np.full_like(tree.sizes, cut.k or 1)
+
+
+def first_merges(tree: Tree, counts: np.ndarray) -> np.ndarray:
+    """The merges that leave each chromosome with its count of clusters."""
+    return ranks(tree.sizes - 1) < tree.for_each_merge(tree.sizes - counts)
 
 
 def largest_clusters(tree: Tree, allowed: np.ndarray) -> np.ndarray:
@@ -99,6 +105,6 @@ def largest_clusters(tree: Tree, allowed: np.ndarray) -> np.ndarray:
 def block_means(tree: Tree, starts: np.ndarray) -> np.ndarray:
     """The mean similarity in each block of a partition into clusters; NaN for a single item."""
     step_of = np.empty(tree.n_items, np.int64)
-    step_of[tree.boundary] = np.arange(tree.n_items - 1)
+    step_of[tree.boundary] = np.arange(len(tree.boundary))
     step_of[starts] = -1
     return np.append(tree.mean, np.nan)[np.maximum.reduceat(step_of, starts)]

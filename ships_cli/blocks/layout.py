@@ -2,22 +2,32 @@
 
 import re
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
+from ships_cli.blocks.tree import edges_of, parts
 from ships_cli.genotypes import Genotypes, Index
 
 
 @dataclass(frozen=True)
 class Chromosome:
-    """All that a worker needs of one chromosome. `haploid` marks the males, on X."""
+    """One chromosome, or several short ones end to end, parted by `edges`.
 
-    name: str
+    `haploid` marks the males, on X.
+    """
+
     genotypes: Genotypes
     positions: np.ndarray
+    edges: np.ndarray
     haploid: np.ndarray | None = None
+
+    def take_chromosomes(self, first: int, stop: int) -> "Chromosome":
+        edges = self.edges[first : stop + 1]
+        snps = slice(edges[0], edges[-1])
+        return Chromosome(
+            self.genotypes.take(snps), self.positions[snps], edges - edges[0], self.haploid
+        )
 
     def take_samples(self, samples: Index) -> "Chromosome":
         haploid = None if self.haploid is None else self.haploid[samples]
@@ -41,12 +51,12 @@ class Layout:
         natural = np.array(sorted(range(len(names)), key=lambda i: _natural_key(names[i])))
         ranks, positions = np.argsort(natural)[codes], variants["BP"].to_numpy()[analysed]
         order = np.lexsort((positions, ranks))
-        edges = np.append(0, np.bincount(ranks).cumsum())
+        edges = edges_of(np.bincount(ranks))
         return cls(variants, analysed[order], names[natural], edges, positions[order])
 
     @property
     def spans(self) -> list[slice]:
-        return [slice(*ends) for ends in pairwise(self.edges.tolist())]
+        return parts(self.edges)
 
     @property
     def sizes(self) -> dict[str, int]:

@@ -1,18 +1,21 @@
-"""A hierarchy of adjacent items."""
+"""Hierarchies of adjacent items: one tree for each of some chromosomes laid end to end."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 
 @dataclass(frozen=True)
 class Tree:
-    """The merges in order. Each joins items start..boundary to items boundary..stop (half-open).
+    """The merges in order, chromosome by chromosome; `edges` part the items into chromosomes.
 
-    `mean` is the mean similarity in the new cluster and `across` that between its two parts, over
-    pairs inside the band; NaN where there is none. A tree read back from its table has no `across`.
+    Each merge joins items start..boundary to items boundary..stop (half-open). `mean` is the mean
+    similarity in the new cluster and `across` that between its two parts, over pairs inside the
+    band; NaN where there is none. A tree read back from its table has no `across`.
     """
 
+    edges: np.ndarray
     start: np.ndarray
     boundary: np.ndarray
     stop: np.ndarray
@@ -22,10 +25,44 @@ class Tree:
 
     @property
     def n_items(self) -> int:
-        return len(self.boundary) + 1
+        return int(self.edges[-1])
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.edges)
+
+    def for_each_merge(self, by_chromosome: np.ndarray) -> np.ndarray:
+        return np.repeat(by_chromosome, self.sizes - 1)
+
+    def block_counts(self, starts: np.ndarray) -> np.ndarray:
+        return np.diff(starts.searchsorted(self.edges))
 
     def dispersion(self) -> np.ndarray:
-        """W_k for k = 1 to the number of items."""
-        within = np.zeros(self.n_items)
-        self.height.cumsum(out=within[1:])
-        return within[::-1]
+        return dispersion(self.height, self.edges)
+
+
+def parts(edges: np.ndarray) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(edges.tolist())]
+
+
+def merge_parts(edges: np.ndarray) -> list[slice]:
+    """Each chromosome's merges: one fewer than its items."""
+    return parts(edges - np.arange(len(edges)))
+
+
+def edges_of(sizes: np.ndarray) -> np.ndarray:
+    return np.append(0, np.cumsum(sizes))
+
+
+def ranks(sizes: np.ndarray) -> np.ndarray:
+    """0, 1, ... below each size in turn."""
+    edges = edges_of(sizes)
+    return np.arange(edges[-1]) - np.repeat(edges[:-1], sizes)
+
+
+def dispersion(heights: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """W_k for k = 1 to the number of items of each chromosome in turn, along the last axis."""
+    within = np.zeros((*heights.shape[:-1], edges[-1]))
+    for items, merges in zip(parts(edges), merge_parts(edges), strict=True):
+        heights[..., merges].cumsum(axis=-1, out=within[..., items][..., -2::-1])
+    return within

@@ -15,20 +15,28 @@ def full_reach(n_items: int, width: int) -> np.ndarray:
 
 
 def ward(
-    values: np.ndarray, diagonal: np.ndarray | None = None, reach: np.ndarray | None = None
+    values: np.ndarray,
+    diagonal: np.ndarray | None = None,
+    reach: np.ndarray | None = None,
+    edges: np.ndarray | None = None,
 ) -> Tree:
     """Cluster a band, where values[i, d - 1] is the similarity of items i and i + d.
 
-    Similarity is 1 on the diagonal unless given, and 0 beyond each row's `reach`.
+    Similarity is 1 on the diagonal unless given, and 0 beyond each row's `reach`. `edges` part
+    the items into chromosomes, which get a tree each.
     """
     n_items, width = values.shape
     band = np.ascontiguousarray(values)
     reach = full_reach(n_items, width) if reach is None else reach
+    edges = np.array([0, n_items]) if edges is None else edges
+    n_merges = n_items - (len(edges) - 1)
     links = np.empty((n_items + 1, 3), np.int32)
     sums = np.zeros((n_items, 5))
     sums[:, SELF] = 1 if diagonal is None else diagonal
     heap, keys = np.empty(n_items, np.int32), np.empty(n_items)
-    ranges, merged = np.empty((3, n_items - 1), np.int64), np.empty((3, n_items - 1))
-    for steps in spans(n_items - 1, _STEPS_PER_CALL):
-        merge_steps(band, reach, links, sums, heap, keys, steps.start, steps.stop, ranges, merged)
-    return Tree(*ranges, *merged)
+    ranges, merged = np.empty((3, n_merges), np.int64), np.empty((3, n_merges))
+    for steps in spans(n_merges, _STEPS_PER_CALL):
+        merge_steps(
+            band, reach, edges, links, sums, heap, keys, steps.start, steps.stop, ranges, merged
+        )
+    return Tree(edges, *ranges, *merged)

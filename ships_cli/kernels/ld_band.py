@@ -20,7 +20,7 @@ from ships_cli.kernels.simd import (
 )
 
 GENOTYPE_R2, HAPLOTYPE_R2, D_PRIME = 0, 1, 2
-NEAR_LAGS = 8
+NEAR_LAGS = LANES
 
 # Scratch tiles. A word of the first three holds two counts, of 32 bits each.
 _TILE = LANES * LANES
@@ -109,8 +109,10 @@ def fill_band(
     """Fill rows `start` (a multiple of 8) to `stop`; SNP i is in group i // 8 % len(planes).
 
     Whatever the statistic, `evidence` gets a chi-square for each of the nearest lags, and `edge`
-    the largest genotype r² among the last lags.
+    the largest genotype r² among the last lags; unless both are empty.
     """
+    annotate = len(edge) > 0
+    margin = LANES if annotate else 0
     for first_row in range(start, stop, LANES):
         left = first_row // LANES % len(planes)
         n_rows = min(LANES, stop - first_row)
@@ -146,11 +148,16 @@ def fill_band(
                 value = r2
                 if statistic != GENOTYPE_R2:
                     value = haplotype_ld(n, sx, sy, hx, hy, dot, both, statistic == D_PRIME)
-                if lag >= NEAR_LAGS and lag + 2 * LANES <= reach[row]:
+                if lag >= margin and lag + LANES + margin <= reach[row]:
                     store(band, row * band.shape[1] + lag, value)
                     continue
 
                 store(lanes, 0, value)
+                inside = range(max(0, -lag), min(LANES, reach[row] - lag))
+                for k in inside:
+                    band[row, lag + k] = lanes[k]
+                if not annotate:
+                    continue
                 store(lanes, LANES, r2)
                 store(lanes, 2 * LANES, n)
                 third_x = sx * (n * (n - 3.0 * hx) + 2.0 * sx * sx)
@@ -158,8 +165,7 @@ def fill_band(
                 skew = covariance * third_x * third_y / (variances * variances)
                 store(lanes, 3 * LANES, where(variances > 0.0, skew, 0.0))
                 edge_lag = reach[row] - min(LANES, 1 + reach[row] // 8)
-                for k in range(max(0, -lag), min(LANES, reach[row] - lag)):
-                    band[row, lag + k] = lanes[k]
+                for k in inside:
                     if lag + k < NEAR_LAGS:
                         evidence[row, lag + k] = _evidence(
                             lanes[LANES + k], lanes[2 * LANES + k], lanes[3 * LANES + k]

@@ -15,15 +15,16 @@ def _below(state: np.uint64, limit: int) -> int:
 
 @kernel
 def permute_snps(
-    calls: np.ndarray, first: int, stop: int, key: np.uint64, sets: np.ndarray
+    calls: np.ndarray, ranks: np.ndarray, first: int, stop: int, key: np.uint64, sets: np.ndarray
 ) -> None:
     """Fill columns first..stop of each of `sets` with every SNP's calls in a random order.
 
     Each SNP is shuffled once, in place, and turned round by a new random amount for each set.
+    The draws depend on its rank in its chromosome, not on what else is in `calls`.
     """
     count = stop - first
     for snp in range(len(calls)):
-        state = scramble(key + np.uint64(snp * calls.shape[1] + first))
+        state = scramble(key + np.uint64(ranks[snp] * calls.shape[1] + first))
         row = calls[snp, first:stop]
         for i in range(count - 1, 0, -1):
             j = _below(state + np.uint64(i), i + 1)

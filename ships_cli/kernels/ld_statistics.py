@@ -22,8 +22,9 @@ def _outer_root(p: Reals, q: Reals, bound: Reals) -> Reals:
     u = where(p > 0.0, smaller(q / p, u), u)
     for _ in range(100):
         step = (u * (u * u + p) - q) / (3.0 * u * u + p)
-        u = u - larger(step, 0.0)
-        if not any_lane(step > 1e-9 * u):
+        moving = step > 1e-14 * u  # a lane at rest must not depend on its neighbours
+        u = where(moving, u - step, u)
+        if not any_lane(moving):
             break
     return u
 

@@ -1,6 +1,6 @@
 """Adjacency-constrained Ward clustering of a band, with a binary heap of candidate merges.
 
-Boundary b lies between items b - 1 and b; boundaries 0 and p are the two ends. For a boundary that
+Boundary b lies between items b - 1 and b; `edges` are those that end chromosomes. For a boundary that
 still stands, `links` holds its neighbours and its place in the heap, and `sums` the similarity
 within the cluster on its right and between the clusters on its two sides. A pair of items is added
 to the latter once, when their clusters become adjacent, so the band is read once in all.
@@ -88,6 +88,7 @@ def _settle(
 def merge_steps(
     band: np.ndarray,
     reach: np.ndarray,
+    edges: np.ndarray,
     links: np.ndarray,
     sums: np.ndarray,
     heap: np.ndarray,
@@ -102,16 +103,19 @@ def merge_steps(
     The rows of `ranges` get each step's start, boundary and stop; those of `values` its height,
     the mean similarity of the new cluster, and the mean between its two parts.
     """
-    n_items = len(band)
-    if first_step == 0:
-        for boundary in range(1, n_items):
-            links[boundary, BEFORE], links[boundary, AFTER] = boundary - 1, boundary + 1
-            if reach[boundary - 1] > 0:
-                sums[boundary, ACROSS], sums[boundary, ACROSS_PAIRS] = band[boundary - 1, 0], 1
-            key = _height(links, sums, boundary)
-            _settle(heap, keys, links, boundary, boundary - 1, boundary, key)
+    chromosome = 0
     for step in range(first_step, stop_step):
-        boundary, size = np.int64(heap[0]), n_items - 2 - step
+        while step >= edges[chromosome + 1] - chromosome - 1:
+            chromosome += 1
+        first, end = edges[chromosome], edges[chromosome + 1]
+        if step == first - chromosome:
+            for boundary in range(first + 1, end):
+                links[boundary, BEFORE], links[boundary, AFTER] = boundary - 1, boundary + 1
+                if reach[boundary - 1] > 0:
+                    sums[boundary, ACROSS], sums[boundary, ACROSS_PAIRS] = band[boundary - 1, 0], 1
+                key = _height(links, sums, boundary)
+                _settle(heap, keys, links, boundary - first, boundary - first - 1, boundary, key)
+        boundary, size = np.int64(heap[0]), end - chromosome - 2 - step
         start, stop = np.int64(links[boundary, BEFORE]), np.int64(links[boundary, AFTER])
         sums[start, SELF] += sums[boundary, SELF]
         sums[start, WITHIN] += sums[boundary, WITHIN] + sums[boundary, ACROSS]
@@ -122,12 +126,12 @@ def merge_steps(
         values[2, step] = sums[boundary, ACROSS] / sums[boundary, ACROSS_PAIRS]
         _settle(heap, keys, links, size, np.int64(0), np.int64(heap[size]), keys[size])
         links[start, AFTER], links[stop, BEFORE] = stop, start
-        if start > 0:
+        if start > first:
             top = np.int64(links[start, BEFORE])
             _add_rectangle(band, reach, top, start, boundary, stop, sums, start)
             key = _height(links, sums, start)
             _settle(heap, keys, links, size, np.int64(links[start, PLACE]), start, key)
-        if stop < n_items:
+        if stop < end:
             right = np.int64(links[stop, AFTER])
             _add_rectangle(band, reach, start, boundary, stop, right, sums, stop)
             key = _height(links, sums, stop)

@@ -1,12 +1,14 @@
 """The chromosomes that LD is measured on, and how a run shares them among its workers."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
 
-from ships_cli.blocks.jobs import Job, run_jobs
 from ships_cli.blocks.layout import Chromosome, Layout
+from ships_cli.blocks.schedule import Task, run_tasks
 from ships_cli.errors import InputError
 from ships_cli.io.filesets import Cohort
 from ships_cli.workflows.run import Run, log
@@ -14,10 +16,16 @@ from ships_cli.workflows.run import Run, log
 Result = TypeVar("Result")
 
 _TABLE_BYTES = 400  # for each variant: its names, and its rows in the results
+_JOINED_SNPS, _JOINED_CALLS = 1 << 12, 1 << 22  # scaffolds are joined into tasks of this size
 
 
-def map_chromosomes(run: Run, cohort: Cohort) -> tuple[Layout, list[Chromosome]]:
-    """Put the variants in map order, without those that have no place or do not recombine."""
+def map_chromosomes(
+    run: Run, cohort: Cohort, join: bool = False
+) -> tuple[Layout, list[Chromosome]]:
+    """Put the variants in map order, without those that have no place or do not recombine.
+
+    With `join`, short chromosomes are put end to end, so that each costs next to nothing.
+    """
     kinds, rows = cohort.variants["KIND"].to_numpy(), cohort.variants.index.to_numpy()
     unplaced = (kinds == "unplaced") | (cohort.variants["BP"].to_numpy() <= 0)
     haploid = ((kinds == "Y") | (kinds == "MT")) & ~unplaced
@@ -38,29 +46,29 @@ def map_chromosomes(run: Run, cohort: Cohort) -> tuple[Layout, list[Chromosome]]
     place = np.empty(len(cohort.all_variants), np.int64)
     place[rows] = np.arange(len(rows))
     order, males = place[layout.rows], cohort.samples["SEX"].to_numpy() == 1
-    chromosomes = [
-        Chromosome(
-            name,
-            cohort.genotypes.take(order[span]),
-            layout.positions[span],
-            males if kinds[order[span.start]] == "X" and males.any() else None,
-        )
-        for name, span in zip(layout.names, layout.spans, strict=True)
-    ]
-    if any(one.haploid is not None for one in chromosomes):
+    on_x = (kinds[order[layout.edges[:-1]]] == "X") & males.any()
+    if on_x.any():
         log.info("On X, each of the %d males counts as one haplotype.", males.sum())
-    return layout, chromosomes
+
+    most = min(_JOINED_SNPS, _JOINED_CALLS // len(males)) if join else 0
+    firsts, edges = [0], layout.edges.tolist()
+    for index in range(1, len(on_x)):
+        if edges[index + 1] - edges[firsts[-1]] > most or on_x[index] != on_x[index - 1]:
+            firsts.append(index)
+    genome = Chromosome(cohort.genotypes.take(order), layout.positions, layout.edges)
+    return layout, [
+        replace(genome.take_chromosomes(first, stop), haploid=males if on_x[first] else None)
+        for first, stop in pairwise([*firsts, len(on_x)])
+    ]
 
 
-def run_on_chromosomes(run: Run, jobs: Sequence[Job[Result]], stage: str) -> list[Result]:
-    """Refuse at once if the largest job cannot fit."""
-    tables = _TABLE_BYTES * sum(len(job.chromosome.positions) for job in jobs)
-    largest = max(jobs, key=lambda job: job.memory)
+def run_stage(run: Run, layout: Layout, tasks: Sequence[Task[Result]], stage: str) -> list[Result]:
+    """Refuse at once if the largest task cannot fit."""
+    tables = _TABLE_BYTES * len(layout.variants)
     run.require_memory(
-        tables + largest.memory,
-        f"Most is for chromosome {largest.chromosome.name}: give a narrower --band, or keep "
-        "fewer variants with --maf.",
+        tables + max((task.memory for task in tasks), default=0),
+        "Give a narrower --band, fewer chromosomes with --chr, or fewer variants with --maf.",
     )
     with run.stage(stage):
-        results = run_jobs(jobs, run.workers, run.spare_memory - tables)
-        return list(run.track(results, len(jobs), stage))
+        results = run_tasks(tasks, run.workers, run.spare_memory - tables)
+        return list(run.track(results, len(tasks), stage))

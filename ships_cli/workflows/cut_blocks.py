@@ -11,7 +11,7 @@ import numpy as np
 
 from ships_cli.blocks.cuts import Cut, Select, block_means, cut_tree
 from ships_cli.blocks.layout import Layout
-from ships_cli.blocks.tables import block_tables, saved_trees, selected_rows
+from ships_cli.blocks.tables import block_tables, gap_rows, saved_tree
 from ships_cli.errors import InputError
 from ships_cli.io.exports import check_formats
 from ships_cli.io.results import Saved, load_results
@@ -53,19 +53,15 @@ def cut_blocks(
         snps = saved.table(".snps.tsv")
         layout = Layout.of(snps, np.flatnonzero(snps["BLOCK"].notna()))
         cut.check_sizes(layout.sizes)
-        trees, linked = saved_trees(layout, saved.table(".merges.tsv"))
-        starts = [
-            cut_tree(tree, cut, layout.positions[span], own)
-            for tree, span, own in zip(trees, layout.spans, linked, strict=True)
-        ]
-        means = list(map(block_means, trees, starts))
-        result = BlocksResult(*block_tables(layout, starts, means))
+        tree, linked = saved_tree(layout, saved.table(".merges.tsv"))
+        starts = cut_tree(tree, cut, layout.positions, linked)
+        result = BlocksResult(*block_tables(layout, starts, block_means(tree, starts)))
 
         run.record |= {key: saved.record[key] for key in _INHERITED if key in saved.record}
         run.record |= {"cut_from": saved.prefix, "select": cut.rule, "cut": asdict(cut)}
         write_blocks(run, result, formats)
         run.write(".merges.tsv", partial(shutil.copyfile, saved.path(".merges.tsv")))
-        rows = selected_rows(layout, [len(own) for own in starts])
+        rows = gap_rows(layout, tree.block_counts(starts))
         run.write(".gap.tsv", partial(_reselect, saved, rows))
     return result
 

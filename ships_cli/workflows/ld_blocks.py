@@ -5,18 +5,20 @@ from dataclasses import asdict
 from functools import partial
 from typing import Unpack
 
+import numpy as np
+
 from ships_cli.blocks.band import Statistic
-from ships_cli.blocks.band_width import STRONG_R2, BandSettings, choose_reach
+from ships_cli.blocks.band_width import STRONG_R2, BandSettings, ReachTask
 from ships_cli.blocks.cuts import Cut, Select, block_means
-from ships_cli.blocks.fit import Fit, blocks_job, regions_job
 from ships_cli.blocks.independent import RegionLimits, plan_regions
-from ships_cli.blocks.jobs import Job
-from ships_cli.blocks.layout import Layout
+from ships_cli.blocks.layout import Chromosome, Layout
 from ships_cli.blocks.tables import block_tables, gap_table, merges_table, stacked_by_chromosome
+from ships_cli.blocks.tasks import RegionTask, TreeTask
+from ships_cli.blocks.tree import edges_of
 from ships_cli.errors import InputError
 from ships_cli.io.exports import check_formats
 from ships_cli.io.filesets import Cohort
-from ships_cli.workflows.block_chromosomes import map_chromosomes, run_on_chromosomes
+from ships_cli.workflows.block_chromosomes import map_chromosomes, run_stage
 from ships_cli.workflows.block_results import BlocksResult, write_blocks
 from ships_cli.workflows.run import GenotypeInput, PathLike, Run, Shared, log, start_run
 
@@ -77,16 +79,18 @@ def find_blocks(
 ) -> BlocksResult:
     """The blocks of a cohort that is already open. Adds to the run's record, and writes nothing."""
     settings, cut = settings or BandSettings(), cut or Cut()
-    layout, chromosomes = map_chromosomes(run, cohort)
+    layout, chromosomes = map_chromosomes(run, cohort, join=True)
     cut.check_sizes(layout.sizes)
-    probes = [Job(one, partial(choose_reach, settings=settings), 0) for one in chromosomes]
-    jobs = [
-        blocks_job(one, reach, settings.statistic, cut, run.seed)
-        for one, reach in zip(chromosomes, run_on_chromosomes(run, probes, "band"), strict=True)
+    reaches = run_stage(
+        run, layout, [ReachTask(one, settings) for one in chromosomes], "band width"
+    )
+    tasks = [
+        TreeTask(one, reach, settings.statistic, cut, run.seed)
+        for one, reach in zip(chromosomes, reaches, strict=True)
     ]
-    fits = run_on_chromosomes(run, jobs, "blocks")
+    fits = run_stage(run, layout, tasks, "trees")
 
-    widths = [fit.width for fit in fits]
+    widths = np.maximum.reduceat(np.concatenate(reaches), layout.edges[:-1]).tolist()
     run.record |= {
         "ld": settings.statistic,
         "band": dict(zip(layout.names, widths, strict=True)),
@@ -98,22 +102,34 @@ def find_blocks(
     log.info(
         "Clustered %d SNPs by %s in a band of %s.", len(layout.rows), settings.statistic, extent
     )
-    _report_overreach(run, layout, fits)
+    origins = _origins(chromosomes)
+    _report_overreach(
+        run,
+        layout,
+        [(at + a, at + b) for at, fit in zip(origins, fits, strict=True) for a, b in fit.overreach],
+    )
     with run.stage("tables"):
-        trees, starts = [fit.tree for fit in fits], [fit.starts for fit in fits]
-        counts = [len(own) for own in starts], [fit.gap_k for fit in fits]
+        starts = np.concatenate([at + fit.starts for at, fit in zip(origins, fits, strict=True)])
+        means = np.concatenate([block_means(fit.tree, fit.starts) for fit in fits])
+        linked = np.concatenate([fit.linked for fit in fits])
+        counts = np.concatenate([fit.tree.block_counts(fit.starts) for fit in fits])
+        by_rule = np.concatenate([fit.gap_k for fit in fits])
         return BlocksResult(
-            *block_tables(layout, starts, list(map(block_means, trees, starts))),
-            merges=merges_table(layout, trees, [fit.linked for fit in fits]),
-            gap=gap_table(layout, [fit.gap for fit in fits], *counts),
+            *block_tables(layout, starts, means),
+            merges=merges_table(layout, [fit.tree for fit in fits], linked),
+            gap=gap_table(layout, [fit.gap for fit in fits], counts, by_rule),
         )
 
 
-def _report_overreach(run: Run, layout: Layout, fits: list[Fit]) -> None:
+def _origins(chromosomes: list[Chromosome]) -> np.ndarray:
+    return edges_of(np.array([len(one.positions) for one in chromosomes]))[:-1]
+
+
+def _report_overreach(run: Run, layout: Layout, ends: list[tuple[int, int]]) -> None:
+    names = layout.names[layout.edges.searchsorted([first for first, _ in ends], "right") - 1]
     stretches = [
-        (last - first, f"{name}:{layout.positions[at + first]}-{layout.positions[at + last]}")
-        for name, at, fit in zip(layout.names, layout.edges.tolist(), fits, strict=False)
-        for first, last in fit.overreach
+        (last - first, f"{name}:{layout.positions[first]}-{layout.positions[last]}")
+        for name, (first, last) in zip(names, ends, strict=True)
     ]
     run.record["ld_past_band"] = [place for _, place in stretches]
     if stretches:
@@ -130,10 +146,13 @@ def _find_regions(
     run: Run, cohort: Cohort, settings: BandSettings, limits: RegionLimits
 ) -> BlocksResult:
     layout, chromosomes = map_chromosomes(run, cohort)
-    positions = {one.name: one.positions for one in chromosomes}
+    positions = {name: one.positions for name, one in zip(layout.names, chromosomes, strict=True)}
     plans = plan_regions(positions, len(cohort.samples), limits)
-    jobs = [regions_job(one, plans[one.name], settings.statistic) for one in chromosomes]
-    found, means = zip(*run_on_chromosomes(run, jobs, "regions"), strict=True)
+    tasks = [
+        RegionTask(one, plan, settings.statistic)
+        for one, plan in zip(chromosomes, plans.values(), strict=True)
+    ]
+    found, means = zip(*run_stage(run, layout, tasks, "regions"), strict=True)
     cost = sum(regions.cost for regions in found)
     run.record |= {
         "ld": settings.statistic,
@@ -143,8 +162,9 @@ def _find_regions(
         "cost": cost,
     }
     log.info("The summed r2 between regions is %.1f.", cost)
-    starts, crossing = [one.starts for one in found], [one.crossing for one in found]
+    starts = np.concatenate([at + one.starts for at, one in zip(layout.edges, found, strict=False)])
+    crossing = np.concatenate([one.crossing for one in found])
     return BlocksResult(
-        *block_tables(layout, starts, means, CROSSING_R2=crossing),
+        *block_tables(layout, starts, np.concatenate(means), CROSSING_R2=crossing),
         costs=stacked_by_chromosome(layout, [regions.costs for regions in found]),
     )

@@ -1,25 +1,22 @@
-"""How often a chromosome's blocks and boundaries come back when individuals are resampled."""
+"""How often blocks and their boundaries come back when individuals are resampled."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
-from ships_cli.blocks.band import Statistic, band_bytes, ld_band
-from ships_cli.blocks.cuts import largest_clusters
-from ships_cli.blocks.fit import Fit
-from ships_cli.blocks.jobs import Job
+from ships_cli.blocks.band import ld_band
+from ships_cli.blocks.cuts import first_merges, largest_clusters
 from ships_cli.blocks.layout import Chromosome
+from ships_cli.blocks.tasks import Fit, TreeTask
 from ships_cli.blocks.tree import Tree
 from ships_cli.blocks.ward import ward
 from ships_cli.genotypes import Genotypes
 from ships_cli.parallel import Threads, spans
 from ships_cli.support import FULL_SCALE, SCALES, resample_sizes, support_from_counts
 
-_TREE_BYTES = 150  # for each SNP
-_REPLICATES_PER_JOB = 20
-_CALLS_PER_JOB = 1 << 28  # keeps a job short, for the progress bar and Ctrl-C
+_REPLICATES_PER_TASK = 20
+_CALLS_PER_TASK = 1 << 27  # keeps a task short, for the progress bar and Ctrl-C
 
 
 @dataclass(frozen=True)
@@ -31,74 +28,75 @@ class Recoveries:
     boundaries: np.ndarray
 
 
-def bootstrap_jobs(
-    chromosome: Chromosome,
-    reach: np.ndarray,
-    statistic: Statistic,
-    fit: Fit,
-    replicates: int,
-    seed: int,
-) -> list[Job[Recoveries]]:
+@dataclass(frozen=True)
+class ReplicateTask:
+    """A replicate draws the same individuals on every chromosome, in whichever task it falls."""
+
+    original: TreeTask
+    starts: np.ndarray
+    scale: int
+    replicates: range
+
+    @property
+    def memory(self) -> int:
+        held = 2 * _calls(self.original) if len(self.replicates) > 1 else 0
+        return held + self.original.memory
+
+    def run(self, threads: Threads) -> Recoveries:
+        chromosome = self.original.chromosome
+        if len(self.replicates) > 1:  # decode the file once for all of them
+            calls = Genotypes.from_calls(chromosome.genotypes.read())
+            chromosome = replace(chromosome, genotypes=calls)
+        found = [
+            recovered(self._tree(chromosome, replicate, threads), self.starts)
+            for replicate in self.replicates
+        ]
+        return Recoveries(self.scale, *np.sum(found, axis=0))
+
+    def _tree(self, chromosome: Chromosome, replicate: int, threads: Threads) -> Tree:
+        task, n_samples = self.original, chromosome.genotypes.n_samples
+        rng = np.random.default_rng([task.seed, self.scale, replicate])
+        drawn = rng.integers(n_samples, size=resample_sizes(n_samples)[self.scale])
+        resampled = chromosome.take_samples(np.sort(drawn))
+        band = ld_band(
+            resampled.genotypes, task.width, task.statistic,
+            reach=task.reach, haploid=resampled.haploid, threads=threads, annotate=False,
+        )  # fmt: skip
+        return ward(band.values, reach=task.reach, edges=chromosome.edges)
+
+
+def _calls(task: TreeTask) -> int:
+    return task.chromosome.genotypes.n_variants * task.chromosome.genotypes.n_samples
+
+
+def recovered(tree: Tree, starts: np.ndarray) -> np.ndarray:
+    """Which blocks are clusters of the tree; and which end where it is cut into as many blocks."""
+    n_merges = len(tree.boundary)
+    step = np.full(tree.n_items + 1, n_merges)  # at which the boundary left of an item goes
+    step[tree.boundary] = np.arange(n_merges)
+    left, right = step[starts], step[np.append(starts[1:], tree.n_items)]
+    step[starts] = -1
+    completed = np.maximum.reduceat(step[:-1], starts)
+    removed = np.append(first_merges(tree, tree.block_counts(starts)), False)
+    return np.array([completed < np.minimum(left, right), ~removed[right]])
+
+
+def replicate_tasks(task: TreeTask, fit: Fit, replicates: int) -> list[ReplicateTask]:
     """`replicates` at each scale; none where no block could be supported."""
     if not _holds_ld(fit).any():
         return []
-    n_snps, n_samples = len(reach), chromosome.genotypes.n_samples
-    batch = min(_REPLICATES_PER_JOB, max(1, _CALLS_PER_JOB // (n_snps * n_samples)))
-    memory = band_bytes(n_snps, int(resample_sizes(n_samples)[-1]), fit.width)
-    memory += n_snps * (_TREE_BYTES + 2 * n_samples * (batch > 1))
-    work = partial(_replicate, reach=reach, statistic=statistic, starts=fit.starts, seed=seed)
+    batch = min(_REPLICATES_PER_TASK, max(1, _CALLS_PER_TASK // _calls(task)))
     return [
-        Job(chromosome, partial(work, scale=scale, replicates=range(replicates)[span]), memory)
+        ReplicateTask(task, fit.starts, scale, range(replicates)[span])
         for scale in range(len(SCALES))
         for span in spans(replicates, batch)
     ]
 
 
-def _replicate(
-    chromosome: Chromosome,
-    threads: Threads,
-    reach: np.ndarray,
-    statistic: Statistic,
-    starts: np.ndarray,
-    seed: int,
-    scale: int,
-    replicates: range,
-) -> Recoveries:
-    """A replicate draws the same individuals on every chromosome, in whichever job it falls."""
-    if len(replicates) > 1:  # decode the file once for all of them
-        calls = Genotypes.from_calls(chromosome.genotypes.read())
-        chromosome = replace(chromosome, genotypes=calls)
-    n_samples = chromosome.genotypes.n_samples
-
-    def tree_of(replicate: int) -> Tree:
-        rng = np.random.default_rng([seed, scale, replicate])
-        drawn = rng.integers(n_samples, size=resample_sizes(n_samples)[scale])
-        resampled = chromosome.take_samples(np.sort(drawn))
-        band = ld_band(
-            resampled.genotypes, int(reach.max()), statistic,
-            reach=reach, haploid=resampled.haploid, threads=threads,
-        )  # fmt: skip
-        return ward(band.values, reach=band.reach)
-
-    found = [recovered(tree_of(replicate), starts) for replicate in replicates]
-    return Recoveries(scale, *np.sum(found, axis=0))
-
-
-def recovered(tree: Tree, starts: np.ndarray) -> np.ndarray:
-    """Two rows: which blocks are clusters of the tree, and which end at a boundary of its cut
-    into as many blocks."""
-    step = np.full(tree.n_items + 1, tree.n_items)
-    step[tree.boundary] = np.arange(tree.n_items - 1)
-    left, right = step[starts], step[np.append(starts[1:], tree.n_items)]
-    step[starts] = -1
-    completed = np.maximum.reduceat(step[:-1], starts)
-    return np.array([completed < np.minimum(left, right), right >= tree.n_items - len(starts)])
-
-
 def block_support(
-    fit: Fit, n_samples: int, replicates: int, results: Iterable[Recoveries]
+    task: TreeTask, fit: Fit, replicates: int, results: Iterable[Recoveries]
 ) -> dict[str, np.ndarray]:
-    """The columns that the results of `bootstrap_jobs` add to the block table."""
+    """The columns that the results of `replicate_tasks` add to the block table."""
     blocks, boundaries = np.zeros((2, len(SCALES), len(fit.starts)), np.int64)
     for result in results:
         blocks[result.scale] += result.blocks
@@ -106,19 +104,20 @@ def block_support(
     # Resampling takes the sample for the truth, chance LD included, so Ward finds the same chance
     # groups again. Only a block with LD beyond chance is credited, and only the edges of one.
     real = _holds_ld(fit)
-    support = support_from_counts(blocks * real, replicates, n_samples)
-    edges = boundaries[FULL_SCALE, :-1] * (real[:-1] | real[1:]) / replicates
-    single = np.diff(fit.starts, append=fit.tree.n_items) == 1
+    support = support_from_counts(blocks * real, replicates, task.chromosome.genotypes.n_samples)
+    edges = boundaries[FULL_SCALE] * (real | np.roll(real, -1)) / replicates
+    stops = np.append(fit.starts[1:], fit.tree.n_items)
+    single = stops - fit.starts == 1
     return {
         "BP": np.where(single, np.nan, support.bp),
         "AU": np.where(single, np.nan, support.au.round(4)),
-        "BOUNDARY_SUPPORT": np.append(edges, np.nan),
+        "BOUNDARY_SUPPORT": np.where(np.isin(stops, fit.tree.edges), np.nan, edges),
     }
 
 
 def _holds_ld(fit: Fit) -> np.ndarray:
-    """Which blocks overlap a linked cluster in two SNPs or more."""
-    inside = np.ones(fit.tree.n_items, bool)
-    inside[largest_clusters(fit.tree, fit.linked)] = False
-    inside[fit.starts] = False
-    return np.logical_or.reduceat(inside, fit.starts)
+    """Which blocks share two SNPs or more with a linked cluster."""
+    joined = np.ones(fit.tree.n_items, bool)
+    joined[largest_clusters(fit.tree, fit.linked)] = False
+    joined[fit.starts] = False
+    return np.logical_or.reduceat(joined, fit.starts)

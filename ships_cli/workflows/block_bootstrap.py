@@ -5,11 +5,9 @@ from itertools import chain, islice
 
 import numpy as np
 
-from ships_cli.blocks.band import Statistic
-from ships_cli.blocks.bootstrap import block_support, bootstrap_jobs
-from ships_cli.blocks.fit import Fit
-from ships_cli.blocks.jobs import run_jobs
-from ships_cli.blocks.layout import Chromosome
+from ships_cli.blocks.bootstrap import block_support, replicate_tasks
+from ships_cli.blocks.schedule import run_tasks
+from ships_cli.blocks.tasks import Fit, TreeTask
 from ships_cli.support import SCALES
 from ships_cli.workflows.run import Run, log
 
@@ -17,31 +15,25 @@ _WELL_SUPPORTED = 0.95
 
 
 def bootstrap_blocks(
-    run: Run,
-    chromosomes: Sequence[Chromosome],
-    reaches: Sequence[np.ndarray],
-    fits: Sequence[Fit],
-    statistic: Statistic,
-    replicates: int,
-) -> dict[str, list[np.ndarray]]:
-    """The support columns of the block table, each as one array per chromosome."""
-    own_jobs = [
-        bootstrap_jobs(chromosome, reach, statistic, fit, replicates, run.seed)
-        for chromosome, reach, fit in zip(chromosomes, reaches, fits, strict=True)
-    ]
-    jobs = list(chain.from_iterable(own_jobs))
-    run.require_memory(max((job.memory for job in jobs), default=0), "Give a narrower --band.")
+    run: Run, originals: Sequence[TreeTask], fits: Sequence[Fit], replicates: int
+) -> dict[str, np.ndarray]:
+    """The support columns of the block table. Results are summed as they come, never all held."""
+    pairs = list(zip(originals, fits, strict=True))
+    own_tasks = [replicate_tasks(task, fit, replicates) for task, fit in pairs]
+    tasks = list(chain.from_iterable(own_tasks))
+    run.require_memory(max((task.memory for task in tasks), default=0), "Give a narrower --band.")
     log.info("Resampling individuals %d times at each of %d scales.", replicates, len(SCALES))
-    n_samples = chromosomes[0].genotypes.n_samples
     with run.stage("bootstrap"):
-        results = run.track(run_jobs(jobs, run.workers, run.spare_memory), len(jobs), "bootstrap")
+        results = run_tasks(tasks, run.workers, run.spare_memory)
+        tracked = run.track(results, len(tasks), "bootstrap")
         tables = [
-            block_support(fit, n_samples, replicates, islice(results, len(own)))
-            for fit, own in zip(fits, own_jobs, strict=True)
+            block_support(task, fit, replicates, islice(tracked, len(own)))
+            for (task, fit), own in zip(pairs, own_tasks, strict=True)
         ]
-    columns = {name: [table[name] for table in tables] for name in tables[0]}
+        next(tracked, None)  # ends the progress bar and the pool
+    columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
 
-    au = np.concatenate(columns["AU"])
+    au = columns["AU"]
     run.record["bootstrap"] = {"replicates": replicates, "scales": SCALES}
     log.info(
         "%d of the %d blocks of several SNPs have an AU p-value of %g or more.",

@@ -21,6 +21,7 @@ _REGION_SHARE = 1 / 3  # of the difference between two sides, beyond the share o
 _REGION_DEVIATION = 2.5  # Kuiper's statistic: scattered effects stay below about 2
 _UNEVEN_DEVIATION = 3.0
 _UNEVEN_SHARE = 0.01  # of variants; chance gives 0.003
+_GAP_SHARE = 0.1  # low, because most of a weak split's distance is fitted noise
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def find_artefacts(
         sides = _tally_groups(genotypes, halves, threads)
         if (region := _region(sides, chromosomes)) is not None:
             found.regions.append(region)
-        elif _distance_from_gaps(sides) > _distance_from_calls(sides) / 2:
+        elif _distance_from_gaps(sides) > _GAP_SHARE * _distance_from_calls(sides):
             found.uneven[_uneven(sides)] = True
     return found
 

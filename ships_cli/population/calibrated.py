@@ -10,7 +10,7 @@ from ships_cli.population.artefacts import find_artefacts, survey
 from ships_cli.population.groups import Groups
 from ships_cli.population.hierarchy import Hierarchy
 from ships_cli.population.matrices import canonical_order
-from ships_cli.population.relatives import find_relatives, unrelated_distances
+from ships_cli.population.relatives import Baseline, find_relatives, measure_baseline
 from ships_cli.population.search import find_groups
 from ships_cli.population.similarity import allele_sharing
 from ships_cli.population.splitting import Splitter
@@ -35,12 +35,12 @@ def find_populations(
     similarity: np.ndarray,
     threads: Threads = SERIAL,
     n_snps: int | None = None,
-    unrelated: np.ndarray | None = None,
+    baseline: Baseline | None = None,
     start: np.ndarray | int = 0,
 ) -> Populations:
     """From the matrix alone. `start` has labels to go on from."""
     order, split = canonical_order(similarity), Splitter(similarity, threads)
-    relatives = find_relatives(similarity, order, unrelated)
+    relatives = find_relatives(similarity, order, baseline)
     groups = find_groups(split, order, relatives.core, n_snps, start)
     return Populations(groups, relatives.related, order, split, n_snps)
 
@@ -55,8 +55,8 @@ def find_checked_populations(
     used, start = np.arange(total), np.zeros(len(similarity), np.intp)
     for retry in range(_RETRIES + 1):
         chosen = genotypes.take(used)
-        unrelated = unrelated_distances(chosen.take(survey(len(used))), threads)
-        found = find_populations(similarity, threads, len(used), unrelated, start)
+        baseline = measure_baseline(chosen.take(survey(len(used))), threads)
+        found = find_populations(similarity, threads, len(used), baseline, start)
         if retry == _RETRIES:
             break
         tree, _ = Hierarchy(found.groups, len(used)).pruned(found.groups.count)

@@ -56,7 +56,9 @@ class Pairs:
         spread = np.maximum(((size * own_spread)[:, None] + size * own_spread) / n, TINY)
         noise, separation = _noise(groups, total), _separation(groups)
 
-        kinship_variance = np.maximum((noise / spread) ** 2 - (1 / n_snps if n_snps else 0), 0)
+        # Where samples outnumber SNPs, a cut can follow single SNPs: their noise counts too.
+        sampling = 1 / (n_snps + len(groups.labels)) if n_snps else 0
+        kinship_variance = np.maximum((noise / spread) ** 2 - sampling, 0)
         allowance = np.minimum(kinship_variance / (2 * _COUSIN_SPREAD**2), _MOST_ALLOWANCE)
         allowance[separation > _PLAINLY_APART] = 0
         chance = noise_edge(n, noise, spread) * (_BEST_CUT + _SMALL_SAMPLE / n + allowance)

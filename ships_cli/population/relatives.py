@@ -24,11 +24,16 @@ class Relatives:
     core: np.ndarray  # holds no close pair
 
 
-def unrelated_distances(genotypes: Genotypes, threads: Threads) -> np.ndarray:
-    """Each sample's expected distance to an unrelated one of its population, from heterozygosity.
+@dataclass(frozen=True)
+class Baseline:
+    """What each sample's own genotypes say."""
 
-    Two unrelated genotypes differ by 4pq(1 - pq) alleles, and one is heterozygous with chance 2pq.
-    """
+    distance: np.ndarray  # expected to an unrelated sample of its population
+    called: np.ndarray
+
+
+def measure_baseline(genotypes: Genotypes, threads: Threads) -> Baseline:
+    """Unrelated genotypes differ by 4pq(1 - pq) alleles, and 2pq of genotypes are heterozygous."""
 
     def count(span: slice) -> tuple[np.ndarray, np.ndarray]:
         calls = genotypes.read(span)
@@ -40,15 +45,16 @@ def unrelated_distances(genotypes: Genotypes, threads: Threads) -> np.ndarray:
     heterozygous, missing = np.sum(by_sample, axis=0)
     pq = np.concatenate(frequencies) * (1 - np.concatenate(frequencies))
     factor = 1 - pq @ pq / pq.sum() if pq.any() else 1
-    return factor * heterozygous / np.maximum(genotypes.n_variants - missing, 1)
+    called = np.maximum(genotypes.n_variants - missing, 1)
+    return Baseline(factor * heterozygous / called, called)
 
 
 def find_relatives(
-    similarity: np.ndarray, order: np.ndarray, unrelated: np.ndarray | None
+    similarity: np.ndarray, order: np.ndarray, baseline: Baseline | None
 ) -> Relatives:
-    """`unrelated` comes from `unrelated_distances`; without it, neighbours set the scale."""
+    """Without a baseline, each sample's neighbours set the scale."""
     n = len(similarity)
-    floor = (1 - _close_distances(similarity, order, unrelated)).astype(np.float32)
+    floor = (1 - _close_distances(similarity, order, baseline)).astype(np.float32)
     degree = np.empty(n, int)
     for band in row_bands(n, n):
         close = similarity[band] >= np.maximum(floor, floor[band, None])
@@ -65,7 +71,7 @@ def find_relatives(
 
 
 def _close_distances(
-    similarity: np.ndarray, order: np.ndarray, unrelated: np.ndarray | None
+    similarity: np.ndarray, order: np.ndarray, baseline: Baseline | None
 ) -> np.ndarray:
     """A pair is close when its distance is within this for both samples."""
     n = len(similarity)
@@ -82,6 +88,9 @@ def _close_distances(
     deviation = np.median(abs(difference - np.median(difference, axis=1)[:, None]), axis=1)
     noise = np.median(deviation / np.maximum(nearby[probes], 1e-9)) * SD_PER_MAD / np.sqrt(2)
 
-    closer = max(_CLOSER, RARE_DEVIATION * float(noise))
-    typical = nearby if unrelated is None else unrelated
+    typical = nearby
+    if baseline:
+        typical = baseline.distance
+        noise = noise * np.sqrt(np.median(baseline.called) / baseline.called)
+    closer = np.maximum(_CLOSER, RARE_DEVIATION * noise)
     return np.maximum((1 - closer) * typical, _DUPLICATE * nearby)

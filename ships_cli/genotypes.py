@@ -35,7 +35,8 @@ class ArraySource:
         return self.calls.shape[0], self.calls.shape[1]
 
     def read(self, variants: np.ndarray, samples: np.ndarray) -> np.ndarray:
-        return self.calls[variants].take(samples, axis=1)
+        rows = self.calls[variants]
+        return rows if np.array_equal(samples, np.arange(rows.shape[1])) else rows.take(samples, 1)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,30 @@
+from typing import Any
+
+import click
+
+from ships_cli.cli.cut_options import cut_options, format_option
+from ships_cli.cli.options import example, out_option, quiet_option
+from ships_cli.cli.report import report_option
+
+
+@click.command(
+    "cut",
+    epilog=example(
+        "ships cut cohort.clusters --k 7 --out seven",
+        "ships cut cohort.blocks --min-ld 0.5 --out tight",
+    ),
+)
+@click.argument("results", metavar="OUT.clusters|OUT.blocks", type=click.Path())
+@out_option
+@format_option
+@cut_options
+@quiet_option
+@report_option
+def command(**options: Any) -> None:
+    """Cut a saved tree again, without genotypes.
+
+    A tree of samples takes --k alone; a tree of SNPs takes any of the cuts.
+    """
+    from ships_cli.workflows.cut import cut
+
+    cut(**options)

@@ -1,0 +1,112 @@
+"""Support for clusters, from resampled segments of the genome."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ships_cli.genotypes import Genotypes
+from ships_cli.parallel import Threads, Workers, spans
+from ships_cli.population.clustering import ClusterSettings, find_clusters
+from ships_cli.population.completion import fill_unknown
+from ships_cli.population.matrices import row_bands
+from ships_cli.population.similarity import sharing_counts, sharing_from_counts
+from ships_cli.support import FULL_SCALE, SCALES, resample_sizes, support_from_counts
+
+SEGMENTS = 50  # each far longer than LD reaches, yet enough of them to resample
+# Among hundreds of members one always changes sides, so a cluster need not come back exactly.
+SAME_CLUSTER = 0.9  # Jaccard index
+
+
+@dataclass(frozen=True)
+class ClusterSupport:
+    bp: np.ndarray  # for each cluster
+    au: np.ndarray
+    stability: np.ndarray  # for each sample: how often it stayed with its cluster
+
+
+def bootstrap_bytes(n_samples: int, n_variants: int, threads: int) -> int:
+    width = _count_type(n_variants).itemsize
+    return n_samples**2 * (SEGMENTS * width + 16 * threads)
+
+
+def bootstrap_clusters(
+    genotypes: Genotypes,
+    labels: np.ndarray,
+    settings: ClusterSettings,
+    replicates: int,
+    threads: Threads,
+    workers: Workers,
+    progress: Callable[[int, int], object],
+) -> ClusterSupport:
+    """Cluster `replicates` resamples at each scale into as many clusters as `labels` has."""
+    k, n_segments = labels.max() + 1, min(SEGMENTS, genotypes.n_variants)
+    rng = np.random.default_rng(settings.seed)
+    even = np.full(n_segments, 1 / n_segments)
+    draws = np.concatenate(
+        [rng.multinomial(size, even, replicates) for size in resample_sizes(n_segments)]
+    )
+    fixed = replace(settings, k=int(k), max_k=int(k))
+    if workers is threads:
+        # One copy of the segments' counts serves all threads.
+        task = partial(_replicate, _segment_counts(genotypes, n_segments, threads), labels, fixed)
+        outcomes = threads.map(task, draws)
+    else:
+        shares = [draws[span] for span in spans(len(draws), -(-len(draws) // workers.count))]
+        batches = workers.map(partial(_batch, genotypes, labels, fixed), shares)
+        outcomes = (outcome for batch in batches for outcome in batch)
+    found, stayed = np.zeros((len(SCALES), k), np.int64), np.zeros(len(labels))
+    for done, (recovered, kept) in enumerate(outcomes):
+        found[done // replicates] += recovered
+        stayed += kept * (done // replicates == FULL_SCALE)
+        progress(done + 1, len(draws))
+    support = support_from_counts(found, replicates, n_segments)
+    return ClusterSupport(support.bp, support.au, stayed / replicates)
+
+
+def _count_type(n_variants: int) -> np.dtype:
+    return np.min_scalar_type(2 * -(-n_variants // SEGMENTS))
+
+
+def _segment_counts(genotypes: Genotypes, n_segments: int, threads: Threads) -> np.ndarray:
+    """Counts add up over segments, so a resample is a weighted sum of these."""
+    n = genotypes.n_samples
+    counts = np.empty((n_segments, n, n), _count_type(genotypes.n_variants))
+    for segment, variants in enumerate(np.array_split(np.arange(genotypes.n_variants), n_segments)):
+        counts[segment] = sharing_counts(genotypes.take(variants), threads)
+    return counts
+
+
+def _batch(
+    genotypes: Genotypes, labels: np.ndarray, settings: ClusterSettings, draws: np.ndarray
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    segments = _segment_counts(genotypes, draws.shape[1], Threads())
+    return [_replicate(segments, labels, settings, draw) for draw in draws]
+
+
+def _replicate(
+    segments: np.ndarray, labels: np.ndarray, settings: ClusterSettings, times: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which clusters are a node of this resample's tree, and which samples stayed with theirs."""
+    n, k = len(labels), labels.max() + 1
+    counts = np.zeros((n, n), np.int32)
+    drawn = {int(count): np.flatnonzero(times == count) for count in np.unique(times[times > 0])}
+    for band in row_bands(n, 8 * n):
+        for count, which in drawn.items():
+            counts[band] += count * segments[which, band].sum(axis=0, dtype=np.int32)
+    similarity = sharing_from_counts(counts)
+    fill_unknown(similarity)
+    # A segment drawn twice adds no information: this many variants give the same noise.
+    size = np.diagonal(segments, axis1=1, axis2=2).max(axis=1).astype(float)
+    effective = max(round((times @ size) ** 2 / max(times**2 @ size, 1)), 1)
+    tree = find_clusters(similarity, settings, n_snps=effective).tree
+    leaves, leaf = np.unique(tree.leaf_of, return_inverse=True)
+    overlap = np.zeros((len(leaves), k))
+    np.add.at(overlap, (leaf, labels), 1)
+    overlap = tree.totals(overlap, leaves)
+    jaccard = overlap / (tree.size[:, None] + overlap[0] - overlap)
+    nodes = tree.nodes_at(k)
+    candidates = np.unique(nodes)
+    successor = candidates[jaccard[candidates].argmax(axis=0)]
+    return jaccard.max(axis=0) >= SAME_CLUSTER, nodes == successor[labels]

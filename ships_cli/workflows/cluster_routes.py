@@ -1,0 +1,130 @@
+"""The ways from an input to a clustering: a given matrix, the full matrix, or landmarks."""
+
+import zlib
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from ships_cli.errors import InputError
+from ships_cli.io.filesets import Cohort
+from ships_cli.io.plink_tables import sample_ids
+from ships_cli.io.sample_matrices import SampleMatrix
+from ships_cli.population.clustering import Clustering, ClusterSettings, find_clusters
+from ships_cli.population.completion import as_similarity, fill_unknown
+from ships_cli.population.matrices import block
+from ships_cli.workflows.run import Run, log
+from ships_cli.workflows.similarity import whole_matrix
+
+ROUTES = ("auto", "exact", "landmarks")
+EXACT_UP_TO = 20_000  # samples. Fixed, so that the machine never changes the result.
+LANDMARKS = 2000
+_LEAST_LANDMARKS = 20
+_CLUSTERING_BYTES = 9  # for each cell of the matrix: itself, and the copies of its largest nodes
+
+
+@dataclass(frozen=True)
+class Route:
+    name: str = "auto"
+    landmarks: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.name not in ROUTES:
+            raise InputError(f"--route {self.name} is unknown. Use one of {', '.join(ROUTES)}.")
+        if self.landmarks is not None and self.landmarks < _LEAST_LANDMARKS:
+            raise InputError(f"--landmarks must be at least {_LEAST_LANDMARKS}.")
+
+    def uses_landmarks(self, n_samples: int, method: str) -> bool:
+        if self.name == "landmarks" and method == "paper":
+            raise InputError("--method paper needs the full matrix. Leave out --route landmarks.")
+        large = n_samples > EXACT_UP_TO and method != "paper"
+        return large if self.name == "auto" else self.name == "landmarks"
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Per-sample arrays cover the samples that are `placed`; the others have no usable call."""
+
+    placed: np.ndarray
+    clustering: Clustering
+    reference: np.ndarray  # the placed samples that `similarity` covers
+    similarity: np.ndarray
+    coordinates: np.ndarray | None = None  # where the matrix does not cover everyone
+
+
+def fit_genotypes(run: Run, cohort: Cohort, settings: ClusterSettings, route: Route) -> Fit:
+    genotypes, n = cohort.genotypes, len(cohort.samples)
+    settings.check(n, genotypes.n_variants)
+    chromosomes = pd.factorize(cohort.variants["CHR"].to_numpy())[0]
+    if route.uses_landmarks(n, settings.method):
+        return _fit_landmarks(run, cohort, chromosomes, settings, route.landmarks or LANDMARKS)
+    run.record["route"] = "exact"
+    log.info("Route: exact, on all pairs of %d samples at %d variants.", n, genotypes.n_variants)
+    remedy = "Use --route landmarks, which never forms the full matrix, or raise --memory."
+    run.require_memory(_CLUSTERING_BYTES * n * n, remedy)
+    placed, similarity = _comparable(run, whole_matrix(run, genotypes, remedy))
+    with run.stage("clusters"):
+        genotypes = genotypes.take(samples=placed)
+        found = find_clusters(similarity, settings, run.threads, genotypes, chromosomes)
+    return Fit(placed, found, np.arange(len(similarity)), similarity)
+
+
+def fit_matrix(run: Run, matrix: SampleMatrix, settings: ClusterSettings) -> Fit:
+    n = len(matrix.samples)
+    settings.check(n, matrix.n_snps)
+    run.require_memory(_CLUSTERING_BYTES * n * n, "Give the genotypes instead, or raise --memory.")
+    run.record |= {"route": "matrix", "matrix_kind": as_similarity(matrix.values)}
+    log.info("Read a %s matrix of %d samples.", run.record["matrix_kind"], n)
+    placed, similarity = _comparable(run, matrix.values)
+    with run.stage("clusters"):
+        found = find_clusters(similarity, settings, run.threads, n_snps=matrix.n_snps)
+    return Fit(placed, found, np.arange(len(similarity)), similarity)
+
+
+def find_populations(run: Run, cohort: Cohort) -> np.ndarray:
+    """Each sample's cluster under the defaults, from 0; -1 for a sample without calls."""
+    fit = fit_genotypes(run, cohort, ClusterSettings(seed=run.seed), Route())
+    labels = np.full(len(fit.placed), -1)
+    labels[fit.placed] = fit.clustering.labels
+    return labels
+
+
+def _comparable(run: Run, similarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    placed = fill_unknown(similarity) | (len(similarity) == 1)
+    if not placed.any():
+        raise InputError("No two samples are called at the same variant. Check the genotypes.")
+    if placed.all():
+        return placed, similarity
+    return placed, block(similarity, np.flatnonzero(placed), run.threads)
+
+
+def _fit_landmarks(
+    run: Run, cohort: Cohort, chromosomes: np.ndarray, settings: ClusterSettings, count: int
+) -> Fit:
+    from ships_cli.population.landmarks import LandmarkSearch, landmark_bytes
+
+    n = len(cohort.samples)
+    run.record |= {"route": "landmarks", "landmarks": count}
+    log.info(
+        "Route: landmarks, %d drawn afresh in each node of the %d samples. "
+        "Relatives are flagged only where both were drawn.",
+        *(count, n),
+    )
+    run.require_memory(
+        landmark_bytes(n, count, run.threads.count), "Lower --landmarks or --threads."
+    )
+    # Draws follow the IDs, so the order of the samples does not matter.
+    keys = np.array([zlib.crc32(ascii(pair).encode()) for pair in sample_ids(cohort.samples)])
+    search = LandmarkSearch(
+        cohort.genotypes,
+        chromosomes,
+        keys,
+        count,
+        settings,
+        run.threads,
+        run.workers,
+        partial(run.progress, "Placing samples"),
+    )
+    with run.stage("clusters"):
+        return Fit(*search.run())

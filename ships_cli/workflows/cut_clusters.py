@@ -1,0 +1,67 @@
+"""`ships cut OUT.clusters`: another number of clusters from a saved tree, without genotypes."""
+
+from typing import Unpack
+
+import numpy as np
+
+from ships_cli.errors import InputError
+from ships_cli.io.results import load_results
+from ships_cli.workflows.cluster_results import (
+    CLUSTER_DETAILS,
+    SAMPLE_DETAILS,
+    ClusterResult,
+    Samples,
+    newick,
+    partition_tables,
+    saved_tree,
+)
+from ships_cli.workflows.run import PathLike, Shared, log, start_run
+
+# What the record says about the tree, and so stays true of any cut.
+_INHERITED = ("seed", "counts", "filters", "variants_used", "method", "route", "discounted")
+
+
+def cut_clusters(
+    prefix: PathLike, out: PathLike | None = None, *, k: int, **shared: Unpack[Shared]
+) -> ClusterResult:
+    """The partition into `k` of a finished `cluster` run. Columns that need genotypes are NA."""
+    with start_run("clusters", out, shared) as run:
+        saved = load_results(prefix, "clusters")
+        run.protect(*(saved.prefix + ending for ending in saved.record["files"]))
+        pruning = saved.table(".pruning.tsv")
+        finest = pruning.iloc[:, -1]
+        samples = Samples(pruning[["FID", "IID"]], finest.notna().to_numpy())
+        tree = saved_tree(saved.table(".tree.tsv"), finest.dropna())
+        if not 1 <= k <= tree.max_k:
+            raise InputError(
+                f"--k {k} is outside the saved tree, which has 1 to {tree.max_k} clusters. "
+                f"For more, run ships cluster with --k or a higher --max-k."
+            )
+        tables = partition_tables(samples, tree, k)
+        for name, details in ("clusters", SAMPLE_DETAILS), ("summary", CLUSTER_DETAILS):
+            tables[name][list(details)] = np.nan
+        if k == saved.record["k"]:
+            tables |= {"clusters": saved.table(".tsv"), "summary": saved.table(".summary.tsv")}
+        gap, heatmap = saved.table(".gap.tsv"), saved.table(".heatmap.tsv")
+        gap["SELECTED"] = (gap["K"] == k).astype(int)
+        heatmap["CLUSTER"] = tables["clusters"]["CLUSTER"].to_numpy()[heatmap["ROW"] - 1]
+        labels = (
+            saved.table(".labels.tsv", converters={"LABEL": str})
+            if saved.has(".labels.tsv")
+            else None
+        )
+        pcs = saved.table(".pcs.tsv")
+        result = ClusterResult(
+            **tables,
+            gap=gap,
+            pcs=pcs,
+            heatmap=heatmap,
+            labels=labels,
+            newick=newick(tree, k),
+            comparison=None,
+        )
+        run.record |= {key: saved.record[key] for key in _INHERITED if key in saved.record}
+        run.record["cut_from"] = saved.prefix
+        result.write(run)
+        log.info("Cut into %d clusters of %s samples.", k, ", ".join(map(str, result.summary["N"])))
+    return result

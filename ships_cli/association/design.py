@@ -1,0 +1,104 @@
+"""From a trait and tables of covariates to a model, or to the reason that there is none."""
+
+import numpy as np
+import pandas as pd
+
+from ships_cli.association.model import Model, orthonormal_basis
+from ships_cli.association.residuals import remainder
+from ships_cli.errors import InputError
+
+MIN_FREEDOM = 10
+_SAMPLES_PER_EIGENVECTOR = 20
+_CASES_PER_EIGENVECTOR = 5
+_EXPLAINED = 1e-8
+
+
+def as_numbers(covariates: pd.DataFrame) -> tuple[list[str], np.ndarray]:
+    """Named columns; a text covariate gives an indicator for each level but its commonest."""
+    names, columns = [], [np.empty((len(covariates), 0))]
+    for name, values in covariates.items():
+        if values.dtype.kind == "f":
+            names.append(str(name))
+            columns.append(values.to_numpy()[:, None])
+            continue
+        codes, levels = pd.factorize(values.to_numpy())
+        others = np.delete(np.arange(len(levels)), np.bincount(codes).argmax())
+        names += [f"{name}={level}" for level in levels[others]]
+        columns.append(codes[:, None] == others)
+    return names, np.hstack(columns)
+
+
+def check_trait(trait: np.ndarray, binary: bool, label: str, folds: int) -> None:
+    n = len(trait)
+    if n < max(folds, MIN_FREEDOM + 1):
+        raise InputError(
+            f"Only {n} samples have {label} and every covariate: too few to test and to "
+            f"cross-validate in {folds} folds. Check the IDs and the missing values."
+        )
+    if np.ptp(trait) == 0 and binary:
+        raise InputError(
+            f"{label} has one class only: all {n} analysed samples are "
+            f"{'cases' if trait[0] else 'controls'}. Code controls as 1 and cases as 2."
+        )
+    if np.ptp(trait) == 0:
+        raise InputError(
+            f"{label} is constant: it is {trait[0]:g} in all {n} analysed samples. "
+            "Choose a trait that varies."
+        )
+    if binary and min(trait.sum(), n - trait.sum()) < folds:
+        raise InputError(
+            f"{label} has {trait.sum():.0f} cases and {n - trait.sum():.0f} controls, but each of "
+            f"the {folds} folds needs one of both. Add samples, or lower --folds (at least 2)."
+        )
+
+
+def check_covariates(covariates: pd.DataFrame, source: str) -> None:
+    names, columns = as_numbers(covariates)
+    _check_freedom(len(columns), len(names))
+    redundant = orthonormal_basis(columns)[1]
+    if not redundant.any():
+        return
+    first = int(redundant.argmax())
+    scaled = (columns - columns.mean(axis=0)) / columns.std(axis=0)
+    weights = np.linalg.lstsq(scaled[:, :first], scaled[:, first])[0]
+    partners = ", ".join(names[i] for i in np.flatnonzero(np.abs(weights) > 1e-3))
+    raise InputError(
+        f"{source}: the covariates are collinear. Among the analysed samples {names[first]} "
+        f"follows from {partners}. Remove one of them, or choose columns with --covar-name."
+    )
+
+
+def eigenvector_budget(trait: np.ndarray, binary: bool) -> int:
+    """How many eigenvectors the trait can carry without being overfitted by them."""
+    budget = len(trait) // _SAMPLES_PER_EIGENVECTOR
+    if binary:
+        return min(
+            budget, int(min(trait.sum(), len(trait) - trait.sum())) // _CASES_PER_EIGENVECTOR
+        )
+    return budget
+
+
+def build_model(trait: np.ndarray, binary: bool, label: str, covariates: pd.DataFrame) -> Model:
+    """Columns that repeat earlier ones, as a cluster may repeat a study centre, are passed over."""
+    basis = orthonormal_basis(as_numbers(covariates)[1])[0]
+    _check_freedom(len(trait), basis.shape[1] - 1)
+    model = Model(trait if binary else trait - trait.mean(), binary, basis)
+    if binary:
+        explained = model.loss(model.fit_covariates(np.ones(len(trait)))).max() < 1e-3
+    else:
+        explained = remainder(model.trait, basis).var() < _EXPLAINED * trait.var()
+    if explained:
+        raise InputError(
+            f"{label} is fully explained by the covariates ({', '.join(covariates.columns)}), so "
+            "no SNP can add anything. Check that it is not among them (--covar-name chooses "
+            "columns), and that it varies within populations."
+        )
+    return model
+
+
+def _check_freedom(n_samples: int, n_columns: int) -> None:
+    if n_samples - n_columns - 1 < MIN_FREEDOM:
+        raise InputError(
+            f"{n_samples} samples are too few for {n_columns} covariate columns (a category or "
+            "cluster counts once for each level). Choose fewer with --covar-name."
+        )

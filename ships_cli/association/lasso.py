@@ -1,0 +1,198 @@
+"""The cross-validated group-lasso path.
+
+It minimises mean(loss) + penalty x sum(sqrt(block size) x |block's effects|) over standardised
+SNPs. The whole data and every fold go down the path together: they share one working set, and one
+pass over the genotypes checks the KKT conditions of all of them at several penalties.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ships_cli.association.model import Model
+from ships_cli.association.panel import Panel, Tile
+from ships_cli.association.residuals import remainder
+from ships_cli.association.solver import Fit, solve
+from ships_cli.association.working_set import WorkingSet
+
+PENALTY_RATIO = 0.9
+MAX_STEPS = 66  # down to a thousandth of the first penalty
+PATH_TOLERANCE = 1e-3
+FINAL_TOLERANCE = 1e-6
+_STEPS_PER_PASS = 12
+_MAX_HELD_OUT_LOSS = -np.log(1e-5)  # a case in a stratum whose training samples had none
+
+
+@dataclass(frozen=True)
+class LassoSettings:
+    folds: int = 5
+    seed: int = 0
+    max_snps: float = np.inf  # the path ends before it holds more as floats
+    patience: int = 3  # and after so many steps without a lower cross-validation error
+
+
+@dataclass(frozen=True)
+class Step:
+    """The whole data's solution at one penalty."""
+
+    penalty: float
+    blocks: np.ndarray  # those with an effect
+    norms: np.ndarray
+    fold_errors: np.ndarray  # mean held-out deviance: for a linear model, the squared error
+
+    @property
+    def error(self) -> float:
+        return self.fold_errors.mean()
+
+    @property
+    def standard_error(self) -> float:
+        return self.fold_errors.std(ddof=1) / np.sqrt(len(self.fold_errors))
+
+
+@dataclass(frozen=True)
+class LassoPath:
+    steps: list[Step]
+    chosen: int
+    effects: np.ndarray  # per copy of A1 at the chosen step, for each SNP
+    entered: np.ndarray  # blocks in order of entry
+    entry_steps: np.ndarray
+    folds: np.ndarray
+    reached_max_snps: bool
+
+
+def draw_folds(model: Model, count: int, seed: int) -> np.ndarray:
+    """Random folds of equal size, which share the cases evenly."""
+    order = np.random.default_rng(seed).permutation(len(model.trait))
+    if model.binary:
+        order = order[np.argsort(model.trait[order], kind="stable")]
+    return np.argsort(order) % count
+
+
+def one_se_step(steps: list[Step]) -> int:
+    """The first step whose error is within one standard error of the lowest."""
+    errors = np.array([step.error for step in steps])
+    best = errors.argmin()
+    return int(np.argmax(errors <= errors[best] + steps[best].standard_error))
+
+
+def fit_path(
+    panel: Panel,
+    model: Model,
+    settings: LassoSettings,
+    reserve: Callable[[int], None] = lambda _bytes: None,
+) -> LassoPath:
+    """`reserve` hears of the bytes that the working set is about to take, and may raise."""
+    search = _Search(panel, model, settings)
+    reached_max_snps = False
+    while not search.is_finished(search.steps):
+        wanted, count = search.screen()
+        n_snps = int(panel.sizes[wanted].sum())
+        if reached_max_snps := bool(search.steps) and n_snps > settings.max_snps:
+            break
+        reserve(4 * n_snps * panel.n_samples)
+        search.held.add(wanted)
+        search.advance(count)
+
+    steps, held = search.steps, search.held
+    chosen = one_se_step(steps)
+    final = search.solutions[chosen]
+    if chosen:
+        final = solve(held, model, final, steps[chosen].penalty, FINAL_TOLERANCE)
+        steps[chosen] = search.describe(final, steps[chosen].penalty, steps[chosen].fold_errors)
+        search.note_entries(steps[chosen].blocks, chosen)
+    entered = sorted(search.entries, key=search.entries.__getitem__)
+    return LassoPath(
+        steps,
+        chosen,
+        held.per_allele(held.padded(final.effects)),
+        np.array(entered, int),
+        np.array([search.entries[block][0] for block in entered], int),
+        search.folds,
+        reached_max_snps,
+    )
+
+
+class _Search:
+    """The verified start of the path. In each list of fits the whole data's comes first."""
+
+    def __init__(self, panel: Panel, model: Model, settings: LassoSettings) -> None:
+        self.panel, self.model, self.settings = panel, model, settings
+        self.folds = draw_folds(model, settings.folds, settings.seed)
+        training = [self.folds != fold for fold in range(-1, settings.folds)]
+        self.fits = list(panel.threads.map(partial(Fit.empty, model), training))
+        self.held = WorkingSet(panel, model.basis)
+        self.steps: list[Step] = []
+        self.solutions: list[Fit] = []
+        self.entries: dict[int, tuple[int, float]] = {}
+        self.scores = self.score_blocks([self.fits])[:, 0]
+        self.closeness = self.scores[:, 0]
+        # The margin keeps rounding from letting the best block in at the first step.
+        first = float(self.closeness.max()) * (1 + PATH_TOLERANCE)
+        self.penalties = first * PENALTY_RATIO ** np.arange(MAX_STEPS)
+
+    def score_blocks(self, batch: list[list[Fit]]) -> np.ndarray:
+        """(blocks, steps, fits): the penalty under which each block would leave zero."""
+        residuals = np.column_stack([fit.residual(self.model) for fits in batch for fit in fits])
+        residuals = remainder(residuals, self.model.basis)
+        unit = np.abs(residuals).max()  # keeps squares within float32, whatever the trait's unit
+        residuals = (residuals / unit).astype(np.float32)
+
+        def score(tile: Tile) -> np.ndarray:
+            gradients = (tile.rows() @ residuals).reshape(*tile.packed.shape[:2], len(batch), -1)
+            return np.sqrt(np.square(gradients).mean(axis=1))
+
+        return self.panel.per_block(score) * unit
+
+    def is_finished(self, steps: list[Step]) -> bool:
+        errors = [step.error for step in steps]
+        stale = len(errors) - 1 - np.argmin(errors) if errors else 0
+        return len(steps) == MAX_STEPS or stale >= self.settings.patience
+
+    def screen(self) -> tuple[np.ndarray, int]:
+        """Blocks that the strong rule keeps, for as many steps as they stay few."""
+        sizes, scores = self.panel.sizes, self.scores.max(axis=1)
+        ahead = self.penalties[len(self.steps) :][:_STEPS_PER_PASS]
+        kept = self.held.held | (scores >= (2 - 1 / PENALTY_RATIO) * ahead[:, None])
+        few = min(max(3 * sizes[self.held.held].sum(), sizes.sum() / 16), self.settings.max_snps)
+        count = max(1, int(np.count_nonzero(kept @ sizes <= few)))
+        return kept[count - 1], count
+
+    def advance(self, count: int) -> None:
+        """Solve `count` steps on the held blocks, and keep those before the first KKT violation."""
+        batch, steps, fits = [], list(self.steps), self.fits
+        for penalty in self.penalties[len(steps) :][:count]:
+            task = partial(solve, self.held, self.model, penalty=penalty, tolerance=PATH_TOLERANCE)
+            fits = list(self.panel.threads.map(task, fits))
+            batch.append(fits)
+            steps.append(self.describe(fits[0], penalty, self.fold_errors(fits[1:])))
+            if self.is_finished(steps):
+                break
+        scores = self.score_blocks(batch)
+        for index, step in enumerate(steps[len(self.steps) :]):
+            self.fits, self.scores = batch[index], scores[:, index]
+            if (self.scores[~self.held.held] > step.penalty).any():
+                return  # the next screening takes the violators in
+            self.note_entries(step.blocks, len(self.steps))
+            self.closeness = self.scores[:, 0]
+            self.steps.append(step)
+            self.solutions.append(self.fits[0])
+
+    def fold_errors(self, fits: list[Fit]) -> np.ndarray:
+        limit = _MAX_HELD_OUT_LOSS if self.model.binary else np.inf
+        losses = (self.model.loss(fit.predictor)[fit.shares == 0] for fit in fits)
+        return np.array([2 * np.minimum(loss, limit).mean() for loss in losses])
+
+    def describe(self, fit: Fit, penalty: float, fold_errors: np.ndarray) -> Step:
+        norms = self.held.norms(fit.effects)
+        active = np.flatnonzero(norms)
+        active = active[np.argsort(self.held.blocks[active])]
+        return Step(penalty, self.held.blocks[active], norms[active], fold_errors)
+
+    def note_entries(self, blocks: np.ndarray, step: int) -> None:
+        """Blocks that enter at one step are ordered by how close they were at the step before."""
+        for block in blocks.tolist():
+            entry = (step, -self.closeness[block])
+            if step < self.entries.get(block, (MAX_STEPS,))[0]:
+                self.entries[block] = entry

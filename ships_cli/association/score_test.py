@@ -1,0 +1,87 @@
+"""A covariate-adjusted score test of each block, and the family-wise correction.
+
+The statistic is the sum of the SNPs' squared scores. No matrix is inverted, so collinear SNPs do no
+harm. With normal residuals its law follows from the eigenvalues of the block's LD. Other residuals
+have heavier tails along rare variants, and the statistic is deflated to match.
+"""
+
+import numpy as np
+from scipy.special import log_ndtr, ndtri_exp
+
+from ships_cli.association.model import Model
+from ships_cli.association.panel import Panel, Tile
+from ships_cli.association.residuals import Residuals, null_residuals
+from ships_cli.kernels.saddlepoint import linear_deviate, quadratic_deviates
+
+_MIN_VARIANCE = 1e-6  # of one SNP; a block with less is constant or among the covariates
+_CHECKED_BELOW = np.log(0.1)
+_NEGLIGIBLE_ERROR = 0.01
+
+
+def block_log_p(panel: Panel, model: Model) -> np.ndarray:
+    """The natural logarithm of each block's p-value; NaN where nothing is left to test."""
+    null = null_residuals(model)
+    values, scale, basis = (a.astype(np.float32) for a in (null.values, null.scale, null.basis))
+    n = panel.n_samples
+
+    def test(tile: Tile) -> np.ndarray:
+        blocks = tile.adjusted(basis, scale)
+        scores = blocks @ values
+        statistics = np.square(scores, dtype=float).sum(axis=1)
+        narrow = blocks if blocks.shape[1] <= n else blocks.mT
+        eigenvalues = np.linalg.eigvalsh((narrow @ narrow.mT).astype(float))
+        eigenvalues = np.maximum(eigenvalues[:, -null.freedom :], 0)
+        log_p = _normal_log_p(eigenvalues, statistics, null.freedom)
+        log_p[eigenvalues[:, -1] < _MIN_VARIANCE * n] = np.nan
+        small = np.flatnonzero(log_p < _CHECKED_BELOW)
+        directions = (scores[small, None] @ blocks[small])[:, 0].astype(float)
+        deflated = statistics[small] * _deflation(directions, null)
+        log_p[small] = _normal_log_p(eigenvalues[small], deflated, null.freedom)
+        return log_p
+
+    return panel.per_block(test)
+
+
+def _normal_log_p(eigenvalues: np.ndarray, statistics: np.ndarray, freedom: int) -> np.ndarray:
+    deviates = np.empty(len(statistics))
+    quadratic_deviates(eigenvalues, statistics, freedom, deviates)
+    return log_ndtr(-deviates)
+
+
+def _deflation(directions: np.ndarray, null: Residuals) -> np.ndarray:
+    """By how much each statistic must shrink for the normal law to give its true tail.
+
+    A block's statistic is a single score: that of the combination of its SNPs which the trait
+    points to. That score's two-sided tail under the residuals' own law is matched to a normal one.
+    """
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    observed = directions @ null.values
+    variance, skew, kurtosis = null.cumulants.T
+    squares = directions * directions
+    third = (squares * directions * skew).sum(axis=1)
+    fourth = (squares * squares * (kurtosis + 3 * variance**2)).sum(axis=1)
+    normal_error = fourth * observed**4 / 24 + third**2 * observed**6 / 72  # Edgeworth's terms
+    factors = np.ones(len(directions))
+    for row in np.flatnonzero(normal_error > _NEGLIGIBLE_ERROR):
+        tails = [_log_tail(sign * directions[row], observed[row], null) for sign in (1, -1)]
+        matching = min(ndtri_exp(np.logaddexp(*tails) - np.log(2)), 0)
+        factors[row] = min((matching / observed[row]) ** 2, 1)
+    return factors
+
+
+def _log_tail(direction: np.ndarray, observed: float, null: Residuals) -> float:
+    deviate, bound = linear_deviate(direction, observed, null.atoms, null.chances, null.cumulants)
+    return np.fmin(log_ndtr(-deviate), min(bound, 0))
+
+
+def holm(p: np.ndarray) -> np.ndarray:
+    """Holm's adjusted p-values, which hold under any LD between blocks. NaN is not a test."""
+    order = np.argsort(p, kind="stable")[: np.count_nonzero(~np.isnan(p))]
+    adjusted = np.full(len(p), np.nan)
+    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    return adjusted
+
+
+def inflation(log_p: np.ndarray) -> float:
+    """The genomic inflation factor: the median p-value as a chi-square, over its expected value."""
+    return float((ndtri_exp(np.nanmedian(log_p) - np.log(2)) / ndtri_exp(np.log(0.25))) ** 2)

@@ -1,0 +1,116 @@
+"""The group lasso at one penalty, on the working set: proximal Newton over block descent."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ships_cli.association.model import Model
+from ships_cli.association.working_set import WorkingSet
+from ships_cli.kernels.group_descent import sweep_blocks
+
+_MAX_NEWTON_STEPS = 100
+_MAX_SWEEPS = 200
+_SWEEPS_PER_JUMP = 5
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A solution. Samples with no share in the loss are held out, and still predicted."""
+
+    shares: np.ndarray
+    predictor: np.ndarray
+    effects: np.ndarray
+
+    @classmethod
+    def empty(cls, model: Model, training: np.ndarray) -> "Fit":
+        shares = training / training.sum()
+        return cls(shares, model.fit_covariates(shares), np.empty(0))
+
+    def residual(self, model: Model) -> np.ndarray:
+        """Minus the gradient of the mean loss in the linear predictor."""
+        return self.shares * (model.trait - model.mean(self.predictor))
+
+
+def solve(held: WorkingSet, model: Model, start: Fit, penalty: float, tolerance: float) -> Fit:
+    """Go on from `start` until every held block meets its KKT condition to `tolerance`."""
+    penalties = penalty * held.penalty_weights
+
+    def objective(fit: Fit) -> float:
+        return fit.shares @ model.loss(fit.predictor) + penalties @ held.norms(fit.effects)
+
+    fit = Fit(start.shares, start.predictor, held.padded(start.effects))
+    for _ in range(_MAX_NEWTON_STEPS):
+        quadratic = _Quadratic(held, model, fit, penalties, tolerance)
+        violation = quadratic.sweep(np.arange(len(penalties)))
+        if violation <= tolerance:
+            return quadratic.solution()
+        # The logistic loss is only near its quadratic, so that is not worth solving exactly.
+        quadratic.converge(max(tolerance / 2, violation / 20 if model.binary else 0))
+        proposal, ceiling = quadratic.solution(), objective(fit) * (1 + 1e-6)
+        for _ in range(20):
+            if objective(proposal) <= ceiling:
+                break
+            halfway = (fit.predictor + proposal.predictor) / 2, (fit.effects + proposal.effects) / 2
+            proposal = Fit(fit.shares, *halfway)
+        fit = proposal
+    return fit
+
+
+class _Quadratic:
+    """The weighted least-squares problem that matches the loss around one fit."""
+
+    def __init__(
+        self, held: WorkingSet, model: Model, fit: Fit, penalties: np.ndarray, tolerance: float
+    ) -> None:
+        self.held, self.basis, self.origin = held, model.basis, fit
+        self.penalties, self.tolerance = penalties, tolerance
+        weights = fit.shares * model.variance(fit.predictor)
+        self.covariate_solver = model.covariate_solver(weights)
+        self.weights = weights.astype(np.float32)
+        self.first_residual = fit.residual(model)
+        self.residual = self.first_residual.astype(np.float32)
+        self.effects, self.shift = fit.effects.copy(), np.zeros_like(self.weights)
+        self.curvatures = np.full(len(penalties), weights.mean())
+        self.scratch = np.empty((4, np.diff(held.starts).max(initial=0))), np.empty_like(self.shift)
+
+    def solution(self) -> Fit:
+        return Fit(self.origin.shares, self.origin.predictor + self.shift, self.effects)
+
+    def sweep(self, visit: np.ndarray) -> float:
+        held = self.held
+        problem = held.rows, held.starts, held.squares, self.penalties, visit, self.weights
+        state = self.effects, self.curvatures, self.residual, self.shift
+        violation = sweep_blocks(*problem, self.tolerance / 4, *state, *self.scratch)
+        move = self.basis @ (self.covariate_solver @ (self.residual @ self.basis))
+        self.shift += move
+        self.residual -= self.weights * move
+        return violation
+
+    def converge(self, tolerance: float) -> None:
+        """Sweep the non-zero blocks alone."""
+        active = np.flatnonzero(self.held.norms(self.effects))
+        history = []
+        for _ in range(_MAX_SWEEPS):
+            if self.sweep(active) <= tolerance:
+                return
+            history.append((self.effects.copy(), self.shift.astype(float)))
+            if len(history) == _SWEEPS_PER_JUMP:
+                self._jump(*map(np.array, zip(*history, strict=True)))
+                history = []
+
+    def _jump(self, effects: np.ndarray, shifts: np.ndarray) -> None:
+        """Anderson's extrapolation: blocks in LD otherwise trade an effect in many small steps."""
+        steps = np.diff(effects, axis=0)
+        products = steps @ steps.T
+        mix = np.linalg.pinv(products, rcond=1e-10, hermitian=True).sum(axis=1)
+        if not mix.sum() > 0:
+            return
+        mix /= mix.sum()
+        proposal = mix @ effects[1:], mix @ shifts[1:]
+        if self._objective(*proposal) < self._objective(effects[-1], shifts[-1]):
+            self.effects[:], self.shift[:] = proposal
+            self.residual[:] = self.first_residual - self.weights * proposal[1]
+
+    def _objective(self, effects: np.ndarray, shift: np.ndarray) -> float:
+        loss = (self.weights * shift / 2 - self.first_residual) @ shift
+        return loss + self.penalties @ self.held.norms(effects)

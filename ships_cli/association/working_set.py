@@ -1,0 +1,73 @@
+"""The few blocks that the lasso holds as floats."""
+
+import numpy as np
+
+from ships_cli.association.panel import Panel, Tile
+
+_RANK_TOLERANCE = 1e-6  # of a block's largest eigenvalue; float32 products resolve no less
+
+
+class WorkingSet:
+    """Blocks in the order they were added, each adjusted for the covariates and then rotated.
+
+    Neither changes the solution: covariates are unpenalised, and a block's norm is the same on any
+    axes. On its principal axes a block is solved in one step, however collinear its SNPs are.
+    """
+
+    def __init__(self, panel: Panel, basis: np.ndarray) -> None:
+        self._panel, self._basis = panel, basis.astype(np.float32)
+        self.held = np.zeros(panel.n_blocks, bool)
+        self.blocks = np.empty(0, np.int64)
+        self.starts = np.zeros(1, np.int64)  # block i has rows[starts[i]:starts[i + 1]]
+        self.rows = np.empty((0, panel.n_samples), np.float32)
+        self.squares = np.empty(0)
+        self._to_alleles: list[np.ndarray] = []
+
+    @property
+    def penalty_weights(self) -> np.ndarray:
+        return np.sqrt(self._panel.sizes[self.blocks])
+
+    def add(self, wanted: np.ndarray) -> None:
+        """Hold the blocks that the mask marks, too."""
+        new = wanted & ~self.held
+        self.held |= new
+        starts, blocks, squares = self.starts.tolist(), self.blocks.tolist(), [self.squares]
+        # In place: a copy would double the peak memory.
+        shape = (starts[-1] + self._panel.sizes[new].sum(), self._panel.n_samples)
+        self.rows.resize(shape, refcheck=False)
+        for tile, rows, axes, eigenvalues in self._panel.map(self._rotate, new):
+            ranks = (eigenvalues > _RANK_TOLERANCE * eigenvalues[:, :1]).sum(axis=1).clip(min=1)
+            for i, rank in enumerate(ranks):
+                self.rows[starts[-1] : starts[-1] + rank] = rows[i, :rank]
+                starts.append(starts[-1] + rank)
+                squares.append(eigenvalues[i, :rank])
+                self._to_alleles.append(axes[i, :, :rank] * tile.moments[i, :, 1:])
+            blocks += tile.blocks.tolist()
+        self.starts, self.blocks = np.array(starts), np.array(blocks, np.int64)
+        self.squares = np.concatenate(squares)
+
+    def _rotate(self, tile: Tile) -> tuple[Tile, np.ndarray, np.ndarray, np.ndarray]:
+        blocks = tile.adjusted(self._basis)
+        if blocks.shape[1] > blocks.shape[2]:
+            axes, singular, _ = np.linalg.svd(blocks, full_matrices=False)
+            eigenvalues = np.square(singular, dtype=float)
+        else:
+            eigenvalues, axes = np.linalg.eigh((blocks @ blocks.mT).astype(float))
+            eigenvalues, axes = eigenvalues[:, ::-1], axes[:, :, ::-1].astype(np.float32)
+        return tile, axes.mT @ blocks, axes, eigenvalues
+
+    def padded(self, effects: np.ndarray) -> np.ndarray:
+        """A copy of effects from when fewer blocks were held, with zeros for the newer ones."""
+        return np.concatenate([effects, np.zeros(self.starts[-1] - len(effects))])
+
+    def norms(self, effects: np.ndarray) -> np.ndarray:
+        return np.sqrt(np.add.reduceat(effects * effects, self.starts[:-1]))
+
+    def per_allele(self, effects: np.ndarray) -> np.ndarray:
+        """The effect of one copy of A1, for every SNP of the panel."""
+        result = np.zeros(self._panel.genotypes.n_variants)
+        for i in np.flatnonzero(self.norms(effects)):
+            values = self._to_alleles[i] @ effects[self.starts[i] : self.starts[i + 1]]
+            first = self._panel.starts[self.blocks[i]]
+            result[first : first + len(values)] = values
+        return result

@@ -1,0 +1,54 @@
+from typing import Any
+
+import click
+
+from ships_cli.cli.options import (
+    FILE,
+    example,
+    genotype_options,
+    grouped,
+    out_option,
+    run_options,
+)
+from ships_cli.cli.report import report_option
+
+
+@click.command(
+    "assoc",
+    epilog=example("ships assoc --bfile cohort --pheno traits.tsv --pheno-name height --out c"),
+)
+@genotype_options
+@grouped("Input", "--pheno", "Table of traits. Default: the .fam's column.", type=FILE)
+@grouped("Input", "--pheno-name", "Its column. Default: the first.", metavar="NAME")
+@grouped("Input", "--covar", "Table of numeric or text covariates.", type=FILE)
+@grouped("Input", "--covar-name", "Its columns. Default: all.", multiple=True, metavar="A,B")
+@grouped("Input", "--blocks", "Saved blocks. Default: compute them.", metavar="OUT.blocks")
+@out_option
+@click.option(
+    "--1", "zero_is_control", is_flag=True, help="Cases are 1 and controls 0, not 2 and 1."
+)
+@click.option(
+    "--structure",
+    metavar="PREFIX",
+    help="Take population structure from a genome-wide OUT.assoc or OUT.clusters.",
+)
+@click.option("--no-structure", is_flag=True, help="Do not adjust for population structure.")
+@click.option("--folds", default=5, show_default=True, help="Cross-validation folds.")
+@click.option(
+    "--max-snps",
+    type=int,
+    metavar="N",
+    help="End the lasso path before it holds more SNPs. Default: 1 GiB's worth, at least 4000.",
+)
+@run_options
+@report_option
+def command(covar_name: tuple[str, ...], **options: Any) -> None:
+    """Find the LD blocks that carry a trait.
+
+    Every block gets a p-value, and a cross-validated group lasso selects among them. Both are
+    adjusted for population structure.
+    """
+    from ships_cli.workflows.assoc import assoc
+
+    names = [name.strip() for listed in covar_name for name in listed.split(",") if name.strip()]
+    assoc(covar_name=names, **options)

@@ -1,0 +1,114 @@
+"""Traits and covariates, by PLINK's conventions."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ships_cli.errors import InputError
+from ships_cli.io.side_tables import SampleTable, read_sample_table
+from ships_cli.options import PathLike
+
+# A file, or values in memory with a row for each sample.
+SampleValues = PathLike | np.ndarray | pd.Series | pd.DataFrame
+
+_CLUSTER_LABEL = re.compile(r"C\d+")
+_NUMBER = re.compile(r"[-+−]?[\d.,]+([eE][-+]?\d+)?")
+_STATUS_WORDS = {"control": "1", "case": "2", "unaffected": "1", "affected": "2"}
+
+
+@dataclass(frozen=True)
+class Trait:
+    """NaN where missing; if `binary`, 1 for a case and 0 for a control."""
+
+    name: str
+    source: PathLike
+    values: np.ndarray
+    binary: bool
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.source})"
+
+
+def open_table(source: SampleValues, samples: pd.DataFrame, role: str) -> SampleTable:
+    if not isinstance(source, np.ndarray | pd.Series | pd.DataFrame):
+        return read_sample_table(source, samples)
+    frame = pd.DataFrame(source).reset_index(drop=True).rename(columns=str)
+    if len(frame) != len(samples):
+        raise InputError(
+            f"{role} has {len(frame)} rows for {len(samples)} samples. Give one for each sample."
+        )
+    text = frame.astype(str).astype(object).where(frame.notna(), None)
+    return SampleTable(role, text, np.arange(1, len(samples) + 1))
+
+
+def fam_table(samples: pd.DataFrame) -> SampleTable:
+    """The phenotype column of the fileset itself."""
+    values = pd.DataFrame({"PHENO": samples["PHENO"]}, dtype=object)
+    return SampleTable("the fileset's sample file", values, np.arange(1, len(samples) + 1))
+
+
+def read_trait(table: SampleTable, name: str | None, zero_is_control: bool) -> Trait:
+    """A column of only 0, 1 and 2 is missing, control and case; any other is quantitative."""
+    name = table.column(name)
+    texts = [text and text.lower() for text in table.values[name].tolist()]
+    if _STATUS_WORDS.keys() & set(texts):
+        zero_is_control = False
+        recoded = pd.DataFrame({name: [_STATUS_WORDS.get(t, t) for t in texts]}, dtype=object)
+        table = SampleTable(table.path, recoded, table.lines)
+    values = table.numbers(name)
+    seen = set(values[~np.isnan(values)].tolist())
+    where = f"{table.path}, column {name}"
+    if not seen:
+        raise InputError(
+            f"{where}: no sample has a phenotype (all are -9, NA or absent). "
+            "Name a trait with --pheno FILE --pheno-name NAME."
+        )
+    if zero_is_control:
+        if seen == {1, 2} or seen == {0, 1, 2}:
+            raise InputError(f"{where} holds a 2, but --1 means 0 control, 1 case. Leave --1 out.")
+        return Trait(name, table.path, values, seen <= {0, 1})
+    if seen in ({0}, {0, 1}):
+        raise InputError(
+            f"{where} has one class only: by PLINK's convention 1 is a control, 2 a case and 0 "
+            "missing, and there is no 2. If 0 is a control and 1 a case, add --1."
+        )
+    if seen <= {0, 1, 2}:
+        return Trait(name, table.path, np.where(values == 0, np.nan, values - 1), True)
+    return Trait(name, table.path, values, False)
+
+
+def has_clusters(table: SampleTable, names: Sequence[str] = ()) -> bool:
+    """Whether the columns, or the named ones, are labels or indicators from `cluster`."""
+    columns = [table.column(name) for name in names] or list(table.values.columns)
+    if "CLUSTER" in columns:
+        return all(map(_CLUSTER_LABEL.fullmatch, table.values["CLUSTER"].dropna().unique()))
+    return str(table.path).endswith(".clusters.covar.tsv") and not names
+
+
+def read_covariates(table: SampleTable, names: Sequence[str] = ()) -> pd.DataFrame:
+    """The named columns, or all: floats with NaN, or categories as text with None."""
+    columns = [table.column(name) for name in names]
+    if not columns:
+        table.column()  # refuses a table of IDs only
+        # Beside the label, OUT.clusters.tsv has notes on each sample that are no covariates.
+        notes = ["RUNNER_UP", "MARGIN", "FLAG"] if has_clusters(table) else []
+        columns = [name for name in table.values.columns if name not in notes]
+    return pd.DataFrame({name: _covariate(table, name) for name in columns})
+
+
+def _covariate(table: SampleTable, name: str) -> pd.Series:
+    texts = table.values[name]
+    levels = texts.dropna().unique().tolist()
+    numeric = sum(_NUMBER.fullmatch(level) is not None for level in levels)
+    # Numbers with a stray word are a mistake, which `numbers` names; not a category each.
+    if 2 * numeric > len(levels) or not levels:
+        return pd.Series(table.numbers(name))
+    if len(levels) > max(2, texts.count() / 2):
+        raise InputError(
+            f"{table.path}, column {name}: {len(levels)} different words for {texts.count()} "
+            "samples are no category. Choose the covariates with --covar-name."
+        )
+    return texts

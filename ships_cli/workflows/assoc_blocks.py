@@ -1,0 +1,82 @@
+"""The blocks that `assoc` tests: computed, or saved ones matched to the cohort."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ships_cli.blocks.layout import Layout
+from ships_cli.errors import InputError
+from ships_cli.io.chromosomes import chromosome_key
+from ships_cli.io.filesets import Cohort
+from ships_cli.io.results import load_results
+from ships_cli.workflows.run import PathLike, Run, log
+
+
+@dataclass(frozen=True)
+class TestedBlocks:
+    """`table` has BLOCK CHR BP1 BP2 NSNPS; `rows` are the cohort's variants, block after block."""
+
+    table: pd.DataFrame
+    rows: np.ndarray
+
+
+def computed_blocks(run: Run, cohort: Cohort) -> TestedBlocks:
+    from ships_cli.workflows.ld_blocks import find_blocks
+
+    return _grouped(
+        cohort, find_blocks(run, cohort).snps["BLOCK"].to_numpy()[cohort.variants.index]
+    )
+
+
+def saved_blocks(run: Run, cohort: Cohort, prefix: PathLike) -> TestedBlocks:
+    """Variants are matched by chromosome, position and ID, so a filtered fileset still fits."""
+    saved = load_results(prefix, "blocks")
+    path, snps = saved.path(".snps.tsv"), saved.table(".snps.tsv")
+    run.protect(path)
+    run.record["blocks_from"] = str(path.absolute())
+    found = _keys(snps).get_indexer(_keys(cohort.all_variants))[cohort.variants.index]
+    if (found < 0).any():
+        first = cohort.variants.iloc[found.argmin()]
+        raise InputError(
+            f"{path} does not belong to this fileset: it lacks {np.count_nonzero(found < 0):,} of "
+            f"the {len(found):,} variants, first {first['ID']} at {first['CHR']}:{first['BP']}. "
+            "Run `ships ld-blocks` on this fileset, or leave out --blocks."
+        )
+    names = snps["BLOCK"].to_numpy()[found]
+    if pd.isna(names).all():
+        raise InputError(
+            f"{path} puts none of the analysed variants in a block. "
+            "Use the same --chr and filters as for `ships ld-blocks`, or leave out --blocks."
+        )
+    if unplaced := int(pd.isna(names).sum()):
+        log.info("Not testing %d variants that are in no block of %s.", unplaced, path)
+    return _grouped(cohort, names)
+
+
+def _keys(variants: pd.DataFrame) -> pd.Index:
+    """Variants that agree in all three are told apart by their order."""
+    codes, names = pd.factorize(variants["CHR"].to_numpy())
+    chromosomes = np.array([chromosome_key(name) for name in names], object)[codes]
+    fields = zip(chromosomes, variants["BP"].tolist(), variants["ID"].tolist(), strict=True)
+    keys = np.array([f"{chromosome} {bp} {name}" for chromosome, bp, name in fields], object)
+    alike = pd.Series(pd.factorize(keys)[0])
+    repeats = alike.groupby(alike).cumcount().to_numpy()
+    keys[repeats > 0] += [f" {repeat}" for repeat in repeats[repeats > 0]]
+    return pd.Index(keys, dtype=object)
+
+
+def _grouped(cohort: Cohort, names: np.ndarray) -> TestedBlocks:
+    """`names` has the block of each of the cohort's variants, or NA."""
+    rows = Layout.of(cohort.variants, np.flatnonzero(pd.notna(names))).rows
+    codes, blocks = pd.factorize(names[rows])
+    rows, sizes = rows[np.argsort(codes, kind="stable")], np.bincount(codes)
+    first, last = (cohort.variants.iloc[rows[np.cumsum(sizes) - back]] for back in (sizes, 1))
+    columns = {
+        "BLOCK": blocks,
+        "CHR": first["CHR"].to_numpy(),
+        "BP1": first["BP"].to_numpy(),
+        "BP2": last["BP"].to_numpy(),
+        "NSNPS": sizes,
+    }
+    return TestedBlocks(pd.DataFrame(columns), rows)

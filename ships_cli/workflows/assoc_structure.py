@@ -1,0 +1,69 @@
+"""Population structure for `assoc`: a table of CLUSTER, PC1, PC2, ... with a row per sample."""
+
+import numpy as np
+import pandas as pd
+
+from ships_cli.association.design import as_numbers
+from ships_cli.association.model import orthonormal_basis
+from ships_cli.association.panel import Panel
+from ships_cli.association.structure import eigenvectors, thin_by_ld
+from ships_cli.blocks.layout import Layout
+from ships_cli.errors import InputError
+from ships_cli.io.filesets import Cohort
+from ships_cli.io.phenotypes import read_covariates
+from ships_cli.io.results import has_results, load_results
+from ships_cli.io.side_tables import read_sample_table
+from ships_cli.workflows.run import PathLike, Run, log
+
+_REMEDY = (
+    "Give a saved genome-wide result with --structure OUT.assoc or --structure OUT.clusters, "
+    "or turn the adjustment off with --no-structure."
+)
+
+
+def is_genome_wide(cohort: Cohort) -> bool:
+    return cohort.variants["CHR"][cohort.variants["KIND"] == "autosome"].nunique() > 1
+
+
+def one_chromosome_error() -> InputError:
+    return InputError(
+        "Population structure cannot be estimated from one chromosome (autosome) without absorbing "
+        f"the loci under test. {_REMEDY}"
+    )
+
+
+def computed_structure(run: Run, cohort: Cohort) -> pd.DataFrame:
+    from ships_cli.workflows.cluster_routes import find_populations
+
+    autosomal = np.flatnonzero(cohort.variants["KIND"] == "autosome")
+    rows = Layout.of(cohort.variants, autosomal).rows
+    with run.stage("thinning"):
+        rows = rows[thin_by_ld(cohort.genotypes.take(rows), run.threads)]
+    if len(rows) < 2:
+        raise InputError(f"Too few SNPs vary to estimate population structure. {_REMEDY}")
+    genotypes = cohort.genotypes.take(rows)
+    chromosomes = pd.factorize(cohort.variants["CHR"].to_numpy()[rows])[0]
+    labels = find_populations(run, cohort.take(rows))
+    table = pd.DataFrame({"CLUSTER": [f"C{label + 1}" for label in labels]}, dtype=object)
+    with run.stage("eigenvectors"):
+        panel = Panel(genotypes, np.ones(len(rows), int), run.threads, run.spare_memory / 2)
+        known = orthonormal_basis(as_numbers(table)[1])[0]
+        vectors = eigenvectors(panel, chromosomes, known, run.seed)
+    run.record["thinned_snps"] = len(rows)
+    log.info("Estimated population structure from %d LD-thinned SNPs.", len(rows))
+    return table.assign(**{f"PC{i}": vector for i, vector in enumerate(vectors.T, 1)})
+
+
+def saved_structure(run: Run, cohort: Cohort, prefix: PathLike) -> pd.DataFrame:
+    from_assoc = has_results(prefix, "assoc")
+    saved = load_results(prefix, "assoc" if from_assoc else "clusters")
+    suffix = ".structure.tsv" if from_assoc else ".tsv"
+    if not saved.has(suffix):
+        raise InputError(
+            f"{saved.path('.json')} is of a run that estimated no structure. {_REMEDY}"
+        )
+    run.protect(saved.path(suffix))
+    table = read_sample_table(saved.path(suffix), cohort.samples)
+    run.record["structure_from"] = str(saved.path(suffix).absolute())
+    log.info("%s has the structure of %d of the samples.", table.path, table.matched)
+    return read_covariates(table, () if from_assoc else ["CLUSTER"])

@@ -1,0 +1,126 @@
+"""The group lasso against skglm, and against its own optimality conditions."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ships_cli.association.lasso import LassoSettings, Step, draw_folds, fit_path, one_se_step
+from ships_cli.association.panel import Panel
+from ships_cli.genotypes import Genotypes
+from ships_cli.parallel import Threads
+from tests.association.problems import linked_calls, make_model, standardised
+from tests.association.reference import PROBLEMS, problem, stored_effects
+
+
+def panel_of(calls, sizes, **options):
+    return Panel(Genotypes.from_calls(calls), sizes, **options)
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_coefficients_match_skglm(name):
+    calls, sizes, model = problem(name)
+    path = fit_path(panel_of(calls, sizes), model, LassoSettings())
+    penalty, expected = stored_effects(name)
+    assert path.steps[path.chosen].penalty == pytest.approx(penalty, rel=1e-5)
+    assert np.count_nonzero(expected) >= 5
+    np.testing.assert_allclose(path.effects * standardised(calls)[1], expected, atol=1e-5)
+
+
+def gradient_at(calls, model, effects):
+    """Minus the gradient in the standardised effects, with the covariates fitted afresh."""
+    rows, sd = standardised(calls)
+    predictor = (effects * sd) @ rows
+    for _ in range(50):
+        step = np.linalg.lstsq(
+            (model.basis.T * model.variance(predictor)) @ model.basis,
+            model.basis.T @ (model.trait - model.mean(predictor)),
+        )[0]
+        predictor += model.basis @ step
+    return rows @ (model.trait - model.mean(predictor)) / len(predictor)
+
+
+@settings(max_examples=12, deadline=None, derandomize=True)
+@given(seed=st.integers(0, 10**6), binary=st.booleans(), widest=st.sampled_from([1, 8, 300]))
+def test_chosen_effects_meet_the_kkt_conditions_on_every_block(seed, binary, widest):
+    rng = np.random.default_rng(seed)
+    sizes = np.append(rng.integers(1, 6, 60), widest)
+    calls = linked_calls(rng, sizes, 201, missing=0.05)
+    calls[1], calls[3] = calls[0], 2  # a duplicate and a constant
+    model = make_model(rng, calls, [0, 7, *range(len(calls) - widest, len(calls))], binary)
+    path = fit_path(panel_of(calls, sizes), model, LassoSettings())
+    penalty, cuts = path.steps[path.chosen].penalty, np.cumsum(sizes)[:-1]
+    gradients = np.split(gradient_at(calls, model, path.effects), cuts)
+    effects = np.split(path.effects * standardised(calls)[1], cuts)
+    for gradient, effect in zip(gradients, effects, strict=True):
+        bound = penalty * np.sqrt(len(effect))
+        if effect.any():
+            target = bound * effect / np.linalg.norm(effect)
+            np.testing.assert_allclose(gradient, target, atol=2e-3 * bound)
+        else:
+            assert np.linalg.norm(gradient) <= bound * 1.002
+
+
+def test_screening_finds_a_block_that_matters_only_beside_another():
+    rng = np.random.default_rng(0)
+    sizes = np.ones(400, int)
+    calls = linked_calls(rng, sizes, 600)
+    calls[1] = np.where(rng.random(600) < 0.8, calls[0], calls[1])
+    rows = standardised(calls)[0]
+    trait = rows[0] - (rows[0] @ rows[1] / 600) * rows[1] + 0.1 * rng.normal(size=600)
+    model = replace(make_model(rng, calls, [0], False), trait=trait)
+    assert fit_path(panel_of(calls, sizes), model, LassoSettings()).entered[:2].tolist() == [0, 1]
+
+
+def test_held_out_error_is_that_of_a_fit_without_the_fold():
+    calls, sizes, model = problem("linear")
+    path = fit_path(panel_of(calls, sizes), model, LassoSettings())
+    step, train, rows = path.steps[path.chosen], path.folds != 2, standardised(calls)[0]
+    design = np.vstack([rows, model.basis.T * 20])
+    x, y, block = design[:, train], model.trait[train], np.repeat(np.arange(len(sizes)), sizes)
+    rate, effects = len(y) / np.linalg.norm(x, 2) ** 2, np.zeros(len(design))
+    for _ in range(3000):  # plain proximal gradient descent
+        effects += rate * x @ (y - effects @ x) / len(y)
+        norms = np.sqrt(np.bincount(block, effects[: len(rows)] ** 2))
+        effects[: len(rows)] *= (1 - rate * step.penalty * np.sqrt(sizes) / norms).clip(0)[block]
+    error = np.mean((model.trait - effects @ design)[~train] ** 2)
+    assert step.fold_errors[2] == pytest.approx(error, rel=1e-3)
+
+
+@pytest.mark.parametrize("name", ["linear", "logistic"])
+def test_threads_and_streaming_change_no_bit(name):
+    calls, sizes, model = problem(name)
+    cached = fit_path(panel_of(calls, sizes), model, LassoSettings())
+    streamed = panel_of(calls, sizes, threads=Threads(3), cache_bytes=0)
+    assert fit_path(streamed, model, LassoSettings()).effects.tobytes() == cached.effects.tobytes()
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
+def test_the_trait_unit_only_scales_the_effects(unit):
+    calls, sizes, model = problem("linear")
+    panel = panel_of(calls, sizes)
+    scaled = fit_path(panel, replace(model, trait=(model.trait + 1000) * unit), LassoSettings())
+    expected = fit_path(panel, model, LassoSettings()).effects
+    np.testing.assert_allclose(scaled.effects / unit, expected, atol=1e-5)
+
+
+def test_the_path_ends_before_it_holds_too_many_snps():
+    calls, sizes, model = problem("linear")
+    needs = []
+    path = fit_path(panel_of(calls, sizes), model, LassoSettings(max_snps=20), needs.append)
+    assert path.reached_max_snps
+    assert max(needs) <= 20 * 4 * calls.shape[1]
+
+
+def test_one_se_rule_takes_the_sparsest_step_near_the_minimum():
+    steps = [Step(1, [], [], error + np.array([-1.0, 1.0])) for error in (9, 6.1, 5.9, 5, 7)]
+    assert one_se_step(steps) == 2
+
+
+def test_folds_share_the_cases_evenly():
+    model = problem("unbalanced")[2]
+    folds = draw_folds(model, 5, seed=3)
+    assert np.ptp(np.bincount(folds)) <= 1
+    assert np.ptp(np.bincount(folds, model.trait)) <= 1

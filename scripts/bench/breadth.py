@@ -14,7 +14,7 @@ _OPTIONS = (
     "cluster --method paper",
     "cluster --k 8",
     "cluster --bootstrap 20",
-    "cluster --route large",
+    "cluster --route landmarks",
     "cluster --maf 0.2 --geno 0.01 --mind 0.05",
     "cluster --report",
     "ld-blocks",

@@ -26,10 +26,6 @@ _MINUS_LOG_P = "−log₁₀ P"
 _NAMED_PEAKS = 8
 
 
-def _strength(p_values: pd.Series | np.ndarray) -> np.ndarray:
-    return -np.log10(np.maximum(np.asarray(p_values, float), np.finfo(float).tiny))
-
-
 def locus(block: pd.Series) -> str:
     return f"{readable(block['CHR'], 14)}:{(block['BP1'] + block['BP2']) / 2e6:.2f} Mb"
 
@@ -42,7 +38,7 @@ def manhattan_figure(tests: pd.DataFrame) -> Figure:
     padded = lengths + lengths.sum() * min(0.004, 0.1 / len(names))
     offsets = padded.cumsum() - padded - starts.to_numpy() if len(names) > 1 else np.zeros(1)
     x = (offsets[chromosome] + (tests["BP1"] + tests["BP2"]).to_numpy() / 2) / 1e6
-    y = _strength(tests["P"])
+    y = tests["LOG10_P"].to_numpy()
     selected, significant = tests["SELECTED"].to_numpy() == 1, tests["P_ADJ"].to_numpy() < LEVEL
 
     figure = new_figure(3)
@@ -53,7 +49,7 @@ def manhattan_figure(tests: pd.DataFrame) -> Figure:
         axes.plot(x[rows], y[rows], "o", color=shade, ms=size, mew=0, rasterized=True)
     label = f"Selected by the group lasso ({selected.sum():,})"
     axes.plot(x[selected], y[selected], "D", color=RED, ms=3.5, mec="white", mew=0.3, label=label)
-    threshold = _strength(_threshold(tests))
+    threshold = -np.log10(LEVEL / max((~significant).sum(), 1))  # where Holm's steps stopped
     axes.axhline(threshold, color=INK, linestyle="--", linewidth=0.6, label=f"Adjusted P = {LEVEL}")
     peaks = np.flatnonzero(significant)
     peaks = peaks[np.argsort(-y[peaks])][:500]
@@ -74,19 +70,13 @@ def manhattan_figure(tests: pd.DataFrame) -> Figure:
     return figure
 
 
-def _threshold(tests: pd.DataFrame) -> np.ndarray:
-    """The P whose adjusted value is LEVEL: Bonferroni's, kept between the blocks on either side."""
-    passed = tests["P_ADJ"] < LEVEL
-    below, above = tests["P"][passed].to_numpy(), tests["P"][~passed].to_numpy()
-    return np.clip(LEVEL / len(tests), below.max(initial=0), above.min(initial=1))
-
-
-def qq_figure(p_values: pd.Series, inflation: float | None) -> Figure:
-    count = len(p_values)
-    observed = _strength(np.sort(p_values))
-    expected = _strength(np.arange(1, count + 1) / (count + 1))
+def qq_figure(strengths: pd.Series, inflation: float) -> Figure:
+    """`strengths` are -log10 P."""
+    count = len(strengths)
+    observed = np.sort(strengths)[::-1]
+    expected = -np.log10(np.arange(1, count + 1) / (count + 1))
     ranks = np.unique(np.geomspace(1, count, 200).round().astype(int))
-    band = (_strength(betaincinv(ranks, count + 1 - ranks, level)) for level in (0.025, 0.975))
+    band = (-np.log10(betaincinv(ranks, count + 1 - ranks, level)) for level in (0.025, 0.975))
     figure = new_figure(3.3, 3.5)
     axes = figure.subplots()
     axes.fill_between(expected[ranks - 1], *band, color=FAINT, linewidth=0)
@@ -94,10 +84,7 @@ def qq_figure(p_values: pd.Series, inflation: float | None) -> Figure:
     axes.plot(expected, observed, "o", color=BLUE, ms=2.5, mew=0, rasterized=count > 5000)
     axes.set(xlabel=f"Expected {_MINUS_LOG_P}", ylabel=f"Observed {_MINUS_LOG_P}")
     axes.set(xlim=(0, None), ylim=(0, None))
-    if inflation is not None:
-        axes.text(
-            0.05, 0.95, f"Inflation factor {inflation:.2f}", transform=axes.transAxes, va="top"
-        )
+    axes.text(0.05, 0.95, f"Inflation factor {inflation:.2f}", transform=axes.transAxes, va="top")
     return figure
 
 
@@ -111,19 +98,19 @@ def path_figure(path: pd.DataFrame, norms: pd.DataFrame, tests: pd.DataFrame) ->
     )
     at_choice = sizes.loc[chosen["STEP"]].sort_values(ascending=False)
     named = at_choice[at_choice > 0].index[: len(COLOURS)]
-    lines = np.stack(np.broadcast_arrays(path["PENALTY"].to_numpy(), sizes.to_numpy().T), axis=-1)
+    lines = np.stack(np.broadcast_arrays(path["LAMBDA"].to_numpy(), sizes.to_numpy().T), axis=-1)
     effects.add_collection(LineCollection(list(lines), colors="#BBBBBB", linewidths=0.4))
     blocks = tests.set_index("BLOCK")
     for index, block in enumerate(named):
         style = {"color": COLOURS[index], "marker": MARKERS[index], "ms": 4, "mew": 0}
         label = locus(blocks.loc[block])
-        effects.plot(path["PENALTY"], sizes[block], markevery=3, label=label, **style)
+        effects.plot(path["LAMBDA"], sizes[block], markevery=3, label=label, **style)
     if len(named):
         effects.legend(loc="upper left")
     top = sizes.to_numpy().max(initial=0) * 1.05 or 1
     effects.set(ylim=(0, top), ylabel="Norm of the block's effects")
     errors.errorbar(
-        path["PENALTY"],
+        path["LAMBDA"],
         path["CV_ERROR"],
         path["CV_SE"],
         fmt="o",
@@ -132,8 +119,8 @@ def path_figure(path: pd.DataFrame, norms: pd.DataFrame, tests: pd.DataFrame) ->
         elinewidth=0.7,
     )
     for axes in effects, errors:
-        axes.axvline(chosen["PENALTY"], color=INK, linestyle="--", linewidth=0.6)
+        axes.axvline(chosen["LAMBDA"], color=INK, linestyle="--", linewidth=0.6)
     errors.set(xscale="log", xlabel="Penalty", ylabel="Cross-validation error")
-    errors.set_xlim(path["PENALTY"].max() * 1.05, path["PENALTY"].min() / 1.05)
+    errors.set_xlim(path["LAMBDA"].max() * 1.05, path["LAMBDA"].min() / 1.05)
     log_ticks(errors.xaxis)
     return figure

@@ -18,14 +18,18 @@ _COLUMNS = {
 
 def association_section(
     tests: pd.DataFrame,
-    path: pd.DataFrame | None,
-    norms: pd.DataFrame | None,
+    path: pd.DataFrame,
+    norms: pd.DataFrame,
     record: dict[str, Any],
 ) -> Section:
     tested = tests[tests["P"].notna()].reset_index(drop=True)
     summary = (
         f"Of {plural(len(tested), 'block')} tested, {(tested['P_ADJ'] < LEVEL).sum():,} reached an "
         f"adjusted P below {LEVEL}, and the group lasso selected {tests['SELECTED'].sum():,}."
+    )
+    cases = f", {record['cases']:,} of them cases" if record["cases"] else ""
+    summary = (
+        f"A {record['model']} model of {plural(record['samples'], 'sample')}{cases}. {summary}"
     )
     parts: list[Picture | Table] = []
     if len(tested):
@@ -41,10 +45,10 @@ def association_section(
                 "qq",
                 "Observed against expected P",
                 "With no association, independent blocks fall in the grey band 95% of the time.",
-                partial(qq_figure, tested["P"], record.get("inflation")),
+                partial(qq_figure, tested["LOG10_P"], record["inflation"]),
             ),
         ]
-    if path is not None and norms is not None:
+    if len(norms):
         caption = (
             "Blocks enter as the penalty falls; the largest effects at the chosen penalty (dashed) "
             "are named. That penalty is the highest whose cross-validation error is within one "
@@ -52,7 +56,7 @@ def association_section(
         )
         draw = partial(path_figure, path, norms, tests)
         parts.append(Picture("lasso-path", "The group lasso path", caption, draw))
-    best = tested.nsmallest(_LISTED_BLOCKS, "P")
+    best = tested.nlargest(_LISTED_BLOCKS, "LOG10_P")
     best = best.assign(SELECTED=best["SELECTED"].map({1: "yes", 0: "no"}))
     parts.append(Table("The blocks of smallest P", "", best, _COLUMNS))
     return Section(f"Association with {record['trait']}", summary, parts)

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Affine2D
 
 from ships_cli.report.dendrogram import links
-from ships_cli.report.style import BLUE, GREY, count_ticks, log_ticks, new_figure
+from ships_cli.report.style import BLUE, GREY, count_ticks, log_ticks, new_figure, readable
 
 STATISTICS = {"r2": "r²", "hap-r2": "haplotype r²", "dprime": "D′", "carrier-r2": "carrier r²"}  # noqa: RUF001
 _BINS = 25
@@ -101,7 +101,7 @@ def _ruler(axes: Axes, region: Region) -> None:
     lines = [[(x, 1), (y, 0.25), (y, 0)] for x, y in zip(evenly, megabases[ranks], strict=True)]
     axes.add_collection(LineCollection(lines, colors=GREY, linewidths=0.3))
     axes.set(xlim=(low, high), ylim=(0, 1), yticks=[])
-    axes.set_xlabel(f"Position on chromosome {region.chromosome} (Mb)")
+    axes.set_xlabel(f"Position on chromosome {readable(region.chromosome, 40)} (Mb)")
     axes.spines["left"].set_visible(False)
 
 

@@ -1,6 +1,8 @@
 """The saved partitions, put in the order in which every figure shows them."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -42,6 +44,24 @@ class ClusterLayout:
         starts = np.flatnonzero(np.diff(self.paths[:, k - 1], prepend=-1, append=-1))
         return np.concatenate([[0], self.twig_sizes.cumsum()])[starts]
 
+    def leaders(self, k: int) -> list[int]:
+        """For each part of the partition into k, the final cluster that it overlaps most."""
+        final = self.edges(self.k)
+        return [int(np.diff(np.clip(final, *ends)).argmax()) for ends in pairwise(self.edges(k))]
+
+    @cached_property
+    def looks(self) -> list[int]:
+        """Each cluster's place in the cycle of colours and shapes; neighbours at any k differ."""
+        chosen: dict[int, int] = {}
+        for k in range(1, self.k + 1):
+            row = self.leaders(k)
+            new = next(place for place, cluster in enumerate(row) if cluster not in chosen)
+            beside = {colour(chosen[c]) for c in row[max(new - 1, 0) : new + 2] if c in chosen}
+            cycle = [(row[new] + step) % DISTINCT for step in range(DISTINCT)]
+            fitting = [look for look in cycle if colour(look) not in beside]
+            chosen[row[new]] = min(fitting, key=list(chosen.values()).count)
+        return [chosen[cluster] for cluster in range(self.k)]
+
     @property
     def parted_at(self) -> np.ndarray:
         """For each two neighbouring clusters, the first k that tells them apart."""
@@ -55,7 +75,14 @@ class Groups:
 
     names: list[str]
     group_of: np.ndarray
+    looks: list[int]
     rest: str = ""
+
+    @classmethod
+    def from_clusters(cls, layout: ClusterLayout) -> "Groups":
+        order = np.argsort([int(name[1:]) for name in layout.names])
+        names, looks = [layout.names[i] for i in order], [layout.looks[i] for i in order]
+        return cls(names, np.argsort(order)[layout.cluster_of], looks)
 
     @classmethod
     def from_labels(cls, labels: pd.Series, layout: ClusterLayout) -> "Groups":
@@ -64,11 +91,14 @@ class Groups:
         places = pd.Series(layout.cluster_of).groupby(labels.to_numpy()).median()
         names = places[counts.index[:DISTINCT]].sort_values(kind="stable").index
         rest = "other" if len(counts) > DISTINCT else "no label"
-        return cls([readable(name, 24) for name in names], names.get_indexer(labels), rest)
+        shown = [readable(name, 24) for name in names]
+        return cls(shown, names.get_indexer(labels), list(range(len(names))), rest)
 
     def styles(self) -> list[tuple[int, str, str, str]]:
         """Index, name, colour and marker of each group that has a member."""
-        named = [(i, name, colour(i), marker(i)) for i, name in enumerate(self.names)]
+        named = [
+            (i, self.names[i], colour(look), marker(look)) for i, look in enumerate(self.looks)
+        ]
         return named + [(-1, self.rest, GREY, "o")] * bool((self.group_of < 0).any())
 
 

@@ -29,7 +29,7 @@ def heatmap_figure(similarity: np.ndarray, cluster_of: np.ndarray, names: list[s
     edges = np.searchsorted(cluster_of[order], np.arange(len(names) + 1)) - 0.5
     for start, stop in pairwise(edges):
         side = stop - start
-        axes.add_patch(Rectangle((start, start), side, side, fill=False, color=INK, linewidth=0.4))
+        axes.add_patch(Rectangle((start, start), side, side, fill=False, color=INK, linewidth=0.6))
     centres = (edges[:-1] + edges[1:]) / 2
     named = spaced(centres, np.diff(edges), len(values) / 52)
     ticks = centres[named], [names[index] for index in named]
@@ -46,10 +46,9 @@ def membership_figure(layout: ClusterLayout) -> Figure:
     final = layout.edges(layout.k)
     boxes, colours = [], []
     for k in range(1, rows + 1):
-        for start, stop in pairwise(layout.edges(k)):
-            largest = np.diff(np.clip(final, start, stop)).argmax()
+        for (start, stop), leader in zip(pairwise(layout.edges(k)), layout.leaders(k), strict=True):
             boxes.append([(start, k - 0.5), (stop, k - 0.5), (stop, k + 0.5), (start, k + 0.5)])
-            colours.append(to_rgba(colour(largest), 1 if k <= layout.k else 0.35))
+            colours.append(to_rgba(colour(layout.looks[leader]), 1 if k <= layout.k else 0.35))
     figure = new_figure(min(0.2 * rows, 4.5) + 0.9)
     axes = figure.subplots()
     axes.add_collection(PolyCollection(boxes, facecolors=colours, edgecolors="white", lw=0.5))

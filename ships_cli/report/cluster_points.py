@@ -58,11 +58,11 @@ def _legend(figure: Figure, groups: Groups) -> None:
 
 
 def _own_axes(coordinates: np.ndarray) -> np.ndarray:
-    """A cluster's members on its own two leading axes, each scaled to -1..1."""
+    """A cluster's members on its own two leading axes, squeezed into -1..1 so that no outlier rules."""
     centred = coordinates - coordinates.mean(axis=0)
     scores = centred @ np.linalg.eigh(centred.T @ centred)[1][:, :-3:-1]
-    low, high = scores.min(axis=0), scores.max(axis=0)
-    return (2 * scores - low - high) / np.where(high > low, high - low, 1)
+    spread = abs(scores).mean(axis=0)
+    return np.tanh(scores / np.where(spread > 1e-9, 2.5 * spread, 1))
 
 
 def _short_composition(labels: pd.Series) -> str:
@@ -74,7 +74,7 @@ def tree_figure(
     layout: ClusterLayout, coordinates: np.ndarray, groups: Groups, labels: pd.Series | None
 ) -> Figure:
     row_inches = float(np.clip(6 / layout.k, 0.2, 0.6))
-    figure = new_figure(row_inches * layout.k + 0.1)
+    figure = new_figure(row_inches * layout.k + 0.25)
     axes = figure.subplots()
     axes.set(xlim=(0, 100), ylim=(layout.k - 0.5, -0.5))
     axes.set_axis_off()
@@ -105,8 +105,16 @@ def tree_figure(
         if labels is not None:
             words = _short_composition(labels[layout.cluster_of == row])
             axes.text(box_right + 1, row, words, va="center", size=6.5).set_in_layout(False)
+    headings = [
+        ("Cluster", tips + 0.7, "left"),
+        ("n", box_left - 0.8, "right"),
+        ("Members", centre, "center"),
+    ]
     if labels is not None:
+        headings.append(("Known labels", box_right + 1, "left"))
         _legend(figure, groups)
+    for words, x, side in headings:
+        axes.text(x, -0.5, words, ha=side, va="bottom", size=7, color="#555555")
     return figure
 
 
@@ -119,12 +127,12 @@ def _name_clusters(axes: Axes, layout: ClusterLayout, xy: np.ndarray) -> None:
 
 def coordinates_figure(layout: ClusterLayout, coordinates: np.ndarray) -> Figure:
     figure = new_figure(3.3)
-    clusters = Groups(layout.names, layout.cluster_of)
+    clusters = Groups.from_clusters(layout)
     shown = np.concatenate(_shown(layout))
     panels = figure.subplots(1, min(coordinates.shape[1] // 2, 2), squeeze=False)[0]
     for panel, axes in enumerate(panels):
         xy = coordinates[:, 2 * panel : 2 * panel + 2]
-        _scatter(axes, xy[shown], layout.cluster_of[shown], clusters, point_area(len(shown)))
+        _scatter(axes, xy[shown], clusters.group_of[shown], clusters, point_area(len(shown)))
         _name_clusters(axes, layout, xy)
         axes.set(xlabel=f"PC{2 * panel + 1}", ylabel=f"PC{2 * panel + 2}")
         axes.locator_params(nbins=5)

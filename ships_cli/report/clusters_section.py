@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
 from ships_cli.report.cluster_layout import ClusterLayout, Groups, composition
 from ships_cli.report.cluster_panels import heatmap_figure, membership_figure
 from ships_cli.report.cluster_points import POINTS_PER_CLUSTER, coordinates_figure, tree_figure
-from ships_cli.report.curves import cluster_gap_figure
+from ships_cli.report.curves import cluster_gap_figure, has_evidence
 from ships_cli.report.page import Picture, Section, Table, plural
 
 _SUMMARY_COLUMNS = {
@@ -18,20 +19,22 @@ _SUMMARY_COLUMNS = {
     "HET": ("Heterozygosity", ".3f"),
     "NEAREST": ("Nearest", ""),
     "FST": ("Fst to it", ".4f"),
+    "BP": ("Bootstrap", ".2f"),
+    "AU": ("AU", ".2f"),
     "LABELS": ("Labels", ""),
 }
 
 
 @dataclass(frozen=True)
 class ClusterTables:
-    """The saved tables, named as their files are; None where the run wrote none."""
+    """The saved tables, named as their files are."""
 
     clusters: pd.DataFrame
     pruning: pd.DataFrame
-    gap: pd.DataFrame | None
-    summary: pd.DataFrame | None
-    pcs: pd.DataFrame | None
-    heatmap: pd.DataFrame | None
+    gap: pd.DataFrame
+    summary: pd.DataFrame
+    pcs: pd.DataFrame
+    heatmap: pd.DataFrame
 
 
 def _point_pictures(
@@ -40,10 +43,10 @@ def _point_pictures(
     coordinates = pcs.filter(regex=r"^PC\d+$").fillna(0)
     coordinates = coordinates.assign(PC1=coordinates.get("PC1", 0), PC2=coordinates.get("PC2", 0))
     values = coordinates.to_numpy(float)
-    groups = Groups(layout.names, layout.cluster_of)
+    groups = Groups.from_clusters(layout)
     caption = (
         "Each box holds one cluster's members, on the two directions in which they spread most "
-        "among the leading principal coordinates. The cluster's name and size stand before it. "
+        "among the leading principal coordinates, with outliers drawn closer. "
         "A number on the tree is the K at which that split appears."
     )
     if labels is not None:
@@ -69,41 +72,57 @@ def _heatmap_picture(layout: ClusterLayout, heatmap: pd.DataFrame) -> Picture:
     values = heatmap.iloc[:, -len(heatmap) :].to_numpy(float)
     caption = "Samples are in the order of the tree, and squares outline the clusters."
     if len(heatmap) < len(layout.cluster_of):
-        caption += f" {len(heatmap):,} samples stand for all."
+        caption += f" An even selection of {len(heatmap):,} samples is shown."
     draw = partial(heatmap_figure, values, cluster_of, layout.names)
     return Picture("heatmap", "Similarity between samples", caption, draw)
 
 
-def _summary(clusters: pd.DataFrame, layout: ClusterLayout, unplaced: int) -> str:
+def _summary(
+    clusters: pd.DataFrame, layout: ClusterLayout, unplaced: int, record: dict[str, Any]
+) -> str:
     sizes = layout.sizes
     text = f"{plural(sizes.sum(), 'sample')} form {plural(layout.k, 'cluster')}"
     if sizes.min() < sizes.max():
         text += f" of {sizes.min():,} to {sizes.max():,} members"
-    flags = clusters.get("FLAG", pd.Series()).value_counts()
+    flags = clusters.get("FLAG", pd.Series()).value_counts().drop("ok", errors="ignore")
     if len(flags):
-        text += ". Flagged: " + ", ".join(plural(count, flag) for flag, count in flags.items())
-    return text + (f". {unplaced:,} more have no cluster." if unplaced else ".")
+        text += ". Assigned but flagged: "
+        text += ", ".join(f"{count:,} as {flag}" for flag, count in flags.items())
+    if unplaced:
+        text += f". No cluster could be given to {plural(unplaced, 'other sample')}"
+    if record.get("clines"):
+        text += (
+            f". These pairs have no gap between them, so their borders may be cuts through a "
+            f"cline: {', '.join(record['clines'])}"
+        )
+    return f"{text}."
 
 
-def clusters_section(tables: ClusterTables, labels: pd.Series | None) -> Section:
+def clusters_section(
+    tables: ClusterTables, labels: pd.Series | None, record: dict[str, Any]
+) -> Section:
     """`labels` has a value or None for each row of the clusters table."""
     placed = tables.clusters["CLUSTER"].notna().to_numpy()
     clusters = tables.clusters[placed]
     layout = ClusterLayout.of(clusters["CLUSTER"], tables.pruning[placed])
     labels = None if labels is None else labels[placed]
 
-    parts: list[Picture | Table] = []
-    if tables.pcs is not None:
-        parts += _point_pictures(layout, tables.pcs[placed], labels)
-    if tables.gap is not None and tables.gap["GAP"].notna().any():
+    parts: list[Picture | Table] = [*_point_pictures(layout, tables.pcs[placed], labels)]
+    if tables.gap["GAP"].notna().any():
         caption = (
             "Gap(k) is how much tighter k clusters are than they would be with no structure; "
-            "bars are one standard error."
+            "bars, often smaller than the points, are one standard error."
         )
+        if has_evidence(tables.gap):
+            caption += (
+                " K is chosen split by split: the other panels compare the split that makes k "
+                "clusters with what noise alone would give (the line at 1). Open points were not "
+                "kept; one may pass here and still leave a part too like another cluster."
+            )
         parts.append(
             Picture("gap", "Choice of K", caption, partial(cluster_gap_figure, tables.gap))
         )
-    if tables.heatmap is not None and len(tables.heatmap) > 1:
+    if len(tables.heatmap) > 1:
         parts.append(_heatmap_picture(layout, tables.heatmap))
     caption = (
         "Each row is the partition into K clusters; the chosen one is outlined. Above it, a "
@@ -113,11 +132,10 @@ def clusters_section(tables: ClusterTables, labels: pd.Series | None) -> Section
         Picture("membership", "Membership across K", caption, partial(membership_figure, layout))
     )
 
-    rows = pd.DataFrame({"CLUSTER": layout.names, "N": layout.sizes})
-    rows = rows if tables.summary is None else tables.summary.copy()
+    rows = tables.summary.dropna(axis=1, how="all")
     if labels is not None:
         words = labels.groupby(clusters["CLUSTER"].to_numpy()).apply(composition, 4, 40)
-        rows["LABELS"] = rows["CLUSTER"].map(words)
+        rows = rows.assign(LABELS=rows["CLUSTER"].map(words))
     caption = "Fst is Hudson's estimate." if "FST" in rows else ""
     parts.append(Table("The clusters", caption, rows, _SUMMARY_COLUMNS))
-    return Section("Populations", _summary(clusters, layout, int((~placed).sum())), parts)
+    return Section("Populations", _summary(clusters, layout, int((~placed).sum()), record), parts)

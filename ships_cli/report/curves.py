@@ -26,15 +26,42 @@ def _mark(axes: Axes, chosen: pd.DataFrame, column: str, label: str) -> None:
     axes.plot(chosen["K"], chosen[column], "D", label=label, zorder=4, **style)
 
 
+def has_evidence(gap: pd.DataFrame) -> bool:
+    return "EVIDENCE" in gap and bool((gap["EVIDENCE"] > 0).any())
+
+
+def _against_one(axes: Axes, gap: pd.DataFrame, ratios: pd.Series, label: str, k: int) -> None:
+    """A ratio for the split that makes each k; those up to the chosen one are filled."""
+    shown = np.isfinite(ratios) & (ratios > 0)
+    for rows, fill in ((gap["K"] <= k, "full"), (gap["K"] > k, "none")):
+        points = gap["K"][rows & shown], ratios[rows & shown]
+        axes.plot(*points, "o", color=BLUE, ms=3, mew=0.6, fillstyle=fill)
+    axes.axhline(1, color=INK, linewidth=0.6)
+    axes.set(yscale="log", ylabel=label)
+    axes.set_ylim(
+        ratios[shown].to_numpy().min(initial=0.6) / 1.3,
+        ratios[shown].to_numpy().max(initial=2) * 1.3,
+    )
+    log_ticks(axes.yaxis)
+
+
 def cluster_gap_figure(gap: pd.DataFrame) -> Figure:
-    figure = new_figure(2.6)
-    axes = figure.subplots()
+    figure = new_figure(2.5)
+    panels = figure.subplots(1, 3 if has_evidence(gap) else 1, sharex=True, squeeze=False)[0]
     chosen = gap[gap["SELECTED"] == 1]
-    axes.errorbar(gap["K"], gap["GAP"], gap["SE"], fmt="o-", color=BLUE, ms=2.5, elinewidth=0.7)
-    _mark(axes, chosen, "GAP", f"K = {chosen['K'].iloc[0]}")
-    axes.set(xlabel="Number of clusters k", ylabel="Gap(k)")
-    count_ticks(axes.xaxis)
-    figure.legend(loc="outside upper right", ncols=3)
+    k = int(chosen["K"].iloc[0])
+    panels[0].errorbar(gap["K"], gap["GAP"], gap["SE"], fmt="o-", color=BLUE, ms=2.5, lw=0.7)
+    panels[0].set_ylabel("Gap(k)")
+    _mark(panels[0], chosen, "GAP", f"K = {k}")
+    if has_evidence(gap):
+        separation = gap["SEPARATION"] / gap["SEPARATION_NEEDED"]
+        _against_one(panels[1], gap, gap["EVIDENCE"], "Evidence / needed", k)
+        _against_one(panels[2], gap, separation, "Separation / needed", k)
+    for axes in panels:
+        axes.axvline(k, color=RED, linestyle="--", linewidth=0.6, zorder=0)
+        axes.set_xlabel("Number of clusters k")
+        count_ticks(axes.xaxis)
+    figure.legend(loc="outside upper right")
     return figure
 
 

@@ -107,8 +107,8 @@ def _clusters(saved: Saved, labels: PathLike | None, label_name: str | None) -> 
         table = read_sample_table(labels, clusters)
         log.info("%s: %d of %d samples matched.", labels, table.matched, len(clusters))
         known = table.values[table.column(label_name)]
-    others = [_optional(saved, field.name) for field in fields(ClusterTables)[1:]]
-    return clusters_section(ClusterTables(clusters, *others), known)
+    others = [saved.table(f".{field.name}.tsv") for field in fields(ClusterTables)[1:]]
+    return clusters_section(ClusterTables(clusters, *others), known, saved.record)
 
 
 def _blocks(run: Run, saved: Saved, region: str | None, genotypes: GenotypeInput | None) -> Section:
@@ -129,5 +129,5 @@ def _blocks(run: Run, saved: Saved, region: str | None, genotypes: GenotypeInput
 def _association(saved: Saved) -> Section:
     from ships_cli.report.association_section import association_section  # it loads scipy
 
-    path, norms = _optional(saved, "path"), _optional(saved, "norms")
+    path, norms = saved.table(".path.tsv"), saved.table(".norms.tsv")
     return association_section(saved.table(".tsv"), path, norms, saved.record)

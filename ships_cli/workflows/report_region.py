@@ -1,6 +1,7 @@
 """The one part of a report that reads genotypes: the LD of a region."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -77,11 +78,18 @@ def read_region(
     rows = rows.iloc[span]
     counts = saved.record["counts"]
     # The saved table already says which variants passed.
-    filters = saved.record.get("filters", {}) | {"maf": None, "geno": None}
-    cohort = run.read_cohort(counts["filesets"] if genotypes is None else genotypes, filters)
+    filters = saved.record["filters"] | {"maf": None, "geno": None}
+    if genotypes is None:
+        genotypes = counts["filesets"]
+        if not genotypes or not all(Path(path).is_file() for path in counts["filesets"]):
+            raise InputError(
+                f"The genotypes behind {saved.path('.json')} are not at "
+                f"{', '.join(counts['filesets']) or 'any known path'}. Name them with --bfile."
+            )
+    cohort = run.read_cohort(genotypes, filters)
     places = cohort.variants.index.get_indexer(rows.index)
     names = ["CHR", "ID", "BP"]
-    same = np.array_equal(cohort.variants.iloc[places][names], rows[names]) and places.min() >= 0
+    same = places.min() >= 0 and np.array_equal(cohort.variants.iloc[places][names], rows[names])
     if not same or len(cohort.samples) != counts["samples_kept"]:
         raise InputError(
             f"The genotypes differ from those behind {saved.path('.json')}. "
@@ -94,11 +102,11 @@ def read_region(
     ld = np.full((len(rows), len(rows)), np.nan, np.float32)
     for snp, values in enumerate(band.values):
         ld[snp, snp + 1 : snp + 1 + width] = values[: len(rows) - snp - 1]
-    merges = None
+    chromosome, merges = rows["CHR"].iloc[0], None
     if saved.has(".merges.tsv"):
         merges = saved.table(".merges.tsv")
-        merges = merges[merges["CHR"] == part.name].sort_values("STEP")
+        merges = merges[merges["CHR"] == chromosome].sort_values("STEP")
         merges["BOUNDARY"] -= span.start
         merges = merges[merges["BOUNDARY"].between(1, len(rows) - 1)]
     members = pd.factorize(rows["BLOCK"])[0]
-    return Region(part.name, part.positions, members, ld, statistic, merges)
+    return Region(chromosome, part.positions, members, ld, statistic, merges)

@@ -1,5 +1,7 @@
 """The geometry behind the figures."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +11,7 @@ from scipy.cluster import hierarchy
 
 from ships_cli.report.cluster_layout import ClusterLayout, Groups, composition
 from ships_cli.report.dendrogram import links
-from ships_cli.report.style import DISTINCT, readable, spaced
+from ships_cli.report.style import DISTINCT, colour, readable, spaced
 from ships_cli.workflows.report_region import parse_region
 
 
@@ -34,6 +36,10 @@ def test_the_layout_keeps_every_partition_in_one_piece(max_k, seed, data):
     assert list(np.diff(layout.edges(k))) == list(layout.sizes)
     for level in range(1, max_k + 1):
         assert sorted(np.diff(layout.edges(level))) == sorted(pruning[f"K{level}"].value_counts())
+    assert len(set(layout.looks)) == k
+    for level in range(1, k + 1):
+        colours = [colour(layout.looks[leader]) for leader in layout.leaders(level)]
+        assert all(left != right for left, right in pairwise(colours))
     assert sorted(layout.parted_at) == list(range(2, k + 1))
     for index, level in enumerate(layout.parted_at):
         pair = pruning[np.isin(layout.cluster_of, [index, index + 1])].nunique()

@@ -9,10 +9,12 @@ from matplotlib.lines import Line2D
 
 from ships_cli.report.cluster_layout import ClusterLayout, Groups, composition
 from ships_cli.report.dendrogram import links
-from ships_cli.report.style import INK, WIDTH, name_point, new_figure, point_area, spaced
+from ships_cli.report.style import DISTINCT, INK, WIDTH, name_point, new_figure, point_area, spaced
 
 POINTS_PER_CLUSTER = 400
 _LINE_CHARACTERS = 40
+_CHARACTER_PERCENT = 0.78  # of the width, at 6.5 points
+_NOTES_HEADING = "Known labels"
 
 
 def _shown(layout: ClusterLayout) -> list[np.ndarray]:
@@ -58,7 +60,7 @@ def _legend(figure: Figure, groups: Groups) -> None:
 
 
 def _own_axes(coordinates: np.ndarray) -> np.ndarray:
-    """A cluster's members on its own two leading axes, squeezed into -1..1 so that no outlier rules."""
+    """Members on their own two leading axes, squeezed into -1..1 so that no outlier rules."""
     centred = coordinates - coordinates.mean(axis=0)
     scores = centred @ np.linalg.eigh(centred.T @ centred)[1][:, :-3:-1]
     spread = abs(scores).mean(axis=0)
@@ -73,13 +75,20 @@ def _short_composition(labels: pd.Series) -> str:
 def tree_figure(
     layout: ClusterLayout, coordinates: np.ndarray, groups: Groups, labels: pd.Series | None
 ) -> Figure:
-    row_inches = float(np.clip(6 / layout.k, 0.2, 0.6))
+    row_inches = float(np.clip(4 / layout.k, 0.2, 0.6))
     figure = new_figure(row_inches * layout.k + 0.25)
     axes = figure.subplots()
     axes.set(xlim=(0, 100), ylim=(layout.k - 0.5, -0.5))
     axes.set_axis_off()
     # From left to right, in percent of the width: branches, names, box of points, composition.
-    tips, box_left, box_right = (26, 39, 69) if labels is not None else (42, 55, 99)
+    notes = (
+        []
+        if labels is None
+        else [_short_composition(labels[layout.cluster_of == row]) for row in range(layout.k)]
+    )
+    box_right = 99 - _CHARACTER_PERCENT * max(map(len, [*notes, _NOTES_HEADING])) * bool(notes)
+    tips = 0.38 * box_right
+    box_left = tips + 13
 
     order = np.argsort(-layout.parted_at)
     corners = links(order + 1)[..., ::-1]
@@ -103,15 +112,14 @@ def tree_figure(
         axes.text(tips + 0.7, row, name, va="center", weight="bold", size=7.5)
         axes.text(box_left - 0.8, row, f"{size:,}", ha="right", va="center", size=7)
         if labels is not None:
-            words = _short_composition(labels[layout.cluster_of == row])
-            axes.text(box_right + 1, row, words, va="center", size=6.5).set_in_layout(False)
+            axes.text(box_right + 1, row, notes[row], va="center", size=6.5).set_in_layout(False)
     headings = [
         ("Cluster", tips + 0.7, "left"),
         ("n", box_left - 0.8, "right"),
         ("Members", centre, "center"),
     ]
     if labels is not None:
-        headings.append(("Known labels", box_right + 1, "left"))
+        headings.append((_NOTES_HEADING, box_right + 1, "left"))
         _legend(figure, groups)
     for words, x, side in headings:
         axes.text(x, -0.5, words, ha=side, va="bottom", size=7, color="#555555")
@@ -136,5 +144,6 @@ def coordinates_figure(layout: ClusterLayout, coordinates: np.ndarray) -> Figure
         _name_clusters(axes, layout, xy)
         axes.set(xlabel=f"PC{2 * panel + 1}", ylabel=f"PC{2 * panel + 2}")
         axes.locator_params(nbins=5)
-    _legend(figure, clusters)
+    if layout.k <= DISTINCT:
+        _legend(figure, clusters)
     return figure

@@ -99,7 +99,7 @@ def ld_band(
     n_groups = _groups(min(n_snps, window + overlap))
     planes = np.zeros((n_groups, N_PLANES, n_words, LANES), np.int64)
     totals = np.zeros((n_groups, N_PLANES, LANES))
-    holes = np.zeros((n_groups * LANES, 1 + n_words), np.int32)
+    holes = np.zeros((n_groups * LANES, n_words), np.int32)
 
     def load(snps: slice) -> None:
         calls = genotypes.read(snps)

@@ -58,10 +58,7 @@ def _permuted(
 def permuted_null(
     chromosome: Chromosome, reach: np.ndarray, statistic: Statistic, seed: int, threads: Threads
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The null W_k and its standard error, as `Tree.dispersion`; and each chromosome's chance LD.
-
-    Null heights are local, so those of a sample of SNPs are stretched to the chromosome's length.
-    """
+    """The null W_k and its error, laid out as `Tree.dispersion`; and each chromosome's chance LD."""
     sizes = np.diff(chromosome.edges)
     counts = _sample_sizes(sizes, chromosome.genotypes.n_samples)
     edges, snps = edges_of(counts), _sampled_snps(chromosome.edges, counts)
@@ -84,12 +81,39 @@ def permuted_null(
     pairs = np.add.reduceat(limit > 0, edges[:-1])
     chance_ld = np.add.reduceat(neighbours, edges[:-1]) / np.maximum(pairs, 1)
 
+    widths = np.maximum.reduceat(reach, chromosome.edges[:-1])
+    return *_stretched(small, counts, sizes, widths), chance_ld
+
+
+def _stretched(
+    sample: GapCurve, counts: np.ndarray, sizes: np.ndarray, widths: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The null W_k and its error for chromosomes of `sizes`, from samples of `counts` SNPs.
+
+    W_k of k equal clusters follows from the mean LD. What Ward gains on them is local, so it grows
+    with the number of SNPs, and its error with the square root.
+    """
+    edges = edges_of(counts)
+    partners = _partners(counts, widths)[edges[:-1]]
+    mean_ld = (counts - 1 - sample.null[edges[:-1]]) / np.where(partners > 0, partners, 1)
+
+    def equal_clusters(lengths: np.ndarray) -> np.ndarray:
+        k, length = ranks(lengths) + 1, np.repeat(lengths, lengths)
+        return length - k - k * np.repeat(mean_ld, lengths) * _partners(lengths, widths)
+
     stretch = np.repeat(np.maximum(sizes - 1, 1) / np.maximum(counts - 1, 1), sizes)
     place, first = ranks(sizes) / stretch, np.repeat(edges[:-1], sizes)
     below = place.astype(np.int64)
     above, share = np.minimum(below + 1, np.repeat(counts, sizes) - 1), place - below
-    null, error = (
+    gain, error = (
         known[first + below] * (1 - share) + known[first + above] * share
-        for known in (small.null, small.error)
+        for known in (equal_clusters(counts) - sample.null, sample.error)
     )
-    return null * stretch, error * np.sqrt(stretch), chance_ld
+    return equal_clusters(sizes) - gain * stretch, error * np.sqrt(stretch)
+
+
+def _partners(sizes: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """The mean number of SNPs in a SNP's cluster and band, for k = 1, 2, ... equal clusters."""
+    length = np.repeat(sizes, sizes) / (ranks(sizes) + 1)
+    lags = np.minimum(np.repeat(widths, sizes), length - 1)
+    return 2 * lags - lags * (lags + 1) / length

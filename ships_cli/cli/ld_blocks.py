@@ -51,6 +51,13 @@ band_options = stacked(
 @genotype_options
 @out_option
 @format_option
+@click.option(
+    "--bootstrap",
+    type=int,
+    metavar="N",
+    help="Resample individuals N times at each of 10 scales, for the support of blocks and "
+    "boundaries.",
+)
 @band_options
 @select_option(*TREE_RULES, "independent")
 @count_options

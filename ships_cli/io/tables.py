@@ -23,6 +23,7 @@ MISSING_WORDS = frozenset({"", ".", "na", "nan", "n/a", "#n/a", "<na>", "null"})
 
 _SNIFFED_LINES = 1000
 _CELLS_PER_WRITE = 1 << 18
+_COMPILED_FLOATS = 1 << 18  # in a table; fewer do not repay loading the compiled formatter
 _QUOTED = r'"(?:[^"]|"")*"'
 
 
@@ -136,9 +137,20 @@ def format_table(frame: pd.DataFrame, header: bool = True) -> Iterator[str]:
     """TSV in pieces, with NA for missing; several times faster than `DataFrame.to_csv`."""
     if header:
         yield "\t".join(map(str, frame.columns)) + "\n"
+    pieces = spans(len(frame), max(1, _CELLS_PER_WRITE // max(len(frame.columns), 1)))
+    if len(frame) * sum(dtype.kind == "f" for dtype in frame.dtypes) >= _COMPILED_FLOATS:
+        from ships_cli.io.compiled_rows import compiled_rows
+
+        arrays = [
+            column.to_numpy() if isinstance(column.dtype, np.dtype) else _printed(column)
+            for _, column in frame.items()
+        ]
+        for span in pieces:
+            yield compiled_rows([values[span] for values in arrays], _cells)
+        return
     columns = [_printable(column) for _, column in frame.items()]
     line = "\t".join(pattern for pattern, _ in columns) + "\n"
-    for span in spans(len(frame), max(1, _CELLS_PER_WRITE // max(len(columns), 1))):
+    for span in pieces:
         rows = zip(*(values[span].tolist() for _, values in columns), strict=True)
         yield line * (span.stop - span.start) % tuple(chain.from_iterable(rows))
 
@@ -152,3 +164,14 @@ def _printable(column: pd.Series) -> tuple[str, np.ndarray]:
     present = column[~missing].to_numpy()
     cells[~missing] = present if pattern == "%s" else [pattern % x for x in present.tolist()]
     return "%s", cells
+
+
+def _printed(column: pd.Series) -> np.ndarray:
+    pattern, values = _printable(column)
+    return np.array([pattern % (value,) for value in values.tolist()], object)
+
+
+def _cells(values: np.ndarray) -> list[str]:
+    if pd.api.types.infer_dtype(values, skipna=False) != "string":
+        values = _printed(pd.Series(values, dtype=values.dtype))
+    return values.tolist()

@@ -56,24 +56,38 @@ def _count_products(planes: np.ndarray, left: int, right: int, counts: np.ndarra
 
 @helper
 def _count_lost(
-    planes: np.ndarray, holes: np.ndarray, own: int, other: int, counts: np.ndarray, tile: int
+    planes: np.ndarray,
+    totals: np.ndarray,
+    holes: np.ndarray,
+    own: int,
+    other: int,
+    counts: np.ndarray,
+    tile: int,
 ) -> None:
     """What the missing calls of each `own` SNP take from the totals of the `other` SNPs.
 
-    Only words that have a missing call are visited, so few missing calls cost little.
+    A SNP with few is served sample by sample, which costs little and needs no popcount.
     """
     plane = planes.shape[2] * LANES
+    first = other * N_PLANES * plane
     for lane in range(LANES):
         hom, two, absent = splat(0), splat(0), splat(0)
-        snp = own * LANES + lane
-        for hole in range(holes[snp, 0]):
-            word = holes[snp, 1 + hole] * LANES
-            mask = load_repeated(planes, (own * N_PLANES + ABSENT) * plane + word + lane)
-            at = other * N_PLANES * plane + word
-            hom += popcount(mask & load(planes, at + HOM * plane))
-            two += popcount(mask & load(planes, at + TWO * plane))
-            if tile == _LOST_RIGHT:
-                absent += popcount(mask & load(planes, at + ABSENT * plane))
+        n_absent = int(totals[own, ABSENT, lane])
+        if n_absent <= holes.shape[1]:
+            for hole in range(n_absent):
+                sample = holes[own * LANES + lane, hole]
+                at, bit = first + (sample >> 6) * LANES, sample & 63
+                hom += load(planes, at + HOM * plane) >> bit & 1
+                two += load(planes, at + TWO * plane) >> bit & 1
+                absent += load(planes, at + ABSENT * plane) >> bit & 1
+        else:
+            for word in range(planes.shape[2]):
+                at = word * LANES
+                mask = load_repeated(planes, (own * N_PLANES + ABSENT) * plane + at + lane)
+                hom += popcount(mask & load(planes, first + at + HOM * plane))
+                two += popcount(mask & load(planes, first + at + TWO * plane))
+                if tile == _LOST_RIGHT:
+                    absent += popcount(mask & load(planes, first + at + ABSENT * plane))
         store(counts, tile + lane * LANES, hom + (two << 32))
         if tile == _LOST_RIGHT:
             store(counts, _BOTH_ABSENT + lane * LANES, absent)
@@ -122,8 +136,8 @@ def fill_band(
         for first_column in range(first_row, last + 1, LANES):
             right = first_column // LANES % len(planes)
             _count_products(planes, left, right, counts)
-            _count_lost(planes, holes, left, right, counts, _LOST_RIGHT)
-            _count_lost(planes, holes, right, left, counts, _LOST_LEFT)
+            _count_lost(planes, totals, holes, left, right, counts, _LOST_RIGHT)
+            _count_lost(planes, totals, holes, right, left, counts, _LOST_LEFT)
             for lane in range(n_rows):
                 row = first_row + lane
                 lag = first_column - row - 1

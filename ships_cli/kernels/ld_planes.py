@@ -2,10 +2,11 @@
 
 With x = genotype - 1, the planes mark x != 0 (HOM), x = 1 (TWO) and missing calls (ABSENT).
 `planes` is (groups, 3, words, 8), and `totals` (groups, 3, 8) counts the bits of each plane.
-`holes` (groups * 8, 1 + words) counts each SNP's words with missing calls, then lists them.
+`holes` (groups * 8, words) lists each SNP's missing samples, as many as fit.
 """
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ships_cli.kernels.jit import helper, kernel
 from ships_cli.kernels.simd import LANES, equal_bits, load, low_reals, popcount, splat, store
@@ -41,9 +42,10 @@ def pack(calls: np.ndarray, first_group: int, planes: np.ndarray, holes: np.ndar
             planes[group, HOM, word, lane] = valid & (zero | two)
             planes[group, TWO, word, lane] = valid & two
             planes[group, ABSENT, word, lane] = absent
-            holes[group * LANES + lane, 1 + n_holes] = word
-            n_holes += absent != 0
-        holes[group * LANES + lane, 0] = n_holes
+            while absent != 0 and n_holes < holes.shape[1]:
+                holes[group * LANES + lane, n_holes] = first + trailing_zeros(absent)
+                absent &= absent - 1
+                n_holes += 1
 
 
 @kernel

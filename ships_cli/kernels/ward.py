@@ -1,6 +1,6 @@
 """Adjacency-constrained Ward clustering of a band, with a binary heap of candidate merges.
 
-Boundary b lies between items b - 1 and b; `edges` are those that end chromosomes. For a boundary that
+Boundary b lies between items b - 1 and b; `edges` are those that end chromosomes. For one that
 still stands, `links` holds its neighbours and its place in the heap, and `sums` the similarity
 within the cluster on its right and between the clusters on its two sides. A pair of items is added
 to the latter once, when their clusters become adjacent, so the band is read once in all.

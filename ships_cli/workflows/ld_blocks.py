@@ -18,6 +18,7 @@ from ships_cli.blocks.tree import edges_of
 from ships_cli.errors import InputError
 from ships_cli.io.exports import check_formats
 from ships_cli.io.filesets import Cohort
+from ships_cli.workflows.block_bootstrap import bootstrap_blocks
 from ships_cli.workflows.block_chromosomes import map_chromosomes, run_stage
 from ships_cli.workflows.block_results import BlocksResult, write_blocks
 from ships_cli.workflows.run import GenotypeInput, PathLike, Run, Shared, log, start_run
@@ -40,12 +41,15 @@ def ld_blocks(
     max_kb: float | None = None,
     min_size: int | None = None,
     r2_floor: float | None = None,
+    bootstrap: int | None = None,
     formats: Sequence[str] = (),
     **shared: Unpack[Shared],
 ) -> BlocksResult:
     """Find LD blocks, with the options of `ships ld-blocks`. Without `out` nothing is written."""
     check_formats(formats)
     settings = BandSettings(ld, band, band_kb)
+    if bootstrap is not None and bootstrap < 1:
+        raise InputError(f"--bootstrap must be at least 1, not {bootstrap}.")
     if select == "independent":
         _refuse(
             "does not go with",
@@ -54,13 +58,14 @@ def ld_blocks(
             min_ld=min_ld,
             max_kb=max_kb,
             band_kb=band_kb,
+            bootstrap=bootstrap,
         )
         limits = RegionLimits(min_size, max_size, r2_floor, k, band)
         find = partial(_find_regions, settings=settings, limits=limits)
     else:
         _refuse("needs", min_size=min_size, r2_floor=r2_floor)
         cut = Cut(select, k, fraction, min_ld, max_size, max_kb)
-        find = partial(find_blocks, settings=settings, cut=cut)
+        find = partial(find_blocks, settings=settings, cut=cut, bootstrap=bootstrap)
     with start_run("blocks", out, shared) as run:
         result = find(run, run.read_cohort(genotypes))
         write_blocks(run, result, formats)
@@ -75,7 +80,11 @@ def _refuse(relation: str, **options: object) -> None:
 
 
 def find_blocks(
-    run: Run, cohort: Cohort, settings: BandSettings | None = None, cut: Cut | None = None
+    run: Run,
+    cohort: Cohort,
+    settings: BandSettings | None = None,
+    cut: Cut | None = None,
+    bootstrap: int | None = None,
 ) -> BlocksResult:
     """The blocks of a cohort that is already open. Adds to the run's record, and writes nothing."""
     settings, cut = settings or BandSettings(), cut or Cut()
@@ -108,6 +117,7 @@ def find_blocks(
         layout,
         [(at + a, at + b) for at, fit in zip(origins, fits, strict=True) for a, b in fit.overreach],
     )
+    support = bootstrap_blocks(run, tasks, fits, bootstrap) if bootstrap else {}
     with run.stage("tables"):
         starts = np.concatenate([at + fit.starts for at, fit in zip(origins, fits, strict=True)])
         means = np.concatenate([block_means(fit.tree, fit.starts) for fit in fits])
@@ -115,7 +125,7 @@ def find_blocks(
         counts = np.concatenate([fit.tree.block_counts(fit.starts) for fit in fits])
         by_rule = np.concatenate([fit.gap_k for fit in fits])
         return BlocksResult(
-            *block_tables(layout, starts, means),
+            *block_tables(layout, starts, means, **support),
             merges=merges_table(layout, [fit.tree for fit in fits], linked),
             gap=gap_table(layout, [fit.gap for fit in fits], counts, by_rule),
         )

@@ -1,0 +1,163 @@
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ships_cli.workflows import block_chromosomes
+from ships_cli.workflows.cut_blocks import cut_blocks
+from ships_cli.workflows.ld_blocks import find_blocks, ld_blocks
+from ships_cli.workflows.run import start_run
+from tests.blocks.reference import linked_calls
+from tests.helpers import TEST_DATA, read_tsv, write_fileset
+
+TABLES = ("tsv", "snps.tsv", "merges.tsv", "gap.tsv")
+SIZES = {"2": 700, "10": 90, "X": 60, "s9": 1, "s10": 2, "s11": 25}
+NAMES = np.repeat(list(SIZES), list(SIZES.values()))
+
+
+@pytest.fixture(scope="module")
+def calls():
+    return linked_calls([5, 1, 12, 2, 20] * 22, 150, missing=0.01)[: len(NAMES)]
+
+
+@pytest.fixture(scope="module")
+def genome(tmp_path_factory, calls):
+    return write_fileset(tmp_path_factory.mktemp("genome") / "g", calls, NAMES, sex=[1, 2] * 75)
+
+
+def tables(out):
+    return {name: Path(f"{out}.blocks.{name}").read_text() for name in TABLES}
+
+
+def test_tables_describe_one_partition(ships, tmp_path):
+    ships("ld-blocks", "--bfile", TEST_DATA / "hapmap_chr22", "--out", tmp_path / "o")
+    blocks, snps, merges, gap = (read_tsv(tmp_path / f"o.blocks.{name}") for name in TABLES)
+    assert " ".join(blocks) == "BLOCK CHR BP1 BP2 NSNPS FIRST LAST MEAN_LD"
+    assert " ".join(snps) == "CHR ID BP BLOCK"
+    assert " ".join(merges).startswith("CHR STEP BOUNDARY HEIGHT")
+    assert " ".join(gap).startswith("CHR K W W_NULL GAP SE SELECTED")
+    members = snps.groupby("BLOCK", sort=False)
+    assert blocks.NSNPS.tolist() == members.size().tolist()
+    assert blocks.FIRST.tolist() == members.ID.first().tolist()
+    assert blocks.BP2.tolist() == members.BP.max().tolist()
+    assert sorted(merges.BOUNDARY) == list(range(1, len(snps)))
+    assert gap.K[gap.SELECTED == 1].tolist() == [len(blocks)]
+    assert blocks.MEAN_LD.min() > 0.05
+    assert blocks.MEAN_LD.isna().tolist() == (blocks.NSNPS == 1).tolist()
+
+
+@pytest.mark.parametrize("options", [[], ["--ld", "dprime", "--band-kb", 30]])
+def test_chromosomes_run_alone_concatenate(ships, genome, tmp_path, options):
+    ships("ld-blocks", "--bfile", genome, "--out", tmp_path / "all", "--threads", 3, *options)
+    whole, parts = tables(tmp_path / "all"), []
+    for name in SIZES:
+        alone = ["--chr", name, "--threads", 1, "--out", tmp_path / name]
+        ships("ld-blocks", "--bfile", genome, *alone, *options)
+        parts.append(tables(tmp_path / name))
+    for table in ("tsv", "merges.tsv", "gap.tsv"):
+        rows = [row for part in parts for row in part[table].splitlines()[1:]]
+        assert rows == whole[table].splitlines()[1:]
+
+
+def test_tasks_survive_pickling_and_any_grouping(genome, monkeypatch):
+    class Elsewhere:
+        count = 1
+
+        def map(self, task, items):
+            task, items = pickle.loads(pickle.dumps((task, items)))
+            return map(task, items)
+
+    expected = ld_blocks(genome)
+    monkeypatch.setattr(block_chromosomes, "_JOINED_SNPS", 0)
+    with start_run("blocks", None, {}) as run:
+        run.workers = Elsewhere()
+        found = find_blocks(run, run.read_cohort(genome))
+    assert found.blocks.equals(expected.blocks)
+    assert found.gap.equals(expected.gap)
+
+
+def test_file_order_and_variants_without_a_place_change_nothing(ships, genome, calls, tmp_path):
+    order = np.random.default_rng(0).permutation(len(calls) + 5)
+    names = np.append(NAMES, ["0", "2", "2", "Y", "MT"])[order]
+    positions = np.append(1000 * np.arange(1, len(calls) + 1), [5, 0, -1, 5, 5])[order]
+    mixed = np.vstack([calls, calls[:5]])[order]
+    messy = write_fileset(tmp_path / "messy", mixed, names, positions, sex=[1, 2] * 75)
+    log = ships("ld-blocks", "--bfile", messy, "--out", tmp_path / "m").stderr
+    ships("ld-blocks", "--bfile", genome, "--out", tmp_path / "c")
+    assert "3 with no position" in log and "2 on Y or MT" in log
+    for table in ("merges.tsv", "gap.tsv"):
+        assert tables(tmp_path / "m")[table] == tables(tmp_path / "c")[table]
+    clean = read_tsv(tmp_path / "c.blocks.snps.tsv").BLOCK.reindex(order).fillna("")
+    assert read_tsv(tmp_path / "m.blocks.snps.tsv").BLOCK.fillna("").tolist() == clean.tolist()
+    cut_blocks(tmp_path / "m", tmp_path / "again")
+    assert tables(tmp_path / "again") == tables(tmp_path / "m")
+
+
+@pytest.mark.parametrize(
+    "cut",
+    [
+        {},
+        {"select": "slope"},
+        {"select": "broken-stick", "max_size": 6},
+        {"k": 1},
+        {"fraction": 0.3},
+        {"min_ld": 0.6},
+        {"max_kb": 4},
+    ],
+)
+def test_a_saved_tree_is_cut_as_a_new_run_would(genome, tmp_path, cut):
+    ld_blocks(genome, tmp_path / "first", fraction=0.9)
+    cut_blocks(tmp_path / "first.blocks", tmp_path / "cut", **cut)
+    ld_blocks(genome, tmp_path / "direct", **cut)
+    assert tables(tmp_path / "cut") == tables(tmp_path / "direct")
+
+
+@pytest.mark.parametrize(
+    "options", [{"band_kb": 7, "k": 9}, {"band": 7, "select": "independent", "k": 9}]
+)
+def test_mean_ld_is_over_pairs_inside_the_band(tmp_path, options):
+    calls = linked_calls([10] * 12, 80)
+    blocks = ld_blocks(write_fileset(tmp_path / "g", calls), **options).blocks
+    r2 = np.corrcoef(calls) ** 2
+    for block in blocks[blocks.NSNPS > 1].itertuples():
+        own = slice(block.BP1 // 1000 - 1, block.BP2 // 1000)
+        pairs = np.concatenate([r2[own, own].diagonal(lag) for lag in range(1, 8)])
+        assert pairs.mean() == pytest.approx(block.MEAN_LD, abs=1e-6)
+
+
+def test_snps_out_of_each_others_reach_are_single(genome):
+    assert (ld_blocks(genome, band_kb=0.5).blocks.NSNPS == 1).all()
+
+
+def test_the_log_says_where_ld_reaches_past_the_band(ships, tmp_path):
+    calls = linked_calls([5] * 20 + [60] + [5] * 20, 200, flip=0.02)
+    bfile = write_fileset(tmp_path / "g", calls, [6] * 260)
+    arguments = ("ld-blocks", "--bfile", bfile, "--out", tmp_path / "o", "--band")
+    assert "past the band" not in ships(*arguments, 100).stderr
+    assert "past the band at 6:101000-16" in ships(*arguments, 20).stderr
+    record = json.loads((tmp_path / "o.blocks.json").read_text())
+    assert record["band"] == {"6": 20} and len(record["ld_past_band"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--k", 2], "chromosome s9"),
+        (["--band", 0], "--band"),
+        (["--band-kb", "nan"], "--band-kb"),
+        (["--min-size", 5], "needs --select independent"),
+        (["--select", "independent", "--ld", "dprime"], "--ld dprime"),
+        (["--format", "bed,gff"], "gff"),
+        (["--memory", 201], "narrower --band"),
+    ],
+)
+def test_refusals_leave_no_files(ships, genome, tmp_path, options, cause):
+    assert cause in ships.fails("ld-blocks", "--bfile", genome, "--out", tmp_path / "o", *options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_fileset_without_a_map_is_refused(ships, calls, tmp_path):
+    bfile = write_fileset(tmp_path / "g", calls[:9], [0] * 9)
+    assert "9 with no position" in ships.fails("ld-blocks", "--bfile", bfile, "--out", bfile)

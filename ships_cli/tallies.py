@@ -11,10 +11,11 @@ from ships_cli.parallel import SERIAL, Threads
 
 def tally_calls(calls: np.ndarray) -> np.ndarray:
     """For each row of calls: its numbers of genotypes 0, 1, 2 and of missing calls."""
-    return _tally_runs(calls, np.array([0, calls.shape[1]]))[:, 0]
+    return tally_runs(calls, np.array([0, calls.shape[1]]))[:, 0]
 
 
-def _tally_runs(calls: np.ndarray, edges: np.ndarray) -> np.ndarray:
+def tally_runs(calls: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """[variant, run, 4], for the runs of samples between successive `edges`."""
     counts = np.empty((len(calls), len(edges) - 1, 4), np.int64)
     count_by_variant(calls, edges, counts)
     return counts
@@ -30,7 +31,7 @@ def tally_groups(
     order = np.argsort(labels, kind="stable")[np.count_nonzero(labels < 0) :]
     edges = np.searchsorted(labels[order], np.arange(labels.max() + 2))
     grouped = genotypes.take(samples=order)
-    return threads.map(lambda span: _tally_runs(grouped.read(span), edges), genotypes.spans())
+    return threads.map(lambda span: tally_runs(grouped.read(span), edges), genotypes.spans())
 
 
 def tally_variants(genotypes: Genotypes, threads: Threads = SERIAL) -> np.ndarray:

@@ -46,7 +46,7 @@ def grouped(group: str, name: str, help: str, **settings: Any) -> Decorator:
     return click.option(name, cls=GroupedOption, group=group, help=help, **settings)
 
 
-def _fileset(name: str, help: str) -> Decorator:
+def fileset_option(name: str, help: str) -> Decorator:
     return grouped("Input", name, help, multiple=True, metavar="PREFIX", type=click.Path())
 
 
@@ -85,8 +85,8 @@ def _log_to_console(command: Command) -> Command:
 
 # The command receives --bfile and --pfile together, as the list `genotypes`.
 genotype_options = stacked(
-    _fileset("--bfile", "PLINK 1 fileset, or its .bed. Repeat for per-chromosome filesets."),
-    _fileset("--pfile", "PLINK 2 fileset, likewise."),
+    fileset_option("--bfile", "PLINK 1 fileset, or its .bed. Repeat for per-chromosome filesets."),
+    fileset_option("--pfile", "PLINK 2 fileset, likewise."),
     grouped("Filters", "--keep", "Use only these samples.", type=FILE),
     grouped("Filters", "--remove", "Leave out these samples.", type=FILE),
     grouped("Filters", "--extract", "Use only these variants.", type=FILE),

@@ -110,7 +110,7 @@ def _tile_pairs(n_tiles: int, divide: int) -> list[tuple[int, int]]:
     return [(i, j) for i in range(divide or n_tiles) for j in range(max(i, divide), n_tiles)]
 
 
-def _aligned_vectors(*shape: int) -> np.ndarray:
+def aligned_vectors(*shape: int) -> np.ndarray:
     """Zeros of shape (*shape, LANES), where no vector straddles two cache lines."""
     size = int(np.prod(shape)) * LANES
     words = np.zeros(size + LANES, np.int64)
@@ -136,12 +136,12 @@ class _Counter:
         self.per_sample = np.zeros((2, n_samples), np.int64)
         self.pairs = _tile_pairs(self.n_tiles, divide)
         self.both_missing: dict[tuple[int, int], np.ndarray] = {}
-        self.planes = _aligned_vectors(0)
+        self.planes = aligned_vectors(0)
 
     def add(self, genotypes: Genotypes) -> None:
         n_blocks = -(-genotypes.n_variants // BLOCK)
         if genotypes.n_variants % BLOCK or len(self.planes) != n_blocks:
-            self.planes = _aligned_vectors(n_blocks, self.n_tiles, BLOCK_ROWS)
+            self.planes = aligned_vectors(n_blocks, self.n_tiles, BLOCK_ROWS)
         incomplete = np.zeros(n_blocks, bool)
 
         def pack(span: slice) -> None:
@@ -161,7 +161,7 @@ class _Counter:
         self.threads.run(lambda task: self._count(task, incomplete), tasks)
 
     def finish(self, n_variants: int) -> np.ndarray:
-        self.planes = _aligned_vectors(0)
+        self.planes = aligned_vectors(0)
         none = np.zeros((0, 0), np.int32)
 
         def finish_tile(pair: tuple[int, int]) -> None:
@@ -193,12 +193,12 @@ class _Counter:
         height = task.samples.stop - task.samples.start
         first_row = task.tile * TILE + task.samples.start
         # The odd strides keep successive rows out of the same cache set.
-        scratch = _aligned_vectors(MISSING_ROW // 8, 9).reshape(-1, 9 * LANES)
+        scratch = aligned_vectors(MISSING_ROW // 8, 9).reshape(-1, 9 * LANES)
         scratch_bytes = scratch.view(np.uint8)
         lists = np.empty((height, MISSING_ROW + 2 * GROUP), np.uint16)
         lengths = np.empty(height, np.int64)
-        carries = _aligned_vectors(len(IN_ORDER))
-        shared, hidden, both = _aligned_vectors(3, len(task.partners), height, COUNTER_BITS)
+        carries = aligned_vectors(len(IN_ORDER))
+        shared, hidden, both = aligned_vectors(3, len(task.partners), height, COUNTER_BITS)
 
         def make_lists(own: np.ndarray, first: int, last: int) -> None:
             start = task.samples.start

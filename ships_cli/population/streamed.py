@@ -1,0 +1,101 @@
+"""Distances from every sample to a few groups, in one pass over the genotypes and with no matrix.
+
+A sample's mean distance to a group follows from the group's genotype counts at each variant.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ships_cli.genotypes import CHUNK_CALLS, Genotypes
+from ships_cli.kernels.placement import STRIP, TABLES, add_costs
+from ships_cli.kernels.simd import LANES
+from ships_cli.parallel import SERIAL, Threads, spans
+from ships_cli.population.similarity import Progress, aligned_vectors
+from ships_cli.tallies import tally_runs
+
+_ROUND = 4 * TABLES
+_LEAST_STEP, _MOST_STEP = 4 * _ROUND, 128 * _ROUND  # variants read at once
+_TASK_SAMPLES = 16 * STRIP
+_DISTANCE = abs(np.arange(3)[:, None] - np.arange(3)) / 2
+
+
+@dataclass(frozen=True)
+class GroupDistances:
+    mean: np.ndarray  # groups by samples: 1 - allele sharing with the members other than itself
+    called: np.ndarray  # each sample's number of calls
+
+
+def streaming_bytes(n_samples: int, n_groups: int) -> int:
+    return n_samples * (2 * _LEAST_STEP + 12 * (n_groups + 2 * LANES)) + 4 * CHUNK_CALLS
+
+
+def stream_distances(
+    genotypes: Genotypes,
+    labels: np.ndarray,
+    threads: Threads = SERIAL,
+    progress: Progress | None = None,
+) -> GroupDistances:
+    """Groups are 0, 1, ...; a sample labelled -1 is measured but shapes none."""
+    n, k = len(labels), labels.max() + 1
+    order = np.argsort(labels, kind="stable")
+    edges = np.searchsorted(labels[order], np.arange(-1, k + 1))
+    ordered = genotypes.take(samples=order)
+    # Fixed point makes the sums exact, whatever the order of variants, alleles or threads.
+    scale = (2**31 - 1) // genotypes.n_variants
+    words = aligned_vectors(n, -(-(k + 2) // (2 * LANES))).reshape(n, -1)
+    totals = words.view(np.int32)
+    tasks = [
+        (group, edges[group + 1] + span.start, edges[group + 1] + span.stop)
+        for group in range(-1, k)
+        for span in spans(edges[group + 2] - edges[group + 1], _TASK_SAMPLES)
+    ]
+    steps = spans(genotypes.n_variants, np.clip(CHUNK_CALLS // n, _LEAST_STEP, _MOST_STEP))
+    baseline = 0
+    for done, step in enumerate(steps, 1):
+        calls = ordered.read(step)
+        costs, own_costs = _costs(tally_runs(calls, edges[1:])[..., :3], scale, totals.shape[1])
+        baseline += int(costs[:, 0, k + 1].sum())
+        threads.run(partial(_add, calls, costs, own_costs, words), tasks)
+        if progress:
+            progress(done, len(steps))
+    # Rescale each sample by how variable its called variants are, not merely by their number.
+    totals = totals[np.argsort(order), : k + 2]
+    factor = baseline / genotypes.n_variants / scale / np.maximum(totals[:, k + 1], 1)
+    return GroupDistances(np.ascontiguousarray(totals[:, :k].T) * factor, totals[:, k].copy())
+
+
+def _costs(counts: np.ndarray, scale: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """[variant, call, column]: the distance to each group, 1, and the variant's mean distance.
+
+    The second array has the distances to each group for its own members.
+    """
+    n_variants, k, _ = counts.shape
+    summed, called = _DISTANCE @ counts.transpose(0, 2, 1), counts.sum(axis=2)[:, None]
+    everyone = np.maximum(called.sum(axis=2), 1)
+    pooled = summed.sum(axis=2) / everyone
+    costs = np.zeros((-(-n_variants // _ROUND) * _ROUND, 4, width), np.int32)
+    own_costs = np.zeros((len(costs), 4, k), np.int32)
+    for table, others in (costs, called), (own_costs, called - 1):
+        mean = np.where(others > 0, summed / np.maximum(others, 1), pooled[..., None])
+        table[:n_variants, :3, :k] = np.rint(np.minimum(mean, 1) * scale)
+    typical = (summed.sum(axis=2) * counts.sum(axis=1)).sum(axis=1, keepdims=True) / everyone**2
+    costs[:n_variants, :3, k], costs[:n_variants, :3, k + 1] = 1, np.rint(typical * scale)
+    return costs, own_costs
+
+
+def _add(
+    calls: np.ndarray,
+    costs: np.ndarray,
+    own_costs: np.ndarray,
+    words: np.ndarray,
+    task: tuple[int, int, int],
+) -> None:
+    group, start, stop = task
+    if group >= 0:
+        costs = costs.copy()
+        costs[..., group] = own_costs[..., group]
+    tables = aligned_vectors(TABLES * 256 * words.shape[1] // LANES)
+    codes = np.empty((TABLES, STRIP), np.uint8)
+    add_costs(calls, start, stop, costs.view(np.int64), tables, codes, words)

@@ -1,0 +1,135 @@
+"""`ships assign`: place a cohort in the populations of a labelled reference."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+
+from ships_cli.errors import InputError
+from ships_cli.genotypes import Genotypes
+from ships_cli.io.filesets import Cohort
+from ships_cli.io.results import has_results, load_results
+from ships_cli.io.variant_matching import PairedSource, match_variants
+from ships_cli.population.assignment import assign_samples
+from ships_cli.population.streamed import stream_distances, streaming_bytes
+from ships_cli.workflows.compare import read_labels
+from ships_cli.workflows.run import GenotypeInput, PathLike, Run, Shared, log, start_run
+from ships_cli.workflows.similarity import without_sex_chromosomes
+
+LEAST_VARIANTS = 200  # about what tells continents apart, if they are not chosen for it
+MOST_POPULATIONS = 300
+
+
+@dataclass(frozen=True)
+class AssignResult:
+    assigned: pd.DataFrame  # OUT.assigned.tsv
+    overlap: dict[str, int]
+
+
+def assign(
+    genotypes: GenotypeInput,
+    out: PathLike | None = None,
+    *,
+    reference: GenotypeInput,
+    ref_labels: PathLike,
+    label_name: str | None = None,
+    **shared: Unpack[Shared],
+) -> AssignResult:
+    """Give each sample a label of `ref_labels`, or none. Filters apply to `genotypes` alone."""
+    with start_run("assigned", out, shared) as run:
+        run.protect(ref_labels)
+        known = run.read_cohort(reference, {"chr_set": shared.get("chr_set")}, "reference_counts")
+        labels, names = _reference_labels(ref_labels, known, label_name)
+        known, labels = known.take(samples=labels >= 0), labels[labels >= 0]
+        cohort = without_sex_chromosomes(run, run.read_cohort(genotypes))
+        paired = _shared_variants(run, known, cohort)
+        run.require_memory(streaming_bytes(paired.n_samples, len(names)), "Assign fewer at once.")
+        with run.stage("distances"):
+            everyone = np.append(labels, np.full(len(cohort.samples), -1))
+            found = stream_distances(
+                paired, everyone, run.threads, partial(run.progress, "Placing")
+            )
+        distances, called = (
+            np.split(found.mean.T, [len(labels)]),
+            np.split(found.called, [len(labels)]),
+        )
+        usable = called[0] >= min(LEAST_VARIANTS, np.median(called[0]))
+        if np.bincount(labels[usable], minlength=len(names)).min() < 2:
+            raise InputError(
+                f"A population of {ref_labels} has too few samples called at the shared variants. "
+                "Remove its labels, or use a reference with more variants in common."
+            )
+        with run.stage("assign"):
+            noise = np.maximum(np.median(called[0]) / np.maximum(called[1], 1), 1)
+            placed = assign_samples(distances[0][usable], labels[usable], distances[1], noise)
+
+        names = np.append(names, None)
+        typed = called[1] >= min(LEAST_VARIANTS, paired.n_variants / 2)
+        fits = typed & (placed.novelty <= 1)
+        columns = {
+            "CLUSTER": np.where(fits, names[placed.nearest], None),
+            "NEAREST": np.where(typed, names[placed.nearest], None),
+            "RUNNER_UP": np.where(typed, names[placed.runner_up], None),
+            "PROBABILITY": np.where(fits, placed.probability.round(4), np.nan),
+            "NOVELTY": np.where(typed, placed.novelty.round(4), np.nan),
+            "NSNPS": called[1],
+        }
+        typed_columns = {
+            name: pd.Series(values, dtype=values.dtype) for name, values in columns.items()
+        }
+        assigned = cohort.samples[["FID", "IID"]].assign(**typed_columns)
+        run.write_table(".tsv", assigned)
+        sizes = assigned["CLUSTER"].value_counts()
+        run.record["assigned"] = int(fits.sum())
+        listed = ", ".join(f"{name} {size}" for name, size in sizes.items()) or "none"
+        log.info("Assigned %d of %d samples: %s.", fits.sum(), len(fits), listed)
+        if not fits.all():
+            log.info(
+                "NA: %d fit no population of the reference, and %d have too few calls.",
+                *((typed & ~fits).sum(), (~typed).sum()),
+            )
+    return AssignResult(assigned, run.record["overlap"])
+
+
+def _reference_labels(
+    path: PathLike, reference: Cohort, column: str | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Codes from 0 (-1 for no label), and their names."""
+    if str(path).endswith(".clusters.tsv") and has_results(path, "clusters"):
+        load_results(path, "clusters")  # refuses a table that no longer matches its run
+    labels = pd.Series(read_labels(path, reference.samples, column), dtype=object)
+    alone = labels.map(labels.value_counts()) == 1
+    if alone.any():
+        log.info("Left out %d labels that have one sample each.", alone.sum())
+    codes, names = pd.factorize(labels.mask(alone).to_numpy(), sort=True)
+    if not 0 < len(names) <= MOST_POPULATIONS:
+        raise InputError(
+            f"{path} has {len(names)} labels with two or more samples; 1 to {MOST_POPULATIONS} "
+            "are needed. Name the column of populations with --label-name."
+        )
+    return codes, names
+
+
+def _shared_variants(run: Run, reference: Cohort, cohort: Cohort) -> Genotypes:
+    with run.stage("match variants"):
+        matches = match_variants(reference.variants, cohort.variants)
+    counts = run.record["overlap"] = matches.counts
+    left_out = (
+        "Left out: {ambiguous} ambiguous (A/T, C/G), {other_alleles} with other alleles, "
+        "{duplicated} duplicated."
+    ).format(**counts)
+    if counts["used"] < LEAST_VARIANTS:
+        raise InputError(
+            f"The cohort and the reference share only {counts['used']} usable variants; at least "
+            f"{LEAST_VARIANTS} are needed. {left_out} Check that they use the same variant IDs or "
+            "genome build, and the same names for alleles."
+        )
+    used = (
+        "Overlap: {used} variants ({by_id} by ID, {by_position} by position); {swapped} had "
+        "swapped alleles and {strand_flipped} were on the other strand."
+    ).format(**counts)
+    log.info("%s %s", used, left_out)
+    sides = reference.genotypes.take(matches.reference), cohort.genotypes.take(matches.new)
+    return Genotypes.of(PairedSource(*sides, matches.swapped))

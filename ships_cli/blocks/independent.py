@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ships_cli.blocks.independent_search import cheapest_splits
+from ships_cli.blocks.independent_search import Splits, cheapest_splits
 from ships_cli.errors import InputError
 
 # Defaults are lengths, turned into SNP counts at the chromosome's own density.
@@ -24,7 +24,7 @@ _LOWEST_FLOOR, _HIGHEST_FLOOR = 0.01, 0.5
 
 # A boundary is worth adding when it cuts under this share of what an arbitrary one would,
 # beyond what even the best one cuts.
-_BOUNDARY_PRICE = 0.1
+_BOUNDARY_PRICE = 0.05
 # Solving at most this many values of K keeps the work linear in the number of SNPs.
 _MOST_COUNTS = 500
 
@@ -80,7 +80,8 @@ class Regions:
     starts: np.ndarray  # 0-based rank of each region's first SNP
     crossing: np.ndarray  # summed r² across each region's right edge
     cost: float  # summed r² between regions
-    costs: pd.DataFrame  # K COST SHARE SELECTED; SHARE is of all r² in the band
+    total: float  # summed r² in the whole band
+    costs: pd.DataFrame  # K COST SHARE SELECTED
 
 
 def plan_regions(
@@ -160,8 +161,7 @@ def find_regions(tiles: Iterable[np.ndarray], plan: RegionPlan) -> Regions:
     sizes = range(plan.min_size, plan.max_size + 1)
     splits = cheapest_splits(tiles, plan.n_snps, plan.band, plan.r2_floor, sizes, counts)
     solved = np.array(counts)
-    price = _boundary_price(splits.crossing, plan.band)
-    k = plan.k or counts[int(np.argmin(splits.costs - price * solved))]
+    k = plan.k or _choose_k(splits, plan.band)
     starts = splits.starts(k)
     table = pd.DataFrame(
         {
@@ -172,11 +172,17 @@ def find_regions(tiles: Iterable[np.ndarray], plan: RegionPlan) -> Regions:
         }
     )
     ends = np.append(starts[1:], plan.n_snps)
-    return Regions(starts, splits.crossing[ends], float(splits.costs[counts.index(k)]), table)
+    cost = float(splits.costs[counts.index(k)])
+    return Regions(starts, splits.crossing[ends], cost, splits.total, table)
 
 
-def _boundary_price(crossing: np.ndarray, band: int) -> float:
-    """Chance and population structure put some r² across every position; it is not held against
-    a boundary. A chromosome only a few bands long cannot show how much that is."""
+def _choose_k(splits: Splits, band: int) -> int:
+    """Each boundary is judged by all the r² across it. By cost alone, a second cut beside a bad
+    one would look cheap, as they share their pairs."""
+    # Chance and population structure put some r² across every position. A chromosome only a few
+    # bands long cannot show how much.
+    crossing = splits.crossing
     unavoidable = crossing[band:-band].min() if len(crossing) > 4 * band else 0.0
-    return float(unavoidable + _BOUNDARY_PRICE * (crossing.mean() - unavoidable))
+    excess = np.maximum(crossing - unavoidable, 0)
+    losses = splits.sum_at_boundaries(excess - _BOUNDARY_PRICE * excess.mean())
+    return splits.counts[int(losses.argmin())]

@@ -31,6 +31,15 @@ class Splits:
             starts[region], link = self._links[link]
         return starts
 
+    def sum_at_boundaries(self, by_position: np.ndarray) -> np.ndarray:
+        """For each K, the sum of a quantity over the boundaries of its best split."""
+        sums, links = np.zeros(len(self.counts)), self._last_links.copy()
+        for depth in range(1, self.counts[-1]):
+            longer = slice(max(0, depth + 1 - self.counts[0]), None)
+            starts, links[longer] = self._links[links[longer]].T
+            sums[longer] += by_position[starts]
+        return sums
+
 
 def cheapest_splits(
     tiles: Iterable[np.ndarray], n_snps: int, width: int, floor: float, sizes: range, counts: range

@@ -61,8 +61,10 @@ def test_every_split_is_the_optimum_and_costs_what_it_says(seed, n_snps, width, 
 
     np.testing.assert_allclose(splits.costs, expected[first : last + 1], atol=1e-9)
     assert splits.total == pytest.approx(matrix.sum())
-    for k, cost in zip(splits.counts, splits.costs, strict=True):
+    crossings = splits.sum_at_boundaries(splits.crossing)
+    for k, cost, crossing in zip(splits.counts, splits.costs, crossings, strict=True):
         starts = splits.starts(k)
+        assert crossing == pytest.approx(sum(matrix[:at, at:].sum() for at in starts))
         assert starts[0] == 0
         assert set(np.diff(starts, append=n_snps)) <= set(sizes)
         assert between(matrix, starts) == pytest.approx(cost, abs=1e-9)
@@ -86,6 +88,14 @@ def test_defaults_find_planted_independent_regions():
 
     assert found.starts.tolist() == (np.cumsum(sizes) - sizes).tolist()
     assert found.costs.query("SELECTED == 1").K.tolist() == [25]
+
+
+def test_ld_at_every_distance_does_not_pile_up_boundaries():
+    """Population structure: every cut is costly, and two close ones share much of the cost."""
+    chosen = plan(5000, spacing=20_000)
+    band = random_band(np.random.default_rng(2), 5000, chosen.band, power=1)
+    sizes = np.diff(find_regions([band], chosen).starts, append=5000)
+    assert np.median(sizes) > 4 * chosen.min_size
 
 
 def test_defaults_follow_density_and_sample_size():

@@ -12,12 +12,13 @@ import numpy as np
 from ships_cli.genotypes import Genotypes
 from ships_cli.parallel import Threads
 from ships_cli.population.tree import Tree
-from ships_cli.tallies import allele_frequencies, tally_calls
+from ships_cli.tallies import allele_frequencies, tally_groups
 
-_SURVEY_VARIANTS = 1 << 14
+_SURVEY = 1 << 13  # evenly spaced variants: any region that can make a split holds several
 _SURVEY_SAMPLES = 100  # of each cluster
 _SIDE_SAMPLES = 400
 _REGION_SHARE = 1 / 3  # of the difference between two sides, beyond the share of the variants
+_REGION_DENSITY = 2.5  # times the mean effect, so that most variants are left to speak
 _REGION_DEVIATION = 2.5  # Kuiper's statistic: scattered effects stay below about 2
 _UNEVEN_DEVIATION = 3.0
 _UNEVEN_SHARE = 0.01  # of variants; chance gives 0.003
@@ -30,48 +31,67 @@ class Artefacts:
     uneven: np.ndarray  # for each variant: called far more often on one side of a false split
 
 
-def survey(n_variants: int) -> slice:
-    """Evenly spaced variants, enough to measure heterozygosity and to meet any large region."""
-    return slice(0, n_variants, -(-n_variants // _SURVEY_VARIANTS))
+@dataclass(frozen=True)
+class Variants:
+    """The variants in use, and a survey of them that is held in memory."""
+
+    genotypes: Genotypes
+    chromosomes: np.ndarray
+    survey: Genotypes
+    surveyed: np.ndarray  # for each variant
+
+    @classmethod
+    def of(cls, genotypes: Genotypes, chromosomes: np.ndarray, threads: Threads) -> "Variants":
+        surveyed = np.arange(genotypes.n_variants) % -(-genotypes.n_variants // _SURVEY) == 0
+        some = genotypes.take(surveyed)
+        calls = np.empty((some.n_variants, some.n_samples), np.int8)
+        threads.run(lambda span: np.copyto(calls[span], some.read(span)), some.spans())
+        return cls(genotypes, chromosomes, Genotypes.from_calls(calls), surveyed)
+
+    def take(self, kept: np.ndarray) -> "Variants":
+        survey = self.survey.take(kept[self.surveyed])
+        return Variants(
+            self.genotypes.take(kept), self.chromosomes[kept], survey, self.surveyed[kept]
+        )
 
 
 def find_artefacts(
-    genotypes: Genotypes, chromosomes: np.ndarray, tree: Tree, order: np.ndarray, threads: Threads
+    variants: Variants, tree: Tree, order: np.ndarray, threads: Threads
 ) -> Artefacts:
     """Survey every split of the tree; read all variants only for those that look suspect."""
-    found = Artefacts([], np.zeros(genotypes.n_variants, bool))
+    found = Artefacts([], np.zeros(len(variants.chromosomes), bool))
     if tree.max_k == 1:
         return found
-    some, leaves = survey(genotypes.n_variants), np.unique(tree.leaf_of)
-    members = [order[tree.leaf_of[order] == leaf][:_SURVEY_SAMPLES] for leaf in leaves]
-    surveyed = _tally_groups(genotypes.take(some), members, threads)
-    counts = tree.totals(surveyed, leaves)
+    leaves = np.unique(tree.leaf_of)
+    surveyed = _tally_nodes(variants.survey, tree.leaf_of, leaves, order, _SURVEY_SAMPLES, threads)
+    counts, chromosomes = tree.totals(surveyed, leaves), variants.chromosomes[variants.surveyed]
     for k in range(1, tree.max_k):
         sides = counts[2 * k - 1 : 2 * k + 1]
-        if _region(sides, chromosomes[some]) is None and _uneven(sides).mean() < _UNEVEN_SHARE:
+        if _region(sides, chromosomes) is None and _uneven(sides).mean() < _UNEVEN_SHARE:
             continue
-        nodes = tree.nodes_at(k + 1)[order]
-        halves = [order[nodes == node][:_SIDE_SAMPLES] for node in (2 * k - 1, 2 * k)]
-        sides = _tally_groups(genotypes, halves, threads)
-        if (region := _region(sides, chromosomes)) is not None:
+        nodes, halves = tree.nodes_at(k + 1), np.array([2 * k - 1, 2 * k])
+        sides = _tally_nodes(variants.genotypes, nodes, halves, order, _SIDE_SAMPLES, threads)
+        if (region := _region(sides, variants.chromosomes)) is not None:
             found.regions.append(region)
         elif _distance_from_gaps(sides) > _GAP_SHARE * _distance_from_calls(sides):
             found.uneven[_uneven(sides)] = True
     return found
 
 
-def _tally_groups(genotypes: Genotypes, members: list[np.ndarray], threads: Threads) -> np.ndarray:
-    """Groups by variants by the numbers of genotypes 0, 1, 2 and of missing calls."""
-    chosen = genotypes.take(samples=np.concatenate(members))
-    starts = np.cumsum([len(group) for group in members])[:-1]
-    counts = np.empty((len(members), genotypes.n_variants, 4), np.int32)
-
-    def count(span: slice) -> None:
-        for group, calls in enumerate(np.split(chosen.read(span), starts, axis=1)):
-            counts[group, span] = tally_calls(np.ascontiguousarray(calls))
-
-    threads.run(count, chosen.spans())
-    return counts
+def _tally_nodes(
+    genotypes: Genotypes,
+    node_of: np.ndarray,
+    nodes: np.ndarray,
+    order: np.ndarray,
+    most_samples: int,
+    threads: Threads,
+) -> np.ndarray:
+    """Nodes by variants by the numbers of genotypes 0, 1, 2 and of missing calls."""
+    labels = np.full(len(node_of), -1)
+    for label, node in enumerate(nodes):
+        labels[order[node_of[order] == node][:most_samples]] = label
+    parts = [part.astype(np.int32) for part in tally_groups(genotypes, labels, threads)]
+    return np.ascontiguousarray(np.concatenate(parts).swapaxes(0, 1))
 
 
 def _called(counts: np.ndarray) -> np.ndarray:
@@ -99,8 +119,7 @@ def _region(sides: np.ndarray, chromosomes: np.ndarray) -> slice | None:
         last = int(rise.argmax())
         if rise[last] > limit:
             limit, best = rise[last], slice(int(start + run[:last].argmin()), int(start + last))
-    # The rest must be able to speak for the genome.
-    return best if best and best.stop - best.start < len(effect) / 2 else None
+    return best if best and effect[best].mean() > _REGION_DENSITY * effect.mean() else None
 
 
 def _uneven(sides: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ships_cli.genotypes import Genotypes
 from ships_cli.parallel import SERIAL, Threads
-from ships_cli.population.artefacts import find_artefacts, survey
+from ships_cli.population.artefacts import Variants, find_artefacts
 from ships_cli.population.groups import Groups
 from ships_cli.population.hierarchy import Hierarchy
 from ships_cli.population.matrices import canonical_order
@@ -29,6 +29,7 @@ class Populations:
     n_snps: int | None
     discounted: tuple[slice, ...] = ()
     uneven_variants: int = 0
+    used: np.ndarray | None = None  # the variants behind that similarity, given genotypes
 
 
 def find_populations(
@@ -51,30 +52,29 @@ def find_checked_populations(
     """With genotypes, a split that rests on a few variants must be found again without them."""
     total = genotypes.n_variants
     chromosomes = np.zeros(total, int) if chromosomes is None else chromosomes
-    in_region, uneven = np.zeros((2, total), bool)
+    in_region, uneven = np.zeros(total, bool), 0
     used, start = np.arange(total), np.zeros(len(similarity), np.intp)
+    variants = Variants.of(genotypes, chromosomes, threads)
     for retry in range(_RETRIES + 1):
-        chosen = genotypes.take(used)
-        baseline = measure_baseline(chosen.take(survey(len(used))), threads)
+        baseline = measure_baseline(variants.survey, threads)
         found = find_populations(similarity, threads, len(used), baseline, start)
         if retry == _RETRIES:
             break
         tree, _ = Hierarchy(found.groups, len(used)).pruned(found.groups.count)
-        artefacts = find_artefacts(chosen, chromosomes[used], tree, found.order, threads)
-        dropped = artefacts.uneven.copy()
+        artefacts = find_artefacts(variants, tree, found.order, threads)
+        kept = ~artefacts.uneven
         for region in artefacts.regions:
-            dropped[region] = True
-        if not dropped.any() or dropped.all():
+            kept[region] = False
+        if kept.all() or not kept[variants.surveyed].any():
             break
-        uneven[used[artefacts.uneven]] = True
+        uneven += int(artefacts.uneven.sum())
         for region in artefacts.regions:
             in_region[used[region.start] : used[region.stop - 1] + 1] = True
-        used, start = used[~dropped], found.groups.placed()
-        earlier, similarity = similarity, allele_sharing(genotypes.take(used), threads)
+        variants, used, start = variants.take(kept), used[kept], found.groups.placed()
+        earlier, similarity = similarity, allele_sharing(variants.genotypes, threads)
         np.copyto(similarity, earlier, where=np.isnan(similarity))
-    return replace(
-        found, discounted=_runs(in_region, chromosomes), uneven_variants=int(uneven.sum())
-    )
+    regions = _runs(in_region, chromosomes)
+    return replace(found, discounted=regions, uneven_variants=uneven, used=used)
 
 
 def _runs(marked: np.ndarray, chromosomes: np.ndarray) -> tuple[slice, ...]:

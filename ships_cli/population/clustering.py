@@ -7,13 +7,13 @@ import numpy as np
 from ships_cli.errors import InputError
 from ships_cli.gap import GapCurve
 from ships_cli.genotypes import Genotypes
-from ships_cli.parallel import SERIAL, Threads
+from ships_cli.parallel import SERIAL, Threads, Workers
 from ships_cli.population.calibrated import Populations, find_checked_populations, find_populations
 from ships_cli.population.centroids import runners_up
 from ships_cli.population.dispersion import within_dispersion
 from ships_cli.population.evidence import Pairs
 from ships_cli.population.groups import UNPLACED, Groups
-from ships_cli.population.hierarchy import Hierarchy, evidence_columns, evidence_gap
+from ships_cli.population.hierarchy import Hierarchy, SplitRecord, evidence_columns, evidence_gap
 from ships_cli.population.matrices import canonical_order
 from ships_cli.population.outliers import find_outliers
 from ships_cli.population.paper import paper_gap, paper_tree
@@ -86,17 +86,19 @@ def find_clusters(
     genotypes: Genotypes | None = None,
     chromosomes: np.ndarray | None = None,
     n_snps: int | None = None,
+    workers: Workers | None = None,
 ) -> Clustering:
     """Cluster the samples of a symmetric, finite similarity matrix, which is left unchanged.
 
     `genotypes` are those behind the matrix and `chromosomes` has an integer code for each of
     their variants. `n_snps` says that a matrix without genotypes is allele sharing.
+    `workers` draw the null sets of the paper's method.
     """
     similarity = np.ascontiguousarray(similarity, np.float32)
     n_snps = genotypes.n_variants if genotypes else n_snps
     settings.check(len(similarity), n_snps)
     if settings.method == "paper":
-        return _paper(similarity, settings, threads, n_snps)
+        return _paper(similarity, settings, threads, workers or threads, n_snps)
     if genotypes:
         found = find_checked_populations(similarity, threads, genotypes, chromosomes)
     else:
@@ -105,13 +107,17 @@ def find_clusters(
 
 
 def _paper(
-    similarity: np.ndarray, settings: ClusterSettings, threads: Threads, n_snps: int | None
+    similarity: np.ndarray,
+    settings: ClusterSettings,
+    threads: Threads,
+    workers: Workers,
+    n_snps: int | None,
 ) -> Clustering:
     n = len(similarity)
     max_k = max(min(settings.max_k or PAPER_MAX_K, n - 1), settings.k or 1)
     tree = paper_tree(similarity, canonical_order(similarity), max_k, threads)
     if n_snps:
-        gap = paper_gap(similarity, tree, n_snps, settings.null_sets, settings.seed, threads)
+        gap = paper_gap(similarity, tree, n_snps, settings.null_sets, settings.seed, workers)
     else:
         unknown = np.full(tree.max_k, np.nan)
         gap = GapCurve(within_dispersion(similarity, tree, squared=True), unknown, unknown)
@@ -126,27 +132,46 @@ def _paper(
 
 def describe(found: Populations, settings: ClusterSettings) -> Clustering:
     """Build the tree around the populations, cut it, and judge every sample."""
-    similarity, count = found.split.similarity, found.groups.count
-    usual = max(max(count, settings.k or 1) + _FINER_COLUMNS, _LEAST_COLUMNS)
-    max_k = min(settings.max_k or usual, len(similarity))
-    hierarchy = Hierarchy(found.groups, found.n_snps)
-    hierarchy.extend(found.split, found.order, max_k)
-    tree, records = hierarchy.pruned(max_k)
-    k = settings.k or min(count, max_k)
-
+    similarity = found.split.similarity
+    tree, records, k = grow_tree(found, settings)
     labels, shaping = tree.labels(k), found.groups.labels != UNPLACED
     shaping |= np.bincount(labels[shaping], minlength=k)[labels] == 0
     groups = Groups(similarity, np.where(shaping, labels, UNPLACED))
-    second, margin = runners_up(groups.distances().T, labels)
+    return judge(found, settings, tree, records, groups, within_dispersion(similarity, tree))
+
+
+def grow_tree(
+    found: Populations, settings: ClusterSettings, judged_on: Groups | None = None
+) -> tuple[Tree, list[SplitRecord], int]:
+    """The pruning sequence, the record of each of its splits, and the chosen K."""
+    count = found.groups.count
+    usual = max(max(count, settings.k or 1) + _FINER_COLUMNS, _LEAST_COLUMNS)
+    max_k = min(settings.max_k or usual, len(found.order))
+    hierarchy = Hierarchy(found.groups, found.n_snps, judged_on)
+    hierarchy.extend(found.split, found.order, max_k)
+    return *hierarchy.pruned(max_k), settings.k or min(count, max_k)
+
+
+def judge(
+    found: Populations,
+    settings: ClusterSettings,
+    tree: Tree,
+    records: list[SplitRecord],
+    groups: Groups,
+    within: np.ndarray,
+) -> Clustering:
+    """`groups` are the chosen clusters, numbered as in `tree.labels`; `within` is W_k."""
+    k = groups.count
+    second, margin = runners_up(groups.distances().T, tree.labels(k))
     joined = np.triu(Pairs.of(groups, found.n_snps).separation < _NO_GAP, 1)
     return Clustering(
         tree,
         k,
-        evidence_gap(within_dispersion(similarity, tree), records),
+        evidence_gap(within, records),
         second,
         margin,
         _flags(found.related, find_outliers(groups), margin),
-        reached_max_k=not settings.k and count > max_k,
+        reached_max_k=not settings.k and found.groups.count > k,
         evidence=evidence_columns(tree, records),
         clines=tuple((int(a), int(b)) for a, b in np.argwhere(joined)),
         discounted=found.discounted,

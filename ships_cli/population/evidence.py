@@ -50,11 +50,9 @@ class Pairs:
     def of(cls, groups: Groups, n_snps: int | None) -> "Pairs":
         size, own_spread = groups.size, groups.spread
         n, product = size[:, None] + size, np.outer(size, size)
-        total = groups.totals(groups.sums)
-        distance = _symmetric(total) / product - (own_spread[:, None] + own_spread)
-        np.fill_diagonal(distance, 0)
+        distance = groups.between()
         spread = np.maximum(((size * own_spread)[:, None] + size * own_spread) / n, TINY)
-        noise, separation = _noise(groups, total), _separation(groups)
+        noise, separation = groups.noise(), _separation(groups)
 
         # Where samples outnumber SNPs, a cut can follow single SNPs: their noise counts too.
         sampling = 1 / (n_snps + len(groups.labels)) if n_snps else 0
@@ -77,10 +75,6 @@ class Pairs:
         return (self.evidence > 1) & (self.separation > self.separation_needed)
 
 
-def _symmetric(table: np.ndarray) -> np.ndarray:
-    return (table + table.T) / 2
-
-
 def _in_line(distance: np.ndarray, asked: np.ndarray) -> np.ndarray:
     """Whether the line through two centres leads on to a third, as it does along a cline."""
     found = np.zeros_like(asked)
@@ -89,36 +83,9 @@ def _in_line(distance: np.ndarray, asked: np.ndarray) -> np.ndarray:
         length = np.maximum(distance[a, others, None], TINY)
         along = (distance[a] - distance[others]) ** 2 / (4 * length)
         from_middle = (distance[a] + distance[others]) / 2 - length / 4
-        # Well beyond the nearer centre, and within 45 degrees of the line.
-        found[a, others] = ((along > length) & (along > from_middle / 2)).any(axis=1)
+        # Well beyond the nearer centre, and within 60 degrees of the line.
+        found[a, others] = ((along > length) & (along > from_middle / 4)).any(axis=1)
     return found
-
-
-def _noise(groups: Groups, total: np.ndarray) -> np.ndarray:
-    """The scatter of inner products, once each sample's level in each block is taken out."""
-    size = groups.size
-    squares, levels = groups.totals(groups.squares), groups.totals(groups.sums**2)
-    residual = _symmetric(squares - 2 * levels / size + total**2 / np.outer(size, size))
-    inside = residual_squares(size, squares.diagonal(), levels.diagonal(), total.diagonal())
-    np.fill_diagonal(residual, np.where(size > 3, inside, 0))
-    freedom = np.outer(size - 1, size - 1)
-    np.fill_diagonal(freedom, np.maximum(size * (size - 3), 0))
-
-    def pooled(table: np.ndarray) -> np.ndarray:
-        return 2 * table + (table.diagonal() + table.diagonal()[:, None])
-
-    # A distance holds twice the inner product.
-    return np.sqrt(np.maximum(pooled(residual), 0) / np.maximum(pooled(freedom), 1)) / 2
-
-
-def residual_squares(
-    n: np.ndarray | int, squares: np.ndarray, levels: np.ndarray, total: np.ndarray
-) -> np.ndarray:
-    """What a level for each of n samples leaves of the squares of their distances.
-
-    `levels` is the sum of the squared row sums; the diagonal is in none of the sums.
-    """
-    return squares - 2 * levels / np.maximum(n - 2, 1) + total**2 / np.maximum((n - 1) * (n - 2), 1)
 
 
 def _separation(groups: Groups) -> np.ndarray:

@@ -93,3 +93,43 @@ class Groups:
         rest = np.flatnonzero(labels == UNPLACED)
         labels[rest] = (self.sums[:, rest].T / self.size - self.spread).argmin(axis=1)
         return labels
+
+    def between(self) -> np.ndarray:
+        """The squared distances between the centres, without bias."""
+        size, spread = self.size, self.spread
+        mean = _symmetric(self.totals(self.sums)) / np.outer(size, size)
+        distance = mean - (spread[:, None] + spread)
+        np.fill_diagonal(distance, 0)
+        return distance
+
+    def noise(self) -> np.ndarray:
+        """For each pair of groups, the standard deviation of the inner products of its samples,
+        once each sample's level in each block of the matrix is taken out.
+        """
+        size = self.size
+        total, squares, levels = map(self.totals, (self.sums, self.squares, self.sums**2))
+        residual = _symmetric(squares - 2 * levels / size + total**2 / np.outer(size, size))
+        inside = residual_squares(size, squares.diagonal(), levels.diagonal(), total.diagonal())
+        np.fill_diagonal(residual, np.where(size > 3, inside, 0))
+        freedom = np.outer(size - 1, size - 1)
+        np.fill_diagonal(freedom, np.maximum(size * (size - 3), 0))
+
+        def pooled(table: np.ndarray) -> np.ndarray:
+            return 2 * table + (table.diagonal() + table.diagonal()[:, None])
+
+        # A distance holds twice the inner product.
+        return np.sqrt(np.maximum(pooled(residual), 0) / np.maximum(pooled(freedom), 1)) / 2
+
+
+def _symmetric(table: np.ndarray) -> np.ndarray:
+    return (table + table.T) / 2
+
+
+def residual_squares(
+    n: np.ndarray | int, squares: np.ndarray, levels: np.ndarray, total: np.ndarray
+) -> np.ndarray:
+    """What a level for each of n samples leaves of the squares of their distances.
+
+    `levels` is the sum of the squared row sums; the diagonal is in none of the sums.
+    """
+    return squares - 2 * levels / np.maximum(n - 2, 1) + total**2 / np.maximum((n - 1) * (n - 2), 1)

@@ -45,12 +45,16 @@ class SplitRecord(NamedTuple):
 
 
 class Hierarchy:
-    """A growing tree, whose leaves start as the given groups."""
+    """A growing tree, whose leaves start as the given groups.
 
-    def __init__(self, groups: Groups, n_snps: int | None) -> None:
+    `judged_on` has the same groups in a larger cohort, of which `groups` hold some samples.
+    """
+
+    def __init__(self, groups: Groups, n_snps: int | None, judged_on: Groups | None = None) -> None:
         self._n_snps, self._shaping = n_snps, groups.labels != UNPLACED
         self._parent, self._records = [-1], [SplitRecord()]
-        pairs, size = Pairs.of(groups, n_snps), groups.size
+        judged_on = judged_on or groups
+        pairs, size = Pairs.of(judged_on, n_snps), judged_on.size
         node_of = np.zeros(groups.count, np.intp)
         waiting = [(0, np.arange(groups.count))]
         while waiting:

@@ -1,15 +1,16 @@
 """SHIPS as published: Bouaziz, Paccard, Guedj and Ambroise (2012), PLoS ONE 7(10): e45685."""
 
 import heapq
+from functools import partial
 
 import numpy as np
 
 from ships_cli.gap import GapCurve
-from ships_cli.parallel import SERIAL, Threads
+from ships_cli.parallel import SERIAL, Threads, Workers
 from ships_cli.population.dispersion import within_dispersion
 from ships_cli.population.matrices import block, row_bands
 from ships_cli.population.mixture import mixture_split
-from ships_cli.population.spectrum import leading_eigenpairs
+from ships_cli.population.spectrum import leading_eigenpair
 from ships_cli.population.tree import Tree, prune
 
 # Moments of |x - y| / 2 for x and y uniform on {0, 1, 2}: the mean, the variance of the part that
@@ -39,7 +40,7 @@ def laplacian_angles(weights: np.ndarray) -> np.ndarray:
         rest = (scale * (vector - along * first)).astype(np.float32)
         return scale * (weights @ rest) + (1 - shift) * along * first
 
-    second = leading_eigenpairs(apply, n)[1][0]
+    second = leading_eigenpair(apply, n)[1]
     return np.arctan2(second, first)
 
 
@@ -93,21 +94,22 @@ def null_similarity(n: int, n_snps: int, random: np.random.Generator) -> np.ndar
     return np.clip(similarity, 0, 1, out=similarity)
 
 
+def _null_curve(n: int, max_k: int, n_snps: int, seed: int, index: int) -> np.ndarray:
+    """W_k of one null set."""
+    drawn = min(n, max(_LEAST_NULL_SAMPLES, _NULL_SAMPLES_PER_CLUSTER * max_k))
+    null = null_similarity(drawn, n_snps, np.random.default_rng([seed, index]))
+    within = within_dispersion(null, paper_tree(null, np.arange(drawn), max_k), squared=True)
+    within = np.pad(within, (0, max_k - len(within)), "edge")
+    # What noise adds to the W_k of a blind partition grows as the root of the sample count.
+    k = np.arange(1, max_k + 1)
+    half_square = (_NULL_MEAN**2 + (2 * _NULL_SAMPLE_VARIANCE + _NULL_PAIR_VARIANCE) / n_snps) / 2
+    return half_square * (n - k) + (within - half_square * (drawn - k)) * (n / drawn) ** 0.5
+
+
 def paper_gap(
-    similarity: np.ndarray, tree: Tree, n_snps: int, null_sets: int, seed: int, threads: Threads
+    similarity: np.ndarray, tree: Tree, n_snps: int, null_sets: int, seed: int, workers: Workers
 ) -> GapCurve:
     """Gap(k) without logarithm, against uniform genotypes clustered in the same way."""
-    n = len(similarity)
-    drawn = min(n, max(_LEAST_NULL_SAMPLES, _NULL_SAMPLES_PER_CLUSTER * tree.max_k))
-    k = np.arange(1, tree.max_k + 1)
-    half_square = (_NULL_MEAN**2 + (2 * _NULL_SAMPLE_VARIANCE + _NULL_PAIR_VARIANCE) / n_snps) / 2
-
-    def null_curve(index: int) -> np.ndarray:
-        null = null_similarity(drawn, n_snps, np.random.default_rng([seed, index]))
-        within = within_dispersion(null, paper_tree(null, np.arange(drawn), tree.max_k), True)
-        within = np.pad(within, (0, tree.max_k - len(within)), "edge")
-        # What noise adds to the W_k of a blind partition grows as the root of the sample count.
-        return half_square * (n - k) + (within - half_square * (drawn - k)) * (n / drawn) ** 0.5
-
-    curves = np.array(list(threads.map(null_curve, range(null_sets))))
-    return GapCurve.from_null_sets(within_dispersion(similarity, tree, True), curves)
+    null_curve = partial(_null_curve, len(similarity), tree.max_k, n_snps, seed)
+    curves = np.array(list(workers.map(null_curve, range(null_sets))))
+    return GapCurve.from_null_sets(within_dispersion(similarity, tree, squared=True), curves)

@@ -30,6 +30,7 @@ class Baseline:
 
     distance: np.ndarray  # expected to an unrelated sample of its population
     called: np.ndarray
+    error: np.ndarray  # of that distance, as a share of it
 
 
 def measure_baseline(genotypes: Genotypes, threads: Threads) -> Baseline:
@@ -46,7 +47,7 @@ def measure_baseline(genotypes: Genotypes, threads: Threads) -> Baseline:
     pq = np.concatenate(frequencies) * (1 - np.concatenate(frequencies))
     factor = 1 - pq @ pq / pq.sum() if pq.any() else 1
     called = np.maximum(genotypes.n_variants - missing, 1)
-    return Baseline(factor * heterozygous / called, called)
+    return Baseline(factor * heterozygous / called, called, np.maximum(heterozygous, 1) ** -0.5)
 
 
 def find_relatives(
@@ -92,5 +93,7 @@ def _close_distances(
     if baseline:
         typical = baseline.distance
         noise = noise * np.sqrt(np.median(baseline.called) / baseline.called)
+        # Both samples' baselines would have to be too high, so each needs half the margin.
+        noise = np.maximum(noise, baseline.error / 2)
     closer = np.maximum(_CLOSER, RARE_DEVIATION * noise)
     return np.maximum((1 - closer) * typical, _DUPLICATE * nearby)

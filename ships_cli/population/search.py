@@ -10,7 +10,7 @@ from ships_cli.population.outliers import find_outliers
 from ships_cli.population.splitting import Splitter
 
 SMALLEST = 3  # fewer samples show no spread of their own
-_PROMISING = 1.1  # times the noise edge; below it, the best cut is no better than chance
+_PROMISING = 1.05  # times the noise edge; below it, the best cut is no better than chance
 _ROUNDS = 4
 _PASSES = 10
 _NEW_LEAVES = 512  # in one round; this bounds the tables over pairs of leaves
@@ -57,7 +57,7 @@ def _search(
 def _settled(split: Splitter, labels: np.ndarray, core: np.ndarray, n_snps: int | None) -> Groups:
     groups = Groups(split.similarity, labels)
     reassign(groups, core)
-    while _rejoin(groups, n_snps):
+    while rejoin(groups, n_snps):
         reassign(groups, core)
     return groups
 
@@ -97,7 +97,7 @@ def reassign(groups: Groups, core: np.ndarray) -> None:
             return
 
 
-def _rejoin(groups: Groups, n_snps: int | None) -> bool:
+def rejoin(groups: Groups, n_snps: int | None) -> bool:
     """Merge groups that are not distinct, where each is the other's nearest such group."""
     pairs = Pairs.of(groups, n_snps)
     distance = np.where(pairs.distinct, np.inf, pairs.distance)

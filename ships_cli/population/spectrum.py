@@ -1,4 +1,4 @@
-"""The leading eigenvectors of a symmetric operator."""
+"""The leading eigenvector of a symmetric operator."""
 
 import math
 from collections.abc import Callable
@@ -8,16 +8,15 @@ import numpy as np
 _STEPS_PER_CHECK = 5
 
 
-def leading_eigenpairs(
+def leading_eigenpair(
     apply: Callable[[np.ndarray], np.ndarray],
     n: int,
-    count: int = 1,
     tolerance: float = 1e-3,
     max_steps: int = 100,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The largest eigenvalues, falling, and their eigenvectors as rows, by Lanczos iteration.
+) -> tuple[float, np.ndarray]:
+    """The largest eigenvalue and its eigenvector, by Lanczos iteration.
 
-    It stops when the first pair's residual is below `tolerance` times the spread of the spectrum.
+    It stops when the residual is below `tolerance` times the spread of the spectrum.
     """
     steps = min(n, max_steps)
     basis = np.empty((steps, n))
@@ -37,4 +36,4 @@ def leading_eigenpairs(
             values, vectors = np.linalg.eigh(projected[: step + 1, : step + 1])
             if finished or length * abs(vectors[-1, -1]) <= tolerance * (values[-1] - values[0]):
                 break
-    return values[::-1][:count], vectors[:, ::-1][:, :count].T @ known
+    return float(values[-1]), vectors[:, -1] @ known

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ships_cli.parallel import SERIAL, Threads
-from ships_cli.population.evidence import TINY, noise_edge, residual_squares
-from ships_cli.population.groups import Groups
+from ships_cli.population.evidence import TINY, noise_edge
+from ships_cli.population.groups import Groups, residual_squares
 from ships_cli.population.matrices import block
 from ships_cli.population.mixture import fit_mixture, two_means
-from ships_cli.population.spectrum import leading_eigenpairs
+from ships_cli.population.spectrum import leading_eigenpair
 
 # Enough for any eigenvalue that clears the edge; reassignment polishes the rest.
 _MAX_STEPS = 30
@@ -60,10 +60,10 @@ def _split(similarity: np.ndarray) -> tuple[np.ndarray, float]:
         product = similarity @ vector.astype(np.float32) - diagonal * vector
         return (product - product.sum() / n) / 2
 
-    value, vector = (first[0] for first in leading_eigenpairs(apply, n, 1, _TOLERANCE, _MAX_STEPS))
+    value, vector = leading_eigenpair(apply, n, _TOLERANCE, _MAX_STEPS)
     noise = np.sqrt(max(squares - value**2, 0) / (n * (n - 3)))
     edge = noise_edge(n, noise, max(level.mean(), noise / _MOST_NOISE))
     side = fit_mixture(vector, True)[0] > 0.5
     if side.all() or not side.any():
         side = two_means(vector)
-    return side, float(value / max(edge, TINY))
+    return side, value / max(float(edge), TINY)

@@ -48,6 +48,13 @@ def has_vector_popcount() -> bool:
     return cpu.exists() and "avx512_vpopcntdq" in cpu.read_text()
 
 
+def has_slow_blas() -> bool:
+    """Debian links PLINK 2 and R to the reference BLAS unless a tuned one is installed."""
+    folders = [*os.environ.get("LD_LIBRARY_PATH", "").split(":"), *Path("/usr/lib").glob("*-gnu")]
+    found = [path for folder in folders if (path := Path(folder, "libblas.so.3")).exists()]
+    return bool(found) and found[0].resolve().parent.name == "blas"
+
+
 def verdicts(case: Case, outcome: Outcome) -> list[tuple[str, bool]]:
     """Each target in words, and whether it was met."""
     ours, against = outcome.ours, outcome.against
@@ -81,7 +88,9 @@ def describe(case: Case, outcome: Outcome) -> str:
     if ours.stages:
         stages = {**ours.stages, "start-up and the rest": ours.seconds - sum(ours.stages.values())}
         details.append(", ".join(f"{name} {seconds:.2f}" for name, seconds in stages.items()))
-    details += outcome.check.splitlines()[:1]
+    details += outcome.check.expandtabs(1).splitlines()[:1]
+    if case.quote_peer:
+        details += against.output.splitlines()[-1:]
     return "\n    ".join([line, *details])
 
 
@@ -99,6 +108,11 @@ def main() -> int:
     inputs = Inputs(options.work.resolve(), panels, options.shrink)
     bench = Bench(inputs, options.threads, options.repeats, options.bigsnpr)
     print(f"{options.threads} threads; AVX-512 VPOPCNTDQ: {has_vector_popcount()}", flush=True)
+    if has_slow_blas():
+        print(
+            "Warning: the peers have only the reference BLAS, which makes plink2 --pca many times"
+        )
+        print("slower and the ratios unfair. Install libopenblas0-pthread.", flush=True)
     missed, failed, skipped = [], [], []
     for case in cases:
         try:

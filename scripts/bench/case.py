@@ -21,6 +21,7 @@ class Case:
     megabytes: float | None = None
     setup: tuple[str, ...] = ()
     check: str | None = None  # run last, untimed; the first line of its output is shown
+    quote_peer: bool = False  # show the last line of its output
     prints: bool = False  # the command measures for itself: show its output, not its time
     environment: dict[str, str] = field(default_factory=dict)
     cold: bool = False  # start each run with no compiled code

@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from scripts.bench.case import Case
@@ -33,7 +33,8 @@ class FailedError(Exception):
 class Timing:
     seconds: float
     megabytes: float
-    stages: dict[str, float] = field(default_factory=dict)
+    stages: dict[str, float]
+    output: str
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Bench:
                 self.arguments(template, Path())
 
     def output(self, case: Case) -> str:
-        return self._run(case.command, self.inputs.work / "out", case.environment)[1]
+        return self._run(case.command, self.inputs.work / "out", case.environment).output
 
     def measure(self, case: Case) -> Outcome:
         self.prepare(case)
@@ -85,7 +86,7 @@ class Bench:
                     ours.append(self._ours(case, out))
                 if case.against and (repeat == 0 or against[0].seconds < _LONG_SECONDS):
                     against.append(self._warm(case.against, out, {}))
-            check = self._run(case.check, out, {})[1] if case.check else ""
+            check = self._run(case.check, out, {}).output if case.check else ""
         return Outcome(_median(ours), _median(against) if against else None, check)
 
     def _ours(self, case: Case, out: Path) -> Timing:
@@ -93,18 +94,16 @@ class Bench:
             return self._warm(case.command, out, case.environment)
         empty = out.with_name("compiled")
         shutil.rmtree(empty, ignore_errors=True)
-        return self._run(case.command, out, {"NUMBA_CACHE_DIR": str(empty)})[0]
+        return self._run(case.command, out, {"NUMBA_CACHE_DIR": str(empty)})
 
     def _warm(self, template: str, out: Path, environment: dict[str, str]) -> Timing:
         """A run that had to compile something is done again."""
         cache = self.inputs.work / "compiled"
         before = set(cache.rglob("*"))
-        timing = self._run(template, out, environment)[0]
-        return (
-            timing if set(cache.rglob("*")) == before else self._run(template, out, environment)[0]
-        )
+        timing = self._run(template, out, environment)
+        return timing if set(cache.rglob("*")) == before else self._run(template, out, environment)
 
-    def _run(self, template: str, out: Path, environment: dict[str, str]) -> tuple[Timing, str]:
+    def _run(self, template: str, out: Path, environment: dict[str, str]) -> Timing:
         arguments = self.arguments(template, out)
         variables = {
             **os.environ,
@@ -131,7 +130,7 @@ class Bench:
         for path, _ in _records(out) - earlier:
             stages |= json.loads(path.read_text()).get("stage_seconds", {})
         peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        return Timing(seconds, peak_bytes / 1e6, stages), output
+        return Timing(seconds, peak_bytes / 1e6, stages, output)
 
 
 def _records(out: Path) -> set[tuple[Path, int]]:
@@ -142,4 +141,4 @@ def _median(timings: list[Timing]) -> Timing:
     """The run of median time, with the largest peak memory of any."""
     seconds = statistics.median_low(timing.seconds for timing in timings)
     middle = next(timing for timing in timings if timing.seconds == seconds)
-    return Timing(seconds, max(timing.megabytes for timing in timings), middle.stages)
+    return replace(middle, megabytes=max(timing.megabytes for timing in timings))

@@ -9,7 +9,7 @@ _REGIONS = "--select independent --band 1000 --r2-floor 0.02 --min-size 100 --ma
 
 
 def _truth(name: str) -> str:
-    return f"ships compare {{out}}.clusters.tsv {{{name}}}.labels.tsv"
+    return f"ships compare {{out}}.clusters.tsv {{{name}}}.labels.tsv --quiet"
 
 
 PEERS = [
@@ -76,7 +76,15 @@ PEERS = [
         setup=(ships("ld-blocks --bfile {study} --band 100"),),
         seconds=1.5,
     ),
-    Case("assoc", ships("assoc --bfile {gwas}"), megabytes=2000),
+    Case(
+        "assoc",
+        ships("assoc --bfile {gwas}"),
+        "{python} {here}/../peer_skglm.py {gwas} {out}.assoc {out}.blocks --limit 300",
+        times_faster=5,
+        megabytes=2000,
+        setup=(ships("ld-blocks --bfile {gwas}"),),
+        quote_peer=True,  # it says whether it finished; if not, the ratio is a lower bound
+    ),
     Case(
         "report-1000-genomes",
         "ships report {out} --labels {kg_phase3}.labels.tsv",

@@ -20,9 +20,9 @@ def _report_afterwards(analysis: Command) -> Command:
     def with_report(report: bool, **options: Any) -> None:
         analysis(**options)
         if report:
-            from ships_cli.workflows.report import report as draw
+            from ships_cli.workflows.report import write_report
 
-            draw(options["out"], threads=options.get("threads"))
+            write_report(options["out"], threads=options.get("threads"))
 
     return with_report
 
@@ -52,6 +52,6 @@ report_option = stacked(
 @run_options
 def command(bfile: tuple[str, ...], pfile: tuple[str, ...], **options: Any) -> None:
     """Draw the results saved under OUT as one HTML page, with each figure as PNG and PDF."""
-    from ships_cli.workflows.report import report
+    from ships_cli.workflows.report import write_report
 
-    report(genotypes=filesets(bfile, pfile) or None, **options)
+    write_report(genotypes=filesets(bfile, pfile) or None, **options)

@@ -27,7 +27,7 @@ class ReportResult:
     figures: dict[str, Path]  # each PNG by name; its PDF lies beside it
 
 
-def report(
+def write_report(
     results: PathLike,
     out: PathLike | None = None,
     *,

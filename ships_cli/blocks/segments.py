@@ -12,8 +12,7 @@ from ships_cli.blocks.tree import Tree
 from ships_cli.blocks.ward import ward
 from ships_cli.gap import GapCurve
 
-# The default band is the whole matrix up to this many entries, and never under the least width.
-_BAND_ENTRIES, _LEAST_WIDTH = 1 << 26, 500
+_LARGEST_WHOLE, _WIDTH_BEYOND = 8192, 1000  # of the default band
 # Neighbours must be this much above average to show that a zero diagonal was merely blanked.
 _NEIGHBOUR_EXCESS = 1.2
 # The largest of many gaps is a few standard errors high by luck.
@@ -21,7 +20,7 @@ _LEAST_GAP_ERRORS = 5
 
 
 def default_width(n_items: int) -> int:
-    return max(_LEAST_WIDTH, _BAND_ENTRIES // n_items)
+    return n_items if n_items <= _LARGEST_WHOLE else _WIDTH_BEYOND
 
 
 def looks_like_distances(raw: np.ndarray) -> bool:

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from ships_cli.cli.cut_options import count_options, cut_option, select_option
+from ships_cli.cli.cut_options import TREE_RULES, count_options, cut_option
 from ships_cli.cli.options import FILE, example, grouped, out_option, run_options
 
 
@@ -49,7 +49,12 @@ from ships_cli.cli.options import FILE, example, grouped, out_option, run_option
 @click.option(
     "--band", type=int, metavar="N", help="Compare bins up to N apart. Default: all, to 8,192 bins."
 )
-@select_option("broken-stick", "slope", "gap")
+@grouped(
+    "Cut",
+    "--select",
+    "Rule for the number of segments. Default: gap with --log, else broken-stick.",
+    type=click.Choice(TREE_RULES),
+)
 @count_options
 @cut_option("--min-similarity", "Take the largest segments whose mean reaches this.", float, "S")
 @run_options

@@ -53,7 +53,8 @@ def segment(
     if band is not None and band < 1:
         raise InputError(f"--band must be at least 1, not {band}.")
     if select is None and k is None and fraction is None and min_similarity is None:
-        select = "broken-stick"
+        # Contacts decay with distance inside a domain too, and only the gap's null knows that.
+        select = "gap" if log else "broken-stick"
     cut = Cut(select, k, fraction, max_size=max_size, max_kb=max_kb)
 
     with start_run("segments", out, shared) as run:
@@ -150,13 +151,13 @@ class _Job:
             tree = similarity.tree()
         bins = self.source.bins.iloc[items]
         start, end = bins.START.to_numpy(), bins.END.to_numpy()
-        k, gap = 1, None
-        if self.cut.select == "gap":
+        count, k, gap = replace(self.cut, max_size=None, max_kb=None), 1, None
+        if count.select == "gap":
             curve, k = similarity.gap(tree, self.run.seed)
             gap = curve.table(k)
             gap.insert(0, "CHR", name)
-        elif self.cut.select or self.cut.k or self.cut.fraction:
-            k = len(cut_tree(tree, replace(self.cut, max_size=None, max_kb=None)))
+        elif count != Cut():
+            k = len(cut_tree(tree, count))
         # Unlike LD, a similarity has any scale; unlike a SNP, a bin has a length.
         accepted = np.arange(tree.n_items - 1) < tree.n_items - k
         if self.min_similarity is not None:

@@ -57,6 +57,16 @@ def test_noise_is_one_segment(select):
     assert len(segment(np.eye(150) + (noise + noise.T) / 2, select=select).segments) == 1
 
 
+def test_the_default_finds_contact_domains_despite_the_decay_inside_them():
+    rng = np.random.default_rng(0)
+    domain = np.repeat(np.arange(20), rng.integers(20, 60, 20))
+    distance = np.abs(np.subtract.outer(range(len(domain)), range(len(domain))))
+    contacts = np.triu(rng.poisson(100 / (1 + distance) * (1 + 2 * (domain[:, None] == domain))))
+    found = segment(contacts, log=True).segments
+    assert 18 <= len(found) <= 20
+    assert set(found.START[1:]) <= set(np.flatnonzero(np.diff(domain)) + 1)
+
+
 def test_distances_are_recognised_but_a_blanked_diagonal_is_not():
     assert segment(1 - planted()).segments.NBINS.tolist() == SIZES
     assert segment(1 - planted(), band=15).segments.NBINS.tolist() == SIZES

@@ -55,8 +55,7 @@ def cheapest_splits(
     crossing, linkage = np.zeros(n_snps + 1), np.zeros(n_snps)
     recent_cost = np.zeros((min_size, n_layers))
     recent_link = np.zeros((min_size, n_layers), dtype=np.int32)
-    queue_shape = (n_layers, 1 << (max_size - min_size + 1).bit_length())
-    queues = np.empty(queue_shape, np.int32), np.empty(queue_shape), np.empty(queue_shape, np.int32)
+    queues = [np.zeros((n_layers, 1), kind) for kind in (np.int32, np.float64, np.int32)]
     layers = np.tile(np.array([0, 0, -1, -1]), (n_layers, 1))
     rows_per_call = min(n_snps, max(1, _CELLS_PER_CALL // n_layers))
     scratch = np.empty((rows_per_call * n_layers, 2), dtype=np.int32)
@@ -67,9 +66,13 @@ def cheapest_splits(
     for tile in tiles:
         for span in spans(len(tile), rows_per_call):
             rows = tile[span]
+            longest = (layers[:, 1] - layers[:, 0]).max() + len(rows)
+            while queues[0].shape[1] <= min(longest, max_size - min_size + 1):
+                queues = [np.tile(ring, 2) for ring in queues]  # entries stay valid in both halves
             written = advance_splits(
                 rows, done, floor, min_size, max_size, useful_counts, spanning, paid, crossing,
-                linkage, recent_cost, recent_link, *queues, layers, scratch, n_links,
+                linkage, recent_cost, recent_link, queues[0], queues[1], queues[2], layers,
+                scratch, n_links,
             )  # fmt: skip
             links.append(scratch[:written].copy())
             done += len(rows)

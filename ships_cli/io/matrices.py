@@ -18,7 +18,8 @@ UNNAMED = "matrix"  # the chromosome of a matrix without bins
 
 # Triplets whose indices share a factor this large give base pairs, as Juicer's do.
 _LEAST_BIN_SIZE = 100
-_MOST_ITEMS = 50_000_000
+# Indices far beyond the number of triplets are positions or a slip, not bin numbers.
+_SPARE_BINS = 1_000_000
 _TRIPLET_COLUMNS = ("bin1_id bin1 row", "bin2_id bin2 col column", "count counts value")
 
 
@@ -117,7 +118,7 @@ def _dense_text(text: matrix_text.Table, bins: pd.DataFrame | None) -> Matrix:
     located = spare == 3 and _are_intervals(cells[:, 1 - named : 3 - named])
     if located and bins is None:
         bins = matrix_text.bins_of(text.path, labels)
-    if located or (spare == 1 and not named and _count_up(cells[:, 0])):
+    if located or (spare == 1 and not named and (any(text.header) or _count_up(cells[:, 0]))):
         cells = cells[:, -len(cells) :]
     elif len(cells) == cells.shape[1] + 1 and _count_up(cells[0]):
         cells = cells[1:]
@@ -154,12 +155,12 @@ def _triplets(
     if first is None:
         first = 0 if size > 1 else _first_bin(text, indices, bins)
     indices = indices // size - first
-    count = _MOST_ITEMS if bins is None else len(bins)
+    count = indices.size + _SPARE_BINS if bins is None else len(bins)
     outside = ((indices < 0) | (indices >= count)).any(axis=1)
     if outside.any():
         raise InputError(
             f"{text.path}, line {lines[outside.argmax()]}: a bin number is outside {first} to "
-            f"{first + count - 1}. Check --bins and --first-bin."
+            f"{first + count - 1}. Number the bins consecutively, and check --bins and --first-bin."
         )
     pairs = indices[:, 0], indices[:, 1], numbers[:, 2]
     store = PairStore(text.path, lambda items, width: [pairs], first, size)

@@ -43,6 +43,7 @@ LAYOUTS = {
     "numbered by pandas": FRAME.to_csv(),
     "numbered under a named corner": FRAME.to_csv(index_label="bin"),
     "numbered as R writes them": FRAME.to_csv(sep="\t", index_label=False),
+    "numbers as names": pd.DataFrame(MATRIX, *[[7, 3, 9, 1, 4, 2]] * 2).to_csv(),
     "numbered columns": FRAME.to_csv(index=False),
     "numbered rows": FRAME.to_csv(header=False),
     "decimal commas": NAMED.to_csv(sep=";", decimal=","),

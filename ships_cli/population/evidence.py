@@ -22,7 +22,7 @@ _HALVED_EVEN_CLINE = 3.46
 _SEPARATION_ERROR = 3.0
 _CLINE_ERROR = 11.0  # along a known axis the cloud is likely, and a cut fitted to it looks sharp
 # So few samples beside so many more, and no more alike than this, can be one extended family.
-_FAMILY_SIZE = 8
+FAMILY_SIZE = 8
 _FAMILY_RATIO = 4
 _FAMILY_RELATEDNESS = 2 * 0.088
 
@@ -47,7 +47,8 @@ class Pairs:
     separation_needed: np.ndarray
 
     @classmethod
-    def of(cls, groups: Groups, n_snps: int | None) -> "Pairs":
+    def of(cls, groups: Groups, n_snps: int | None, beyond: np.ndarray | None = None) -> "Pairs":
+        """`beyond` has the distances from the groups' centres (rows) to those of other groups."""
         size, own_spread = groups.size, groups.spread
         n, product = size[:, None] + size, np.outer(size, size)
         distance = groups.between()
@@ -62,12 +63,13 @@ class Pairs:
         chance = noise_edge(n, noise, spread) * (_BEST_CUT + _SMALL_SAMPLE / n + allowance)
 
         smaller = np.minimum(size[:, None], size)
-        family = (smaller < _FAMILY_SIZE) & (n - smaller > _FAMILY_RATIO * smaller)
+        family = (smaller < FAMILY_SIZE) & (n - smaller > _FAMILY_RATIO * smaller)
         chance = np.maximum(chance, family * _FAMILY_RELATEDNESS * spread * product / n) + TINY
         needed = _HALVED_GAUSSIAN + _SEPARATION_ERROR / np.sqrt(n)
         strict = np.maximum(_HALVED_GAUSSIAN + _CLINE_ERROR / np.sqrt(n), _HALVED_EVEN_CLINE)
         in_doubt = (separation > needed) & (separation < strict)
-        needed = np.where(_in_line(distance, in_doubt), strict, needed)
+        to_all = distance if beyond is None else np.hstack([distance, beyond])
+        needed = np.where(_in_line(to_all, in_doubt), strict, needed)
         return cls(distance, spread, chance, distance * product / n / chance, separation, needed)
 
     @property

@@ -8,8 +8,7 @@ import numpy as np
 from ships_cli.gap import GapCurve
 from ships_cli.population.evidence import Pairs
 from ships_cli.population.groups import UNPLACED, Groups
-from ships_cli.population.matrices import block
-from ships_cli.population.search import reassign
+from ships_cli.population.search import try_split
 from ships_cli.population.splitting import Splitter
 from ships_cli.population.tree import Tree, prune
 
@@ -51,7 +50,7 @@ class Hierarchy:
     """
 
     def __init__(self, groups: Groups, n_snps: int | None, judged_on: Groups | None = None) -> None:
-        self._n_snps, self._shaping = n_snps, groups.labels != UNPLACED
+        self._groups, self._n_snps = groups, n_snps
         self._parent, self._records = [-1], [SplitRecord()]
         judged_on = judged_on or groups
         pairs, size = Pairs.of(judged_on, n_snps), judged_on.size
@@ -85,30 +84,19 @@ class Hierarchy:
                     promise = split(self._basis(members)).promise - len(members) ** -0.5
                     heapq.heappush(waiting, (-promise, node, members))
             _, node, members = heapq.heappop(waiting)
-            side, record = self._refined_split(split, members)
+            side, size, pairs = try_split(
+                split, members, self._basis(members), self._groups, self._n_snps
+            )
+            record = SplitRecord.of(pairs, size, np.array([0]), np.array([1]), kept=False)
+            if size.min() < 2 or size.sum() < 5:  # no noise can be measured
+                record = SplitRecord(0, null_gain=record.null_gain, null_error=record.null_error)
             fresh = list(self._divide(node, record))
             self._leaf_of[members] = np.take(fresh, side)
 
     def _basis(self, members: np.ndarray) -> np.ndarray:
         """Relatives and outliers shape a split only where nobody else is left."""
-        shaping = members[self._shaping[members]]
+        shaping = members[self._groups.labels[members] != UNPLACED]
         return shaping if len(shaping) > 1 else members
-
-    def _refined_split(
-        self, split: Splitter, members: np.ndarray
-    ) -> tuple[np.ndarray, SplitRecord]:
-        similarity = block(split.similarity, members, split.threads)
-        first, second = (np.isin(members, half) for half in split(self._basis(members)).halves)
-        proposed = np.select([first, second], [0, 1], UNPLACED)
-        halves = Groups(similarity, proposed)
-        reassign(halves, first | second)
-        if halves.count < 2:
-            halves = Groups(similarity, proposed)
-        pairs = Pairs.of(halves, self._n_snps)
-        record = SplitRecord.of(pairs, halves.size, np.array([0]), np.array([1]), kept=False)
-        if halves.size.min() < 2 or halves.size.sum() < 5:  # no noise can be measured
-            record = SplitRecord(0, null_gain=record.null_gain, null_error=record.null_error)
-        return halves.placed(), record
 
     def pruned(self, max_k: int) -> tuple[Tree, list[SplitRecord]]:
         """Splits are pruned by rising evidence, the kept ones last."""

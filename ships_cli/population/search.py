@@ -1,16 +1,19 @@
 """Find the populations: split generously, then reassign and rejoin until all are distinct."""
 
 import heapq
+from typing import NamedTuple
 
 import numpy as np
 
-from ships_cli.population.evidence import Pairs
+from ships_cli.population.evidence import FAMILY_SIZE, Pairs
 from ships_cli.population.groups import UNPLACED, Groups
+from ships_cli.population.matrices import block
 from ships_cli.population.outliers import find_outliers
 from ships_cli.population.splitting import Splitter
 
 SMALLEST = 3  # fewer samples show no spread of their own
 _PROMISING = 1.05  # times the noise edge; below it, the best cut is no better than chance
+_STRONG = 2.0  # evidence that outweighs the rejoining
 _ROUNDS = 4
 _PASSES = 10
 _NEW_LEAVES = 512  # in one round; this bounds the tables over pairs of leaves
@@ -51,7 +54,55 @@ def _search(
         groups = _settled(split, labels, core, n_snps)
         if groups.count == before:
             break
+    return _finish(groups, split, samples, core, n_snps)
+
+
+def _finish(
+    groups: Groups, split: Splitter, samples: np.ndarray, core: np.ndarray, n_snps: int | None
+) -> Groups:
+    """Rejoining can chain along a cline: part again any group whose halves are plainly distinct."""
+    labels, count = groups.placed(), groups.count
+    waiting = list(range(count))
+    while waiting:
+        group = waiting.pop()
+        members = samples[labels[samples] == group]
+        if len(members) < 2 * FAMILY_SIZE or split(members).promise <= _PROMISING:
+            continue
+        trial = try_split(split, members, members, groups, n_snps)
+        strong = trial.pairs.distinct[0, 1] and trial.pairs.evidence[0, 1] > _STRONG
+        if strong and trial.size.min() >= FAMILY_SIZE:
+            labels[members[trial.side == 1]] = count
+            waiting += [group, count]
+            count += 1
+    if count > groups.count:
+        groups = Groups(split.similarity, np.where(core, labels, UNPLACED))
+        reassign(groups, core)
     return groups
+
+
+class Trial(NamedTuple):
+    side: np.ndarray  # 0 or 1 for each member
+    size: np.ndarray  # of the halves, in the samples that shape them
+    pairs: Pairs
+
+
+def try_split(
+    split: Splitter, members: np.ndarray, basis: np.ndarray, around: Groups, n_snps: int | None
+) -> Trial:
+    """Divide `members` in two as those in `basis` suggest, and judge it beside the other groups."""
+    similarity = block(split.similarity, members, split.threads)
+    first, second = (np.isin(members, half) for half in split(basis).halves)
+    proposed = np.select([first, second], [0, 1], UNPLACED)
+    halves = Groups(similarity, proposed)
+    reassign(halves, first | second)
+    if halves.count < 2:
+        halves = Groups(similarity, proposed)
+    others = ~np.isin(np.arange(around.count), around.labels[members])
+    to_others = around.sums[np.ix_(others, members)].T / around.size[others] - around.spread[others]
+    beyond = [
+        to_others[halves.labels == half].mean(axis=0) - halves.spread[half] for half in (0, 1)
+    ]
+    return Trial(halves.placed(), halves.size, Pairs.of(halves, n_snps, np.array(beyond)))
 
 
 def _settled(split: Splitter, labels: np.ndarray, core: np.ndarray, n_snps: int | None) -> Groups:

@@ -23,6 +23,7 @@ FORMULAS = {
 
 _WINDOW_WORDS = 1 << 21  # of one plane, besides the SNPs that the band overlaps
 _READ_CALLS = CHUNK_CALLS // 8  # packed while still in the cache
+_FEWEST_READ = 64  # SNPs: each read also has a cost for every sample
 _TASK_WORD_PAIRS = 1 << 24
 _TILE_VALUES = 1 << 23
 
@@ -32,7 +33,7 @@ class Band:
     """values[i, d - 1] is the LD of SNPs i and i + d for d up to reach[i], and 0 beyond.
 
     Whatever the statistic, `evidence` holds a chi-square against independence for the first few
-    lags, in the same layout, and `edge` the largest genotype r² among each row's last lags.
+    lags, in the same layout, and `edge` marks rows with strong genotype r² in their last lags.
     """
 
     values: np.ndarray
@@ -58,7 +59,8 @@ def band_bytes(n_snps: int, n_samples: int, width: int) -> int:
     """The memory that `ld_band` needs."""
     n_words = _words(n_samples)
     held = min(n_snps, _window(n_words, width) + width)
-    return 4 * n_snps * (width + counting.NEAR_LAGS + 2) + held * n_words * (8 * N_PLANES + 4)
+    streamed = held * n_words * (8 * N_PLANES + 4) + 2 * min(n_snps, _FEWEST_READ) * n_samples
+    return 4 * n_snps * (width + counting.NEAR_LAGS + 2) + streamed
 
 
 def _weigh_haploids(calls: np.ndarray, haploid: np.ndarray) -> np.ndarray:
@@ -91,7 +93,7 @@ def ld_band(
         np.zeros((n_snps, width), np.float32),
         limit if reach is None else np.minimum(limit, reach).astype(np.int32),
         np.zeros((n_snps * annotate, counting.NEAR_LAGS), np.float32),
-        np.zeros(n_snps * annotate, np.float32),
+        np.zeros(n_snps * annotate, np.bool_),
     )
 
     # A ring holds the planes of one window of rows and of the SNPs that they reach.
@@ -120,7 +122,7 @@ def ld_band(
     loaded = 0
     for rows in spans(n_snps, window):
         needed = min(rows.stop + overlap, n_snps)
-        threads.run(load, _pieces(loaded, needed, _READ_CALLS // n_samples))
+        threads.run(load, _pieces(loaded, needed, max(_READ_CALLS // n_samples, _FEWEST_READ)))
         loaded = needed
         threads.run(fill, _pieces(rows.start, rows.stop, _TASK_WORD_PAIRS // (n_words * width + 1)))
     if haploid is not None:

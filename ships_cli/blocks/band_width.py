@@ -15,8 +15,8 @@ AUTOMATIC_WIDTHS = (100, 150, 200, 300, 500, 700, 1000)
 _WHOLE_SNPS = 300  # up to here, all pairs cost less than measuring the decay would
 _DECAYED = 0.05  # of the LD between near neighbours
 _PROBES, _PROBE_RUN, _PROBE_SAMPLES = 256, 4, 1024
+_MOST_BACKGROUND = 0.02
 
-STRONG_R2 = 0.5
 _LEAST_STRONG_SNPS = 10
 
 
@@ -52,7 +52,7 @@ class ReachTask:
         sizes = np.diff(chromosome.edges)
         widths = np.minimum(sizes - 1, min(settings.snps or sizes.max(), sizes.max()))
         if settings.snps is None and settings.kb is None:
-            for index in np.flatnonzero(sizes > _WHOLE_SNPS):
+            for index in np.flatnonzero(sizes > _WHOLE_SNPS).tolist():
                 one = chromosome.take_chromosomes(index, index + 1)
                 widths[index] = _automatic_width(one, threads)
         reach = np.minimum(np.repeat(widths, sizes), np.repeat(sizes, sizes) - 1 - ranks(sizes))
@@ -71,9 +71,10 @@ def _automatic_width(chromosome: Chromosome, threads: Threads) -> int:
     chromosome = chromosome.take_samples(
         slice(None, None, -(-chromosome.genotypes.n_samples // _PROBE_SAMPLES))
     )
-    background = 1 / max(chromosome.genotypes.n_samples - 1, 1)
-    if n_snps > 4 * widest:  # population structure and kinship raise r² at any distance
-        background = _probe(chromosome, n_snps // 2, threads).mean()
+    # Population structure and kinship raise r² at any distance.
+    background = _probe(chromosome, n_snps // 2, threads).mean()
+    if n_snps < 4 * widest:  # too short to be sure that its halves are unlinked
+        background = min(background, 1 / chromosome.genotypes.n_samples + _MOST_BACKGROUND)
     near = _probe(chromosome, _PROBE_RUN, threads).mean() - background
     for width in AUTOMATIC_WIDTHS[:-1]:
         if width + 2 * _PROBE_RUN > n_snps:
@@ -100,7 +101,7 @@ def _probe(chromosome: Chromosome, lag: int, threads: Threads) -> np.ndarray:
 
 def overreaching(band: Band, edges: np.ndarray) -> list[tuple[int, int]]:
     """First and last SNP of each stretch where many SNPs have strong LD at the edge of the band."""
-    rows = (band.edge >= STRONG_R2).nonzero()[0]
+    rows = np.flatnonzero(band.edge)
     rows = rows[rows + band.reach[rows] < edges[edges.searchsorted(rows, "right")] - 1]
     if len(rows) < _LEAST_STRONG_SNPS:
         return []

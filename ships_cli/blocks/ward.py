@@ -30,10 +30,10 @@ def ward(
     reach = full_reach(n_items, width) if reach is None else reach
     edges = np.array([0, n_items]) if edges is None else edges
     n_merges = n_items - (len(edges) - 1)
-    links = np.empty((n_items + 1, 3), np.int32)
+    links = np.empty((n_items + 1, 3), np.int64)
     sums = np.zeros((n_items, 5))
     sums[:, SELF] = 1 if diagonal is None else diagonal
-    heap, keys = np.empty(n_items, np.int32), np.empty(n_items)
+    heap, keys = np.empty(n_items, np.int64), np.empty(n_items)
     ranges, merged = np.empty((3, n_merges), np.int64), np.empty((3, n_merges))
     for steps in spans(n_merges, _STEPS_PER_CALL):
         merge_steps(

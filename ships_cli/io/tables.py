@@ -70,7 +70,7 @@ def split_lines(lines: Sequence[str], delimiter: str, unquote: bool = True) -> I
         edge = rf"(?={delimiter}|$)"
         quoted_field = re.compile(rf"(?:^|{delimiter})( *{_QUOTED} *{edge}|[^{delimiter}]*)")
     for number, line in enumerate(lines, 1):
-        if not line.strip(PADDING + ',;"\x1a') or line.startswith(("##", "# ")):
+        if not holds_data(line):
             continue
         if unquote and '"' in line:
             padded = line if delimiter == BLANKS else " " + line  # keeps an empty first field
@@ -80,6 +80,11 @@ def split_lines(lines: Sequence[str], delimiter: str, unquote: bool = True) -> I
         else:
             fields = line.split(delimiter)
         yield Row(number, [field.strip(PADDING) for field in fields])
+
+
+def holds_data(line: str) -> bool:
+    """Not a comment, nor blank, nor a spreadsheet's empty row."""
+    return bool(line.strip(PADDING + ',;"\x1a')) and not line.startswith(("##", "# "))
 
 
 def unquoted(field: str) -> str:

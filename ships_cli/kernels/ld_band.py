@@ -21,6 +21,7 @@ from ships_cli.kernels.simd import (
 
 GENOTYPE_R2, HAPLOTYPE_R2, D_PRIME = 0, 1, 2
 NEAR_LAGS = LANES
+STRONG_R2, _BEYOND_CHANCE = 0.5, 18.0
 
 # Scratch tiles. A word of the first three holds two counts, of 32 bits each.
 _TILE = LANES * LANES
@@ -123,7 +124,7 @@ def fill_band(
     """Fill rows `start` (a multiple of 8) to `stop`; SNP i is in group i // 8 % len(planes).
 
     Whatever the statistic, `evidence` gets a chi-square for each of the nearest lags, and `edge`
-    the largest genotype r² among the last lags; unless both are empty.
+    marks rows with a strong genotype r² among the last lags; unless both are empty.
     """
     annotate = len(edge) > 0
     margin = LANES if annotate else 0
@@ -180,9 +181,13 @@ def fill_band(
                 store(lanes, 3 * LANES, where(variances > 0.0, skew, 0.0))
                 edge_lag = reach[row] - min(LANES, 1 + reach[row] // 8)
                 for k in inside:
-                    if lag + k < NEAR_LAGS:
-                        evidence[row, lag + k] = _evidence(
+                    near = lag + k < NEAR_LAGS
+                    far = lag + k >= edge_lag and lanes[LANES + k] >= STRONG_R2
+                    if near or far:
+                        chi2 = _evidence(
                             lanes[LANES + k], lanes[2 * LANES + k], lanes[3 * LANES + k]
                         )
-                    if lag + k >= edge_lag:
-                        edge[row] = max(edge[row], lanes[LANES + k])
+                        if near:
+                            evidence[row, lag + k] = chi2
+                        if far and chi2 > _BEYOND_CHANCE:
+                            edge[row] = True

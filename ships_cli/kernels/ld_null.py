@@ -1,6 +1,7 @@
 """Genotypes without LD, and the evidence of LD inside clusters."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -9,13 +10,13 @@ from ships_cli.kernels.jit import helper, kernel
 
 
 @helper
-def _below(state: np.uint64, limit: int) -> int:
+def _below(state: Any, limit: int) -> Any:
     return np.int64((scramble(state) >> np.uint64(32)) * np.uint64(limit) >> np.uint64(32))
 
 
 @kernel
 def permute_snps(
-    calls: np.ndarray, ranks: np.ndarray, first: int, stop: int, key: np.uint64, sets: np.ndarray
+    calls: np.ndarray, ranks: np.ndarray, first: int, stop: int, key: Any, sets: np.ndarray
 ) -> None:
     """Fill columns first..stop of each of `sets` with every SNP's calls in a random order.
 

@@ -65,7 +65,8 @@ def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), args)
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any, count: int) -> Any:
+def _address(context: Any, builder: Any, kind: Any, args: Any, count: int) -> Any:
+    array, offset = args[:2]
     first = builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
     return builder.bitcast(
         first, ir.VectorType(context.get_data_type(kind.dtype), count).as_pointer()
@@ -149,7 +150,7 @@ def load(typing: Any, array: Any, offset: Any) -> Any:
     kind = _kind_for(array.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = builder.load(_address(context, builder, array, *args, LANES), align=1)
+        vector = builder.load(_address(context, builder, array, args, LANES), align=1)
         narrow = array.dtype == types.float32
         return builder.fpext(vector, context.get_value_type(kind)) if narrow else vector
 
@@ -189,7 +190,7 @@ def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
         value = args[2]
         if array.dtype == types.float32:
             value = builder.fptrunc(value, ir.VectorType(ir.FloatType(), LANES))
-        builder.store(value, _address(context, builder, array, *args[:2], LANES), align=1)
+        builder.store(value, _address(context, builder, array, args, LANES), align=1)
         return context.get_dummy_value()
 
     return types.none(array, types.intp, vector), emit
@@ -200,7 +201,7 @@ def equal_bits(typing: Any, array: Any, offset: Any, value: Any) -> Any:
     """A word with a bit set for each of 64 bytes that equals `value`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        found = builder.load(_address(context, builder, array, *args[:2], 64), align=1)
+        found = builder.load(_address(context, builder, array, args, 64), align=1)
         wanted = _repeat(builder, builder.trunc(args[2], ir.IntType(8)), 64)
         return builder.bitcast(builder.icmp_signed("==", found, wanted), _WORD)
 

@@ -78,7 +78,7 @@ def _put_real(out: np.ndarray, at: int, value: float) -> int:
     end -= out[end - 1] == _POINT
     if exponent < -4:
         out[end], out[end + 1] = _E, _MINUS
-        end = _put_digits(out, end + 2, -exponent, np.int64(2))
+        end = _put_digits(out, end + 2, -exponent, 2)
     return end
 
 
@@ -96,7 +96,7 @@ def format_rows(
     `integers` and `reals` are one array (columns, rows), seen as either type. The cells of a TEXT
     column follow each other in `text` from the column's cursor, each ended by a zero byte.
     """
-    at = np.int64(0)
+    at = 0
     for row in range(reals.shape[1]):
         for column in range(len(kinds)):
             if kinds[column] == INTEGER:

@@ -115,8 +115,8 @@ def merge_steps(
                     sums[boundary, ACROSS], sums[boundary, ACROSS_PAIRS] = band[boundary - 1, 0], 1
                 key = _height(links, sums, boundary)
                 _settle(heap, keys, links, boundary - first, boundary - first - 1, boundary, key)
-        boundary, size = np.int64(heap[0]), end - chromosome - 2 - step
-        start, stop = np.int64(links[boundary, BEFORE]), np.int64(links[boundary, AFTER])
+        boundary, size = heap[0], end - chromosome - 2 - step
+        start, stop = links[boundary, BEFORE], links[boundary, AFTER]
         sums[start, SELF] += sums[boundary, SELF]
         sums[start, WITHIN] += sums[boundary, WITHIN] + sums[boundary, ACROSS]
         sums[start, WITHIN_PAIRS] += sums[boundary, WITHIN_PAIRS] + sums[boundary, ACROSS_PAIRS]
@@ -124,15 +124,15 @@ def merge_steps(
         values[0, step] = keys[0]
         values[1, step] = sums[start, WITHIN] / sums[start, WITHIN_PAIRS]
         values[2, step] = sums[boundary, ACROSS] / sums[boundary, ACROSS_PAIRS]
-        _settle(heap, keys, links, size, np.int64(0), np.int64(heap[size]), keys[size])
+        _settle(heap, keys, links, size, 0, heap[size], keys[size])
         links[start, AFTER], links[stop, BEFORE] = stop, start
         if start > first:
-            top = np.int64(links[start, BEFORE])
+            top = links[start, BEFORE]
             _add_rectangle(band, reach, top, start, boundary, stop, sums, start)
             key = _height(links, sums, start)
-            _settle(heap, keys, links, size, np.int64(links[start, PLACE]), start, key)
+            _settle(heap, keys, links, size, links[start, PLACE], start, key)
         if stop < end:
-            right = np.int64(links[stop, AFTER])
+            right = links[stop, AFTER]
             _add_rectangle(band, reach, start, boundary, stop, right, sums, stop)
             key = _height(links, sums, stop)
-            _settle(heap, keys, links, size, np.int64(links[stop, PLACE]), stop, key)
+            _settle(heap, keys, links, size, links[stop, PLACE], stop, key)

@@ -8,7 +8,7 @@ from typing import Unpack
 import numpy as np
 
 from ships_cli.blocks.band import Statistic
-from ships_cli.blocks.band_width import STRONG_R2, BandSettings, ReachTask
+from ships_cli.blocks.band_width import BandSettings, ReachTask
 from ships_cli.blocks.cuts import Cut, Select, block_means
 from ships_cli.blocks.independent import RegionLimits, plan_regions
 from ships_cli.blocks.layout import Chromosome, Layout
@@ -18,6 +18,7 @@ from ships_cli.blocks.tree import edges_of
 from ships_cli.errors import InputError
 from ships_cli.io.exports import check_formats
 from ships_cli.io.filesets import Cohort
+from ships_cli.kernels.ld_band import STRONG_R2
 from ships_cli.workflows.block_bootstrap import bootstrap_blocks
 from ships_cli.workflows.block_chromosomes import map_chromosomes, run_stage
 from ships_cli.workflows.block_results import BlocksResult, write_blocks

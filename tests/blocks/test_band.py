@@ -52,7 +52,6 @@ def test_the_higher_of_two_likelihood_maxima_is_taken(statistic):
 def test_many_samples_stream_through_a_small_window(monkeypatch, missing):
     calls = linked_calls([9, 30, 14], 7001, missing=missing)
     monkeypatch.setattr(band_module, "_WINDOW_WORDS", 1)
-    monkeypatch.setattr(band_module, "_READ_CALLS", 1)
     assert_matches_reference(calls, 11, "r2")
 
 

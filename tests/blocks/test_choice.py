@@ -22,7 +22,7 @@ def test_planted_blocks_are_recovered(statistic):
 @pytest.mark.parametrize("statistic", FORMULAS)
 @pytest.mark.parametrize("n_samples", [12, 100, 1000])
 @pytest.mark.parametrize("rare", [False, True])
-def test_without_ld_every_snp_is_its_own_block(statistic, n_samples, rare):
+def test_without_ld_every_snp_is_its_own_block(statistic, n_samples, rare, caplog):
     calls = random_calls(2000, n_samples, missing=0.05)
     if rare:
         rng = np.random.default_rng(0)
@@ -30,6 +30,7 @@ def test_without_ld_every_snp_is_its_own_block(statistic, n_samples, rare):
     result = ld_blocks(calls.T, ld=statistic)
     assert len(result.blocks) == 2000
     assert result.gap.K[result.gap.SELECTED == 1].tolist() == [2000]
+    assert "past the band" not in caplog.text
 
 
 @pytest.mark.parametrize("statistic", FORMULAS)

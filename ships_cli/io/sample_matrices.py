@@ -1,7 +1,7 @@
 """Square matrices over samples: ours, PLINK's and GCTA's, with their IDs."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from math import isqrt
@@ -18,6 +18,7 @@ from ships_cli.io.tables import (
     ODD_BYTES,
     Row,
     choose_delimiter,
+    holds_data,
     read_text,
     short_line,
     split_lines,
@@ -152,7 +153,7 @@ def _read_raw(name: str, n: int) -> np.ndarray:
 def _read_text(name: str, samples: pd.DataFrame | None) -> tuple[np.ndarray, pd.DataFrame]:
     """The last n rows end in the matrix; a header, titles and row names may come before."""
     lines = read_text(name).split("\n")
-    filled = [line for line in lines if line.strip(' \t,;"\x1a')]
+    filled = [line for line in lines if holds_data(line)]
     if not filled:
         raise InputError(f"{name} is empty. Give a square matrix.")
     delimiter = choose_delimiter(filled[-2:], lambda rows: sum(map(is_cell, rows[-1].fields[:99])))
@@ -162,10 +163,16 @@ def _read_text(name: str, samples: pd.DataFrame | None) -> tuple[np.ndarray, pd.
             row.fields.pop()
         return row
 
-    rows = map(trimmed, split_lines(lines, delimiter))
-    last = trimmed(next(split_lines(filled[-1:], delimiter), Row(0, [""]))).fields
+    rows: Iterator[Row] = map(trimmed, split_lines(lines, delimiter))
+    last = trimmed(next(split_lines(filled[-1:], delimiter))).fields
     top = list(islice(rows, _TOP_ROWS))
-    n_rows = sum(not line.startswith(("##", "# ")) for line in filled)
+    n_rows = len(filled)
+    if samples is not None and len(top[0].fields) == 1 and n_rows == len(last) == len(samples) - 1:
+        # PLINK's triangle of distances has no diagonal.
+        top.insert(0, Row(0, []))
+        top = [Row(line, [*fields, "0"]) for line, fields in top]
+        rows = (Row(line, [*fields, "0"]) for line, fields in rows)
+        n_rows, last = n_rows + 1, [*last, "0"]
     numeric_tail = next((i for i, cell in enumerate(last[::-1]) if not is_cell(cell)), len(last))
     n = min(numeric_tail, n_rows - 1) if samples is None else len(samples)
     if n < 1 or not 0 <= n_rows - n < _TOP_ROWS or not 0 <= len(last) - n <= 2:

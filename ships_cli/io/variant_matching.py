@@ -77,7 +77,7 @@ def _pair_up(reference: pd.DataFrame, new: pd.DataFrame, key: str) -> pd.DataFra
     best = (rank == rank.groupby(pairs.REFERENCE).transform("min")) & (
         rank == rank.groupby(pairs.NEW).transform("min")
     )
-    repeated = pairs.REFERENCE[best].duplicated() | pairs.NEW[best].duplicated()
+    repeated = pairs.REFERENCE[best].duplicated(keep=False) | pairs.NEW[best].duplicated(keep=False)
     pairs.loc[rank.notna() & repeated.reindex(pairs.index, fill_value=True), "RELATION"] = (
         "duplicated"
     )

@@ -11,6 +11,7 @@ from ships_cli.tallies import allele_frequencies, tally_groups
 N_COMPONENTS = 10
 _SUMMARY_CALLS, _SUMMARY_VARIANTS = 1 << 26, 5000
 _SKETCH_SAMPLES = 300
+_SPARE_AXES, _POWER_STEPS = 6, 3
 
 
 @dataclass(frozen=True)
@@ -56,17 +57,21 @@ def representatives(labels: np.ndarray, order: np.ndarray) -> np.ndarray:
     return order[spaced]
 
 
-def principal_coordinates(similarity: np.ndarray, sketch: np.ndarray) -> np.ndarray:
-    """Leading axes of the centred matrix, from one power step on the axes of a few samples."""
-    inner = similarity[np.ix_(sketch, sketch)].astype(float)
-    inner -= inner.mean(axis=0) + inner.mean(axis=1)[:, None] - inner.mean()
-    axes = np.linalg.eigh(inner)[1][:, ::-1][:, : 2 * N_COMPONENTS]
-    guess = (axes - axes.mean(axis=0)).astype(np.float32).T @ similarity[sketch]
-    basis = np.linalg.qr((guess - guess.mean(axis=1, keepdims=True)).T)[0]
-    basis -= basis.mean(axis=0)
-    image = (basis.T @ similarity).T.astype(float)
+def principal_coordinates(similarity: np.ndarray, leaf_of: np.ndarray) -> np.ndarray:
+    """Leading axes of the centred matrix, by power steps from contrasts of the tree's leaves."""
+    n, width = len(similarity), N_COMPONENTS + _SPARE_AXES
+    # A sample's likeness to itself says nothing of ancestry: a near neighbour's stands in for it.
+    rows = similarity[:: -(-n // _SKETCH_SAMPLES)]
+    rank = max(len(rows) - 3, 0)
+    excess = similarity.diagonal() - np.partition(rows, rank, axis=0)[rank]
+    draws = np.random.default_rng(0).standard_normal((n + leaf_of.max() + 1, width), np.float32)
+    image = draws[n + leaf_of] + draws[:n] / 10
+    for _ in range(_POWER_STEPS):
+        basis = np.linalg.qr(image - image.mean(axis=0))[0]
+        basis -= basis.mean(axis=0)
+        image = (basis.T @ similarity).T - excess[:, None] * basis
     image -= image.mean(axis=0)
-    values, vectors = np.linalg.eigh(basis.T @ image)
+    values, vectors = np.linalg.eigh((basis.T @ image).astype(float))
     values, vectors = values[::-1][:N_COMPONENTS], vectors[:, ::-1][:, :N_COMPONENTS]
     real = values > 1e-6
     return image @ (vectors * real / np.sqrt(np.where(real, values, 1)))

@@ -148,11 +148,9 @@ def _tabulate(samples: Samples, fit: Fit) -> ClusterResult:
     )
     heatmap.insert(0, "CLUSTER", cluster_names(labels[shown]))
     heatmap.insert(1, "ROW", rows)
-    axes = (
-        principal_coordinates(fit.similarity, sketch)
-        if fit.coordinates is None
-        else fit.coordinates
-    )
+    axes = fit.coordinates
+    if axes is None:
+        axes = principal_coordinates(fit.similarity, found.tree.leaf_of)
     return ClusterResult(
         **tables,
         gap=found.gap.table(found.k).assign(**found.evidence),

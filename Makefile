@@ -1,0 +1,47 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+DEMO := build/demo
+
+.PHONY: setup demo test lint format bench accuracy accuracy-blocks accuracy-assoc test-data clean
+
+setup: $(VENV)/installed
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable '.[test,lint]'
+	touch $@
+
+demo: setup
+	mkdir -p $(DEMO)
+	$(BIN)/ships cluster --bfile test_data/kg --labels test_data/kg.labels.tsv --report --out $(DEMO)/kg
+	$(BIN)/ships ld-blocks --bfile test_data/hapmap_chr22 --report --out $(DEMO)/chr22
+	@echo "Open $(DEMO)/kg.report.html and $(DEMO)/chr22.report.html."
+
+test: setup
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: setup
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+bench: setup
+	$(BIN)/python -m scripts.bench $(ARGS)
+
+accuracy: setup
+	$(BIN)/python -m scripts.accuracy $(ARGS)
+
+accuracy-blocks accuracy-assoc: setup
+	$(BIN)/python -m scripts.$(subst -,_,$@) $(ARGS)
+
+test-data: setup
+	$(BIN)/python -m scripts.make_test_data $(ARGS)
+
+clean:
+	rm -rf build dist $(VENV)

@@ -1,0 +1,83 @@
+"""A real scheduler and two worker processes, on loopback."""
+
+import json
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import ships_cli
+from tests.helpers import ROOT, TEST_DATA
+
+distributed = pytest.importorskip("distributed")
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dask")
+    file = str(folder / "scheduler.json")
+
+    def launch(role, *options):
+        line = [sys.executable, "-m", f"distributed.cli.dask_{role}", "--host", "127.0.0.1"]
+        line += ["--scheduler-file", file, "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        return subprocess.Popen([*line, *options], cwd=ROOT, stderr=subprocess.DEVNULL)
+
+    worker = "--nthreads", "1", "--no-nanny", "--local-directory", str(folder)
+    processes = [launch("worker", *worker, "--name", str(name)) for name in range(2)]
+    processes.append(launch("scheduler", "--port", "0"))
+    try:
+        with distributed.Client(scheduler_file=file, timeout=120, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=120)
+            yield file, client, processes
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def checksums(out):
+    return json.loads(next(out.parent.glob(f"{out.name}.*.json")).read_text())["files"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "similarity",
+        "cluster --method paper --null-sets 4 --max-k 6",
+        "cluster --route landmarks --landmarks 200",
+        "cluster --k 2 --chr 1-3 --route landmarks --landmarks 100 --bootstrap 1",
+        "ld-blocks --chr 19-22 --bootstrap 1",
+        "ld-blocks --chr 1-3 --select independent",
+    ],
+)
+def test_results_are_byte_identical(ships, cluster, tmp_path, command):
+    file, client, _ = cluster
+    arguments = *command.split(), "--bfile", TEST_DATA / "kg"
+    ships(*arguments, "--out", tmp_path / "local")
+    before = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
+    ships(*arguments, "--scheduler", file, "--out", tmp_path / "dask")
+    assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > before
+    assert checksums(tmp_path / "dask") == checksums(tmp_path / "local")
+
+
+def test_a_worker_killed_mid_run_changes_nothing(cluster, tmp_path):
+    _, client, processes = cluster
+    options = {"genotypes": TEST_DATA / "kg", "chr": "1-8", "bootstrap": 2}
+    ships_cli.ld_blocks(out=tmp_path / "local", **options)
+    victim = next(a for a, w in client.scheduler_info()["workers"].items() if str(w["name"]) == "0")
+    with ThreadPoolExecutor(1) as pool:
+        address = client.scheduler.address
+        run = pool.submit(ships_cli.ld_blocks, out=tmp_path / "dask", scheduler=address, **options)
+        while not client.processing()[victim]:
+            assert not run.done(), run.result()
+            time.sleep(0.002)
+        processes[0].kill()
+        run.result(timeout=300)
+    assert checksums(tmp_path / "dask") == checksums(tmp_path / "local")
+
+
+def test_a_scheduler_that_is_neither_file_nor_address(ships, tmp_path):
+    arguments = "--bfile", TEST_DATA / "kg", "--scheduler", "nowhere.json", "--out", tmp_path / "o"
+    assert "neither a file nor an address" in ships.fails("similarity", *arguments)

@@ -1,0 +1,266 @@
+"""Filesets as people bring them give the clean file's result, or a refusal that names the cause."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ships_cli.io.chromosomes import classify_chromosomes
+from ships_cli.io.fileset_writer import pack_calls
+from ships_cli.io.filesets import open_cohort
+from tests.helpers import needs, random_calls, read_tsv, run_tool, write_fileset
+
+CALLS = random_calls(60, 13, 0.05)
+CHROMOSOMES = np.repeat([1, 2], 30)
+
+
+@pytest.fixture
+def bfile(tmp_path):
+    return write_fileset(tmp_path / "x", CALLS, CHROMOSOMES)
+
+
+def edit(path, change):
+    path = Path(path)
+    path.write_bytes(change(path.read_bytes()))
+
+
+def each_line(change):
+    return lambda data: b"".join(change(line.split()) + b"\n" for line in data.splitlines())
+
+
+FORMS = {
+    "no final newline": bytes.rstrip,
+    "blank lines": lambda data: b"\n" + data.replace(b"\n", b"\n\n", 3) + b" \t\n\n",
+    "CRLF": lambda data: data.replace(b"\n", b"\r\n"),
+    "CR": lambda data: data.replace(b"\n", b"\r"),
+    "BOM": lambda data: b"\xef\xbb\xbf" + data,
+    "spaces": each_line(b" ".join),
+    "tabs": each_line(b"\t".join),
+    "commas": each_line(b",".join),
+    "semicolons": each_line(b";".join),
+    "padding": each_line(lambda fields: b"  " + b" \t  ".join(fields) + b" \t"),
+    "extra columns": each_line(lambda fields: b" ".join([*fields, b"x", b"7"])),
+    "one long line": lambda data: data.replace(b"\n", b" extra more\n", 1),
+    "mixed delimiters": lambda data: (
+        data[:99].replace(b" ", b"\t") + data[99:].replace(b"\t", b" ")
+    ),
+}
+ONLY = {
+    ".fam": {
+        "header": lambda data: b"#FID IID PAT MAT SEX PHENO1\n" + data,
+        "text": each_line(lambda f: b" ".join([*f[:4], b"NA", b"case,severe"])),
+        "two columns": each_line(lambda f: b" ".join(f[:2])),
+    },
+    ".bim": {
+        "header": lambda data: b"CHR SNP CM BP A1 A2\n" + data,
+        "no cM": each_line(lambda f: b"\t".join(f[:2] + f[3:])),
+        "text cM": each_line(lambda f: b"\t".join([*f[:2], b"NA", *f[3:]])),
+        "R positions": each_line(lambda f: b" ".join([*f[:3], b"%.3e" % int(f[3]), *f[4:]])),
+    },
+}
+
+
+@pytest.mark.parametrize(
+    ("table", "form"), [(table, form) for table in ONLY for form in [*FORMS, *ONLY[table]]]
+)
+def test_a_form_reads_as_the_clean_file(bfile, table, form):
+    clean = open_cohort(bfile)
+    edit(f"{bfile}{table}", (FORMS | ONLY[table])[form])
+    cohort = open_cohort(bfile)
+    assert cohort.samples[["FID", "IID"]].equals(clean.samples[["FID", "IID"]])
+    assert cohort.variants.equals(clean.variants)
+    np.testing.assert_array_equal(cohort.genotypes.read(), CALLS)
+
+
+def test_sex_may_be_a_letter(tmp_path):
+    bfile = write_fileset(tmp_path / "x", CALLS[:, :5], sex=["M", "f", "NA", 1, 2])
+    assert open_cohort(bfile).samples["SEX"].tolist() == [1, 2, 0, 1, 2]
+
+
+ODD_IDS = [
+    b"NA",
+    b"007",
+    b"0",
+    b"a#1",
+    b'"q"',
+    b'o"k',
+    "é".encode(),
+    b"\xe9",
+    b"1e5",
+    b"%s",
+    b"nan",
+]
+
+
+def test_ids_come_out_byte_for_byte(ships, tmp_path):
+    calls = random_calls(len(ODD_IDS), len(ODD_IDS))
+    bfile, out = write_fileset(tmp_path / "x", calls), tmp_path / "o"
+    Path(f"{bfile}.fam").write_bytes(b"".join(b"%s %s 0 0 0 1\n" % (i, i) for i in ODD_IDS))
+    bim = (b"1 %s 0 %d A G\n" % (name, i + 1) for i, name in enumerate(ODD_IDS))
+    Path(f"{bfile}.bim").write_bytes(b"".join(bim))
+    for command in ("cluster", "ld-blocks", "similarity"):
+        ships(command, "--bfile", bfile, "--out", out)
+    ships("cut", f"{out}.clusters", "--k", 2, "--out", tmp_path / "c")
+    ships("cut", f"{out}.blocks", "--k", 2, "--out", tmp_path / "c")
+    for name in ("o.clusters.tsv", "c.clusters.tsv", "o.similarity.id", "c.blocks.snps.tsv"):
+        lines = (tmp_path / name).read_bytes().splitlines()[1:]
+        assert [line.split(b"\t")[1] for line in lines] == ODD_IDS
+    assert "11 of 11" in ships("compare", f"{out}.clusters.tsv", tmp_path / "c.clusters.tsv").stderr
+
+
+def test_large_positions_are_exact(tmp_path):
+    positions = ["1e+08", 100_000_001, 2**31 + 1, 2**40 + 3]
+    bfile = write_fileset(tmp_path / "x", CALLS[:4], positions=positions)
+    assert open_cohort(bfile).variants["BP"].tolist() == [10**8, *positions[1:]]
+
+
+def test_sample_major_bed(bfile):
+    Path(f"{bfile}.bed").write_bytes(b"\x6c\x1b\x00" + pack_calls(CALLS.T.copy()).tobytes())
+    genotypes = open_cohort(bfile).genotypes.take([5, 2], [7, 1, 1])
+    np.testing.assert_array_equal(genotypes.read(), CALLS[[5, 2]][:, [7, 1, 1]])
+
+
+@pytest.mark.parametrize("suffix", ["", ".bed", ".fam", "."])
+def test_a_prefix_with_dots(tmp_path, suffix):
+    bfile = write_fileset(tmp_path / "qc.v1.2", CALLS)
+    assert open_cohort(f"{bfile}{suffix}").genotypes.n_variants == 60
+
+
+def test_per_chromosome_filesets_are_joined_by_sample_id(ships, tmp_path):
+    first = write_fileset(tmp_path / "a", CALLS[:30])
+    second = write_fileset(tmp_path / "b", CALLS[30:, ::-1], CHROMOSOMES[30:])
+    edit(f"{second}.fam", lambda data: b"".join(data.splitlines(True)[::-1]))
+    np.testing.assert_array_equal(open_cohort([first, second]).genotypes.read(), CALLS)
+    edit(f"{second}.fam", lambda data: data.replace(b"s3", b"t3"))
+    arguments = "--bfile", first, "--bfile", second, "--out", tmp_path / "o"
+    assert "different samples" in ships.fails("cluster", *arguments)
+
+
+@needs("plink2")
+def test_pfile_reads_as_the_bed(ships, bfile, tmp_path):
+    pytest.importorskip("pgenlib")
+    run_tool("plink2", "--bfile", bfile, "--make-pgen", "--out", tmp_path / "p")
+    bed, pgen = open_cohort(bfile), open_cohort(tmp_path / "p.pgen")
+    assert pgen.variants.equals(bed.variants)
+    np.testing.assert_array_equal(pgen.genotypes.read(), CALLS)
+    some = pgen.genotypes.take([9, 3], [4, 0, 4])
+    np.testing.assert_array_equal(some.read(), CALLS[[9, 3]][:, [4, 0, 4]])
+    ships("cluster", "--pfile", tmp_path / "p", "--out", tmp_path / "o")
+    edit(tmp_path / "p.psam", lambda data: data + b"f s NA\n")
+    assert "p.pgen" in ships.fails("cluster", "--pfile", tmp_path / "p", "--out", tmp_path / "o")
+
+
+def kinds_of(tmp_path, names, calls=None, sex=None, chr_set=None):
+    calls = random_calls(100 * len(names), 40) if calls is None else calls
+    bfile = write_fileset(tmp_path / "x", calls, np.repeat(names, 100), sex=sex)
+    return classify_chromosomes(open_cohort(bfile), chr_set).variants["KIND"].tolist()[::100]
+
+
+def test_chromosome_names(tmp_path):
+    names = ["chr1", "chrX", "y", "PAR1", "chrM", "0", "scaffold_9", "NC_000023.11"]
+    expected = ["autosome", "X", "Y", "XY", "MT", "unplaced", "autosome", "X"]
+    assert kinds_of(tmp_path, names) == expected
+    assert kinds_of(tmp_path, ["IX", "X", "XI"]) == ["autosome"] * 3
+
+
+def test_codes_23_to_26(tmp_path):
+    codes, sex = [22, 23, 24, 25, 26], [1, 2] * 20
+    human = random_calls(500, 40)
+    human[100:300, ::2] &= 2
+    human[200:300, 1::2], human[400:] = -127, human[400:] & 2
+    for known in (sex, None):
+        assert kinds_of(tmp_path, codes, human, known) == ["autosome", "X", "Y", "XY", "MT"]
+        assert set(kinds_of(tmp_path, codes, sex=known)) == {"autosome"}  # sheep
+    assert set(kinds_of(tmp_path, [23, 38])) == {"autosome"}  # wolves
+    assert kinds_of(tmp_path, [23, 38, 39], chr_set=38) == ["autosome", "autosome", "X"]
+
+
+@needs("plink1.9")
+def test_filters_keep_what_plink_keeps(ships, tmp_path):
+    bfile = write_fileset(tmp_path / "x", random_calls(400, 50, 0.1), np.repeat([1, 2, 3, 7], 100))
+    lists = {
+        "keep": [f"f{i} s{i}" for i in range(40)],
+        "remove": ["f3 s3", "f45 s45"],
+        "extract": [f"rs{i}" for i in range(20, 390)],
+        "exclude": ["rs25", "rs350"],
+    }
+    options = ["--chr", "1-2,7", "--mind", "0.11", "--geno", "0.125", "--maf", "0.2"]
+    for name, lines in lists.items():
+        (tmp_path / name).write_text("\n".join(lines) + "\n")
+        options += [f"--{name}", tmp_path / name]
+    run_tool("plink1.9", "--bfile", bfile, *options, "--make-bed", "--out", tmp_path / "p")
+    ships("ld-blocks", "--bfile", bfile, *options, "--out", tmp_path / "o")
+    expected = open_cohort(tmp_path / "p")
+    used = read_tsv(tmp_path / "o.blocks.snps.tsv").dropna()
+    assert used["ID"].tolist() == expected.variants["ID"].tolist()
+    counts = json.loads((tmp_path / "o.blocks.json").read_text())["counts"]
+    assert counts["samples_kept"] == len(expected.samples) < 39
+
+
+def drop_fields(line, count):
+    def change(data):
+        lines = data.splitlines()
+        lines[line - 1] = b" ".join(lines[line - 1].split()[:-count])
+        return b"\n".join(lines)
+
+    return change
+
+
+REFUSALS = {
+    "magic number": (".bed", lambda data: b"abc" + data[3:], "magic number"),
+    "empty bed": (".bed", lambda data: b"", "magic number"),
+    "cut bed": (".bed", lambda data: data[:-1], "has 242 bytes, but the 13 samples"),
+    "lost variant": (".bim", lambda data: data.partition(b"\n")[2], "need 239"),
+    "duplicate": (".fam", lambda data: data.replace(b"f4 s4", b"f1 s1"), "lines 2 and 5"),
+    "short fam line": (".fam", drop_fields(3, 2), "x.fam, line 3"),
+    "short bim line": (".bim", drop_fields(7, 1), "x.bim, line 7"),
+    "short first line": (".bim", drop_fields(1, 3), "x.bim, line 1"),
+    "position": (".bim", lambda data: data.replace(b"\t4000", b"\tfour"), "x.bim, line 4"),
+    "fraction": (".bim", lambda data: data.replace(b"\t4000", b"\t4.5"), "x.bim, line 4"),
+    "UTF-16": (".fam", lambda data: data.decode().encode("utf-16"), "UTF-8"),
+    "empty bim": (".bim", lambda data: b"", "no variants"),
+}
+
+
+@pytest.mark.parametrize("command", ["cluster", "ld-blocks", "similarity", "assoc", "assign"])
+@pytest.mark.parametrize("fault", REFUSALS)
+def test_refusals(ships, bfile, tmp_path, command, fault):
+    suffix, change, words = REFUSALS[fault]
+    edit(f"{bfile}{suffix}", change)
+    extra = ["--ref-bfile", bfile, "--ref-labels", f"{bfile}.fam"] if command == "assign" else []
+    assert words in ships.fails(command, "--bfile", bfile, *extra, "--out", tmp_path / "o")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["x.bed", "x.bim", "x.fam"]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("--chr 9", "after --chr"),
+        ("--chr 2-1", "backwards"),
+        ("--maf 0.5 --chr 1 --geno 0", "after --maf"),
+        ("--maf 0.7", "between 0 and 0.5"),
+        ("--maf nan", "between 0 and 0.5"),
+        ("--threads 0", "at least 1"),
+        ("--k 14", "above the 13 samples"),
+        ("--memory 50", "MiB"),
+        ("--keep absent", "absent: No such file"),
+    ],
+)
+def test_refused_options(ships, tmp_path, options, words):
+    bfile = write_fileset(tmp_path / "x", np.abs(CALLS) // 2 % 2)
+    arguments = "--bfile", bfile, *options.split(), "--out", tmp_path / "o"
+    assert words in ships.fails("cluster", *arguments)
+
+
+def test_other_formats_get_the_command_that_converts_them(ships, bfile, tmp_path):
+    def refusal(name):
+        return ships.fails("cluster", "--bfile", tmp_path / name, "--out", tmp_path / "o")
+
+    for name in ("my data.vcf.gz", "old.ped"):
+        (tmp_path / name).touch()
+    assert f"plink2 --vcf '{tmp_path}/my data.vcf.gz' --make-bed" in refusal("my data.vcf.gz")
+    assert f"plink --file {tmp_path}/old --make-bed" in refusal("old")
+    assert "nothing.bed does not exist" in refusal("nothing.bed")
+    (tmp_path / "x.bim").unlink()
+    assert "x.bim does not exist" in refusal("x")

@@ -14,7 +14,7 @@ from scripts.bench.targets import PEERS, SCALE
 
 GROUPS = {"peers": PEERS, "scale": SCALE, "breadth": BREADTH}
 SHARE_WITHOUT_AVX512 = 0.4
-_WIDTH = 34
+_WIDTH = 44
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -3,6 +3,8 @@ if (!suppressWarnings(suppressMessages(require(bigsnpr, quietly = TRUE)))) {
   cat("this Rscript lacks bigsnpr; name another with --bigsnpr")
   quit(status = 77)
 }
+# Its threads call no BLAS here, and it may use every core that we do.
+options(bigstatsr.check.parallel.blas = FALSE, default.nproc.blas = NULL, bigstatsr.ncores.max = Inf)
 arguments <- commandArgs(trailingOnly = TRUE)
 fileset <- bed(paste0(arguments[1], ".bed"))
 # The window is in kb, so with ranks as positions a size of 1 is 1,000 SNPs.

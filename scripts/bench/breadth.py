@@ -71,7 +71,11 @@ BREADTH = [
     ),
     Case("saved/segment", ships("segment --matrix {out}.similarity.npy"), setup=(_SIMILARITY,)),
     Case("saved/cut-clusters", "ships cut {out}.clusters --k 2 --out {out}.new", setup=(_CLUSTER,)),
-    Case("saved/cut-blocks", "ships cut {out}.blocks --k 50 --out {out}.new", setup=(_BLOCKS,)),
+    Case(
+        "saved/cut-blocks",
+        "ships cut {out}.blocks --select slope --out {out}.new",
+        setup=(_BLOCKS,),
+    ),
     Case("saved/report", "ships report {out}", setup=(_CLUSTER, _BLOCKS)),
     Case("saved/compare", "ships compare {biobank_100k}.labels.tsv {biobank_100k}.labels.tsv"),
     Case("simulate", ships("simulate M20 --samples 5000 --snps 100000")),

@@ -74,7 +74,7 @@ PEERS = [
         "cut-blocks",
         "ships cut {out}.blocks --fraction 0.1 --out {out}.again",
         setup=(ships("ld-blocks --bfile {study} --band 100"),),
-        seconds=1.5,
+        seconds=1.5,  # "about a second"
     ),
     Case(
         "assoc",

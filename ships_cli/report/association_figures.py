@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from scipy.special import betaincinv
 
@@ -27,7 +28,9 @@ _NAMED_PEAKS = 8
 
 
 def locus(block: pd.Series) -> str:
-    return f"{readable(block['CHR'], 14)}:{(block['BP1'] + block['BP2']) / 2e6:.2f} Mb"
+    middle = (block["BP1"] + block["BP2"]) / 2
+    place = f"{middle / 1e6:.2f} Mb" if middle >= 1e6 else f"{middle / 1e3:.1f} kb"
+    return f"{readable(block['CHR'], 14)}: {place}"
 
 
 def manhattan_figure(tests: pd.DataFrame) -> Figure:
@@ -43,10 +46,8 @@ def manhattan_figure(tests: pd.DataFrame) -> Figure:
 
     figure = new_figure(3)
     axes = figure.subplots()
-    size = np.sqrt(point_area(len(tests) / 2))
-    for parity, shade in enumerate(("#3B5B7A", "#9DB7CE")):
-        rows = chromosome % 2 == parity
-        axes.plot(x[rows], y[rows], "o", color=shade, ms=size, mew=0, rasterized=True)
+    shades = to_rgba_array(["#3B5B7A", "#9DB7CE"])[chromosome % 2]
+    axes.scatter(x, y, point_area(len(tests) / 2), shades, linewidths=0, rasterized=True)
     label = f"Selected by the group lasso ({selected.sum():,})"
     axes.plot(x[selected], y[selected], "D", color=RED, ms=3.5, mec="white", mew=0.3, label=label)
     threshold = -np.log10(LEVEL / max((~significant).sum(), 1))  # where Holm's steps stopped

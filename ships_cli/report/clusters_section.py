@@ -115,9 +115,9 @@ def clusters_section(
         )
         if has_evidence(tables.gap):
             caption += (
-                " K is chosen split by split: the other panels compare the split that makes k "
-                "clusters with what noise alone would give (the line at 1). Open points were not "
-                "kept; one may pass here and still leave a part too like another cluster."
+                " Unless K was given, it is chosen split by split: the other panels compare the "
+                "split that makes k clusters with what it needs (the line at 1). Open points were "
+                "not kept; one may pass here and still leave a part too like another cluster."
             )
         parts.append(
             Picture("gap", "Choice of K", caption, partial(cluster_gap_figure, tables.gap))

@@ -124,10 +124,9 @@ def _paper(
     k = settings.k or gap.best_k()
     if k > tree.max_k:
         raise InputError(f"--k {k} is above the {tree.max_k} clusters that exist. Ask for fewer.")
-    groups = Groups(similarity, tree.labels(k))
-    second, margin = runners_up(groups.distances().T, groups.labels)
-    flag = _flags(np.zeros(n, bool), find_outliers(groups), margin)
-    return Clustering(tree, k, gap, second, margin, flag, not settings.k and k == max_k > 1)
+    labels = tree.labels(k)
+    samples = _judge_samples(Groups(similarity, labels), labels, np.zeros(n, bool))
+    return Clustering(tree, k, gap, *samples, reached_max_k=not settings.k and k == max_k > 1)
 
 
 def describe(found: Populations, settings: ClusterSettings) -> Clustering:
@@ -162,15 +161,12 @@ def judge(
 ) -> Clustering:
     """`groups` are the chosen clusters, numbered as in `tree.labels`; `within` is W_k."""
     k = groups.count
-    second, margin = runners_up(groups.distances().T, tree.labels(k))
     joined = np.triu(Pairs.of(groups, found.n_snps).separation < _NO_GAP, 1)
     return Clustering(
         tree,
         k,
         evidence_gap(within, records),
-        second,
-        margin,
-        _flags(found.related, find_outliers(groups), margin),
+        *_judge_samples(groups, tree.labels(k), found.related),
         reached_max_k=not settings.k and found.groups.count > k,
         evidence=evidence_columns(tree, records),
         clines=tuple((int(a), int(b)) for a, b in np.argwhere(joined)),
@@ -179,9 +175,16 @@ def judge(
     )
 
 
-def _flags(related: np.ndarray, outlier: np.ndarray, margin: np.ndarray) -> np.ndarray:
-    flag = np.full(len(margin), None)
-    flag[margin < INTERMEDIATE_MARGIN] = "intermediate"
-    flag[outlier] = "outlier"
+def _judge_samples(
+    groups: Groups, labels: np.ndarray, related: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each sample's runner-up, margin and flag."""
+    second, margin = runners_up(groups.distances().T, labels)
+    between = margin < INTERMEDIATE_MARGIN
+    # A hybrid is far from its centre too, but only along the line to the runner-up.
+    along = np.where(between, groups.between()[labels, second] * (1 - margin) ** 2 / 4, 0)
+    flag = np.full(len(labels), None)
+    flag[between] = "intermediate"
+    flag[find_outliers(groups, along)] = "outlier"
     flag[related] = "relative"
-    return flag
+    return second, margin, flag

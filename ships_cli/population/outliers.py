@@ -9,15 +9,18 @@ RARE_DEVIATION = 5.0  # standard deviations: under one in a million by chance
 _LEAST_EXCESS = 0.1  # members differ this much through inbreeding alone
 
 
-def find_outliers(groups: Groups) -> np.ndarray:
-    """Samples far from their nearest centre, compared with its members."""
+def find_outliers(groups: Groups, explained: np.ndarray | float = 0.0) -> np.ndarray:
+    """Samples far from their nearest centre, compared with its members.
+
+    The `explained` part of each squared distance does not count.
+    """
     labels, everyone = groups.placed(), np.arange(len(groups.labels))
     placed = groups.labels != UNPLACED
 
     def typical(values: np.ndarray) -> np.ndarray:
         return _medians(values[placed], labels[placed])[labels]
 
-    distance = groups.distances()[labels, everyone]
+    distance = groups.distances()[labels, everyone] - explained
     usual = typical(distance)
     scale = SD_PER_MAD * typical(abs(distance - usual))
     return distance - usual > np.maximum(RARE_DEVIATION * scale, _LEAST_EXCESS * usual)

@@ -100,10 +100,13 @@ def _null_curve(n: int, max_k: int, n_snps: int, seed: int, index: int) -> np.nd
     null = null_similarity(drawn, n_snps, np.random.default_rng([seed, index]))
     within = within_dispersion(null, paper_tree(null, np.arange(drawn), max_k), squared=True)
     within = np.pad(within, (0, max_k - len(within)), "edge")
-    # What noise adds to the W_k of a blind partition grows as the root of the sample count.
     k = np.arange(1, max_k + 1)
     half_square = (_NULL_MEAN**2 + (2 * _NULL_SAMPLE_VARIANCE + _NULL_PAIR_VARIANCE) / n_snps) / 2
-    return half_square * (n - k) + (within - half_square * (drawn - k)) * (n / drawn) ** 0.5
+    beyond_blind = within - half_square * (drawn - k)
+    # A set's chance total shifts all its W_k alike; it says nothing on k, but would swell the SE.
+    beyond_blind -= beyond_blind[0]
+    # What a fitted partition gains over a blind one grows as the root of the sample count.
+    return half_square * (n - k) + beyond_blind * (n / drawn) ** 0.5
 
 
 def paper_gap(

@@ -92,7 +92,8 @@ def _close_distances(
     typical = nearby
     if baseline:
         typical = baseline.distance
-        noise = noise * np.sqrt(np.median(baseline.called) / baseline.called)
+        # Two poorly typed samples share few variants: the noise grows with the root of each.
+        noise = noise * np.median(baseline.called) / baseline.called
         # Both samples' baselines would have to be too high, so each needs half the margin.
         noise = np.maximum(noise, baseline.error / 2)
     closer = np.maximum(_CLOSER, RARE_DEVIATION * noise)

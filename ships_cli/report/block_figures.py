@@ -85,7 +85,8 @@ def _triangle(axes: Axes, region: Region, depth: int) -> None:
         for start, stop in pairwise(edges)
         if stop - start > 1
     ]
-    axes.add_collection(LineCollection(outlines, colors=BLUE, linewidths=1))
+    for shade, width in ("white", 1.7), (BLUE, 0.9):
+        axes.add_collection(LineCollection(outlines, colors=shade, linewidths=width))
     axes.set(ylim=(depth / 2, 0), aspect="auto", yticks=[], xticks=[])
     axes.spines[:].set_visible(False)
     key = axes.inset_axes((1.015, 0.15, 0.015, 0.7))

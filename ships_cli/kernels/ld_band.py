@@ -96,13 +96,15 @@ def _count_lost(
 
 @helper
 def _evidence(r2: float, n: float, skew: float) -> float:
-    """The chi-square n r², shrunk by Bennett's bound where shared rare alleles inflate it.
+    """The chi-square n r², lowered towards the likelihood ratio where rare alleles inflate it.
 
-    `skew` is the correlation times the skewness of both SNPs.
+    `skew` is the correlation times the skewness of both SNPs. The first term is the Poisson
+    deviance of the shared copies, and the second that of the copies left unshared.
     """
     if skew < 0.05:
         return n * r2
-    return n * r2 * 2 * ((1 + skew) * math.log(1 + skew) - skew) / (skew * skew)
+    shared = 2 * ((1 + skew) * math.log(1 + skew) - skew) / (skew * skew)
+    return n * r2 * min(1.0, shared + 2 * math.sqrt(r2) / skew)
 
 
 @kernel

@@ -38,8 +38,8 @@ def write_blocks(run: Run, result: BlocksResult, formats: Sequence[str]) -> None
         return
     kb = (several["BP2"] - several["BP1"] + 1) / 1000
     log.info(
-        "Found %d blocks: %d single SNPs, and %d with a median of %g SNPs and %.1f kb "
+        "Found %d blocks: %d single SNPs, and %d with a median of %g SNPs and %g kb "
         "(largest %d SNPs).",
         *(len(result.blocks), single, len(several)),
-        *(several["NSNPS"].median(), kb.median(), several["NSNPS"].max()),
+        *(several["NSNPS"].median(), round(kb.median(), 3), several["NSNPS"].max()),
     )

@@ -146,7 +146,7 @@ def print_row(name: str, cases: Iterable[Case], methods: list[str]) -> list[floa
 
 
 def print_cells(name: str, size: str, true_k: str, cells: list[str]) -> None:
-    line = f"{name:<32}{size:<16}{true_k:<8}" + "".join(f"{cell:<22}" for cell in cells)
+    line = f"{name:<36}{size:<16}{true_k:<8}" + "".join(f"{cell:<22}" for cell in cells)
     print(line.rstrip(), flush=True)
 
 

@@ -1,33 +1,8 @@
-"""Place samples by their distances to the centres of clusters."""
-
-from dataclasses import dataclass
+"""How much nearer each sample is to its own centre than to the next."""
 
 import numpy as np
 
-from ships_cli.population.groups import Groups
-from ships_cli.population.matrices import indicators, row_bands
-
-
-@dataclass(frozen=True)
-class Centroids:
-    """Clusters 0, 1, ... of reference samples, none empty. A reference labelled -1 is in none."""
-
-    labels: np.ndarray
-    spread: np.ndarray  # half the mean distance between two members of each cluster
-    reference_distances: np.ndarray  # references by clusters, each left out of its own
-
-    @classmethod
-    def fit(cls, similarity: np.ndarray, labels: np.ndarray) -> "Centroids":
-        groups = Groups(similarity, labels)
-        return cls(groups.labels, groups.spread, groups.distances().T)
-
-    def distances(self, similarity: np.ndarray) -> np.ndarray:
-        """New samples by clusters, from their similarities (rows) to the references (columns)."""
-        member = indicators(self.labels, len(self.spread))
-        sums = np.empty((len(similarity), len(self.spread)))
-        for band in row_bands(*similarity.shape):
-            sums[band] = (1 - similarity[band]) @ member
-        return sums / member.sum(axis=0) - self.spread
+from ships_cli.population.matrices import indicators
 
 
 def runners_up(distances: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,8 +11,8 @@ TINY = 1e-30
 _BEST_CUT = 0.763
 # ... and among n samples, about once in a hundred, this many n-ths more.
 _SMALL_SAMPLE = 5.0
-# Kinship is not independent noise. Where it varies as much as that of second cousins, its own
-# best cut lies half an edge higher; the allowance grows with its variance, up to a limit.
+# Kinship is not independent noise, and lifts the best cut. Half an edge is allowed where relatedness
+# scatters by as much as second cousins share, and more in step with its variance, up to a limit.
 _COUSIN_SPREAD = 1 / 32
 _MOST_ALLOWANCE = 3.0
 _PLAINLY_APART = 15.0  # a d' that no web of kinship gives

@@ -68,14 +68,13 @@ def check_covariates(covariates: pd.DataFrame, source: str) -> None:
     )
 
 
-def eigenvector_budget(trait: np.ndarray, binary: bool) -> int:
-    """How many eigenvectors the trait can carry without being overfitted by them."""
-    budget = len(trait) // _SAMPLES_PER_EIGENVECTOR
+def affordable_structure(structure: pd.DataFrame, trait: np.ndarray, binary: bool) -> pd.DataFrame:
+    """The cluster, and as many of the eigenvectors after it as do not overfit the trait."""
+    count = len(trait) // _SAMPLES_PER_EIGENVECTOR
     if binary:
-        return min(
-            budget, int(min(trait.sum(), len(trait) - trait.sum())) // _CASES_PER_EIGENVECTOR
-        )
-    return budget
+        rarer = int(min(trait.sum(), len(trait) - trait.sum()))
+        count = min(count, rarer // _CASES_PER_EIGENVECTOR)
+    return structure.iloc[:, : 1 + count]
 
 
 def build_model(trait: np.ndarray, binary: bool, label: str, covariates: pd.DataFrame) -> Model:

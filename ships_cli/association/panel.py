@@ -14,6 +14,7 @@ Result = TypeVar("Result")
 
 TILE_CALLS = 1 << 20
 MIN_TILE_SNPS = 64
+_RANK_TOLERANCE = 1e-6  # of a block's largest eigenvalue; float32 products resolve no less
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,17 @@ class Tile:
         return rows.reshape(len(self.blocks), -1, self.n_samples)
 
 
+def principal_axes(blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each block's axes, as columns, and the falling sums of squares on them; 0 past its rank."""
+    if blocks.shape[1] > blocks.shape[2]:
+        axes, singular, _ = np.linalg.svd(blocks, full_matrices=False)
+        eigenvalues = np.square(singular, dtype=float)
+    else:
+        eigenvalues, axes = np.linalg.eigh((blocks @ blocks.mT).astype(float))
+        eigenvalues, axes = eigenvalues[:, ::-1], axes[:, :, ::-1].astype(np.float32)
+    return axes, np.where(eigenvalues > _RANK_TOLERANCE * eigenvalues[:, :1], eigenvalues, 0)
+
+
 class Panel:
     """Genotypes whose rows are consecutive blocks of the given sizes.
 
@@ -70,8 +82,12 @@ class Panel:
         self.cached_bytes = packed_bytes if packed_bytes <= cache_bytes else 0
         self._cache = list(threads.map(self._read, self._tiling)) if self.cached_bytes else None
 
+    def variants_of(self, blocks: np.ndarray) -> np.ndarray:
+        """(blocks, size): the rows of the genotypes that a tile covers."""
+        return self.starts[blocks, None] + np.arange(self.sizes[blocks[0]])
+
     def _read(self, blocks: np.ndarray) -> Tile:
-        variants = self.starts[blocks, None] + np.arange(self.sizes[blocks[0]])
+        variants = self.variants_of(blocks)
         packed = np.zeros((variants.size, -(-self.n_samples // 4)), np.uint8)
         moments = np.empty((variants.size, 2), np.float32)
         pack_dosages(self.genotypes.read(variants.ravel()), packed, moments)

@@ -1,15 +1,17 @@
 """A covariate-adjusted score test of each block, and the family-wise correction.
 
-The statistic is the sum of the SNPs' squared scores. No matrix is inverted, so collinear SNPs do no
-harm. With normal residuals its law follows from the eigenvalues of the block's LD. Other residuals
-have heavier tails along rare variants, and the statistic is deflated to match.
+The statistic adds the chi-squares of the block's principal axes, each weighted by the axis's
+standard deviation. Weighting by its variance would hide effects off the main haplotype; equal
+weights would let noise on the many small axes drown the rest. Collinear SNPs add axes of weight 0.
+With normal residuals the weights give the statistic's law. Other residuals have heavier tails along
+rare variants, and the statistic is deflated to match.
 """
 
 import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
 from ships_cli.association.model import Model
-from ships_cli.association.panel import Panel, Tile
+from ships_cli.association.panel import Panel, Tile, principal_axes
 from ships_cli.association.residuals import Residuals, null_residuals
 from ships_cli.kernels.saddlepoint import linear_deviate, quadratic_deviates
 
@@ -26,25 +28,25 @@ def block_log_p(panel: Panel, model: Model) -> np.ndarray:
 
     def test(tile: Tile) -> np.ndarray:
         blocks = tile.adjusted(basis, scale)
-        scores = blocks @ values
-        statistics = np.square(scores, dtype=float).sum(axis=1)
-        narrow = blocks if blocks.shape[1] <= n else blocks.mT
-        eigenvalues = np.linalg.eigvalsh((narrow @ narrow.mT).astype(float))
-        eigenvalues = np.maximum(eigenvalues[:, -null.freedom :], 0)
-        log_p = _normal_log_p(eigenvalues, statistics, null.freedom)
-        log_p[eigenvalues[:, -1] < _MIN_VARIANCE * n] = np.nan
+        axes, eigenvalues = principal_axes(blocks)
+        axes, weights = axes[:, :, : null.freedom], np.sqrt(eigenvalues[:, : null.freedom])
+        scores = ((blocks @ values)[:, None] @ axes)[:, 0]
+        pulls = scores / np.where(weights > 0, weights, np.inf)
+        statistics = (pulls * scores).sum(axis=1)
+        log_p = _normal_log_p(weights, statistics, null.freedom)
+        log_p[eigenvalues[:, 0] < _MIN_VARIANCE * n] = np.nan
         small = np.flatnonzero(log_p < _CHECKED_BELOW)
-        directions = (scores[small, None] @ blocks[small])[:, 0].astype(float)
-        deflated = statistics[small] * _deflation(directions, null)
-        log_p[small] = _normal_log_p(eigenvalues[small], deflated, null.freedom)
+        directions = pulls[small, None].astype(np.float32) @ axes[small].mT @ blocks[small]
+        deflated = statistics[small] * _deflation(directions[:, 0].astype(float), null)
+        log_p[small] = _normal_log_p(weights[small], deflated, null.freedom)
         return log_p
 
     return panel.per_block(test)
 
 
-def _normal_log_p(eigenvalues: np.ndarray, statistics: np.ndarray, freedom: int) -> np.ndarray:
+def _normal_log_p(weights: np.ndarray, statistics: np.ndarray, freedom: int) -> np.ndarray:
     deviates = np.empty(len(statistics))
-    quadratic_deviates(eigenvalues, statistics, freedom, deviates)
+    quadratic_deviates(weights, statistics, freedom, deviates)
     return log_ndtr(-deviates)
 
 

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from ships_cli.association.panel import Panel, Tile
-
-_RANK_TOLERANCE = 1e-6  # of a block's largest eigenvalue; float32 products resolve no less
+from ships_cli.association.panel import Panel, Tile, principal_axes
 
 
 class WorkingSet:
@@ -36,7 +34,7 @@ class WorkingSet:
         shape = (starts[-1] + self._panel.sizes[new].sum(), self._panel.n_samples)
         self.rows.resize(shape, refcheck=False)
         for tile, rows, axes, eigenvalues in self._panel.map(self._rotate, new):
-            ranks = (eigenvalues > _RANK_TOLERANCE * eigenvalues[:, :1]).sum(axis=1).clip(min=1)
+            ranks = np.count_nonzero(eigenvalues, axis=1).clip(min=1)
             for i, rank in enumerate(ranks):
                 self.rows[starts[-1] : starts[-1] + rank] = rows[i, :rank]
                 starts.append(starts[-1] + rank)
@@ -48,12 +46,7 @@ class WorkingSet:
 
     def _rotate(self, tile: Tile) -> tuple[Tile, np.ndarray, np.ndarray, np.ndarray]:
         blocks = tile.adjusted(self._basis)
-        if blocks.shape[1] > blocks.shape[2]:
-            axes, singular, _ = np.linalg.svd(blocks, full_matrices=False)
-            eigenvalues = np.square(singular, dtype=float)
-        else:
-            eigenvalues, axes = np.linalg.eigh((blocks @ blocks.mT).astype(float))
-            eigenvalues, axes = eigenvalues[:, ::-1], axes[:, :, ::-1].astype(np.float32)
+        axes, eigenvalues = principal_axes(blocks)
         return tile, axes.mT @ blocks, axes, eigenvalues
 
     def padded(self, effects: np.ndarray) -> np.ndarray:

@@ -20,19 +20,19 @@ def quadratic_deviates(
 ) -> None:
     """Tail of sum(eigenvalue x e^2) / mean(e^2) for `freedom` independent normals e.
 
-    Each row of `eigenvalues` rises and has at most `freedom` entries; the others are 0. The ratio
+    Each row of `eigenvalues` falls and has at most `freedom` entries; the others are 0. The ratio
     exceeds x when a mixture of chi-squares with weights eigenvalue - x / freedom exceeds 0.
     """
     size = eigenvalues.shape[1]
     zeros = freedom - size
     for block in range(len(statistics)):
         values = eigenvalues[block]
-        level = min(statistics[block] / freedom, values[size - 1] * (1 - 1e-7))
-        smallest = (0.0 if zeros else values[0]) - level
+        level = min(statistics[block] / freedom, values[0] * (1 - 1e-7))
+        smallest = (0.0 if zeros else values[size - 1]) - level
         if not smallest < 0:
             out[block] = -np.inf
             continue
-        low, high, point = 0.5 / smallest, 0.5 / (values[size - 1] - level), 0.0
+        low, high, point = 0.5 / smallest, 0.5 / (values[0] - level), 0.0
         for _ in range(200):
             point = 0.5 * (low + high)
             first = -zeros * level / (1 + 2 * point * level)
@@ -98,7 +98,7 @@ def linear_deviate(
             first += weight * (top + mean)
             second += weight * weight * (square / mass - mean * mean)
         rate = point * observed - value
-        if abs(first - observed) < 1e-4 * np.sqrt(second) or high - low < 1e-6 * point:
+        if abs(first - observed) < 0.01 * np.sqrt(second) or high - low < 1e-6 * point:
             break
         if first > observed:
             high = point

@@ -10,7 +10,8 @@ from ships_cli.association import design
 from ships_cli.association.lasso import LassoPath, LassoSettings, fit_path
 from ships_cli.association.model import Model
 from ships_cli.association.panel import Panel
-from ships_cli.association.score_test import block_log_p, inflation
+from ships_cli.association.proxies import find_proxies
+from ships_cli.association.score_test import block_log_p, holm, inflation
 from ships_cli.errors import InputError
 from ships_cli.io import phenotypes
 from ships_cli.io.filesets import Cohort
@@ -90,9 +91,11 @@ def assoc(
                 "Check the filters and the covariates."
             )
         path = _lasso(run, panel, model, folds, max_snps)
+        significant = holm(np.exp(log_p)) < assoc_results.ALPHA
+        proxies = find_proxies(panel, model.basis, path.effects, significant)
         ids = cohort.samples[["FID", "IID"]]
         result = AssocResult(
-            assoc_results.blocks_table(tested.table, log_p, path),
+            assoc_results.blocks_table(tested.table, log_p, path, proxies),
             assoc_results.effects_table(tested.table, analysed.variants, path),
             assoc_results.path_table(path),
             assoc_results.norms_table(tested.table, path),
@@ -160,7 +163,7 @@ def _model(
     if len(covariates.columns):
         log.info("Adjusting for the covariates %s.", ", ".join(covariates.columns))
     if ancestry is not None:
-        ancestry = ancestry[used].iloc[:, : 1 + design.eigenvector_budget(values, trait.binary)]
+        ancestry = design.affordable_structure(ancestry[used], values, trait.binary)
         found = {"clusters": ancestry["CLUSTER"].nunique(), "eigenvectors": ancestry.shape[1] - 1}
         run.record["structure"] = found
         log.info(

@@ -27,25 +27,28 @@ class AssocResult:
     inflation: float
 
 
-def blocks_table(blocks: pd.DataFrame, log_p: np.ndarray, path: LassoPath) -> pd.DataFrame:
+def blocks_table(
+    blocks: pd.DataFrame, log_p: np.ndarray, path: LassoPath, proxies: np.ndarray
+) -> pd.DataFrame:
     chosen = path.steps[path.chosen]
     order = pd.Series(np.arange(1, len(path.entered) + 1), path.entered, dtype="Int64")
     penalties = np.array([step.penalty for step in path.steps])
     norms = np.bincount(chosen.blocks, chosen.norms, len(blocks)).astype(float)
     p = np.maximum(np.exp(log_p), np.finfo(float).tiny)
     return blocks.assign(
-        SELECTED=(norms > 0).astype(np.int8),
+        SELECTED=((norms > 0) | (proxies >= 0)).astype(np.int8),
         P=p,
         P_ADJ=holm(p),
         LOG10_P=np.abs(log_p) / np.log(10),
         ORDER=order,
         LAMBDA=pd.Series(penalties[path.entry_steps], path.entered),
         NORM=norms,
+        PROXY_OF=pd.Series(blocks["BLOCK"].to_numpy()[proxies], dtype=object).where(proxies >= 0),
     )
 
 
 def effects_table(blocks: pd.DataFrame, variants: pd.DataFrame, path: LassoPath) -> pd.DataFrame:
-    """The SNPs of the selected blocks."""
+    """The SNPs of the blocks in the chosen model."""
     of_block = np.repeat(np.arange(len(blocks)), blocks["NSNPS"])
     table = variants[["CHR", "ID", "BP", "A1", "A2"]].assign(BETA=path.effects + 0.0)  # not -0
     table.insert(0, "BLOCK", blocks["BLOCK"].to_numpy()[of_block])
@@ -88,6 +91,7 @@ def write_assoc(run: Run, result: AssocResult) -> None:
     blocks = result.blocks
     hits = blocks[blocks["P_ADJ"] < ALPHA].sort_values("LOG10_P", ascending=False, kind="stable")
     tested, selected = int(blocks["P"].count()), int(blocks["SELECTED"].sum())
+    proxies = int(blocks["PROXY_OF"].count())
     run.record |= {
         "blocks": len(blocks),
         "tested": tested,
@@ -96,8 +100,10 @@ def write_assoc(run: Run, result: AssocResult) -> None:
         "inflation": round(result.inflation, 4),
     }
     log.info(
-        "Of %d blocks tested, %d have P_ADJ < %g; the lasso selects %d. Genomic inflation: %.2f.",
-        *(tested, len(hits), ALPHA, selected, result.inflation),
+        "Of %d blocks tested, %d have P_ADJ < %g; the lasso selects %d%s. Genomic inflation: %.2f.",
+        *(tested, len(hits), ALPHA, selected - proxies),
+        f", and {proxies} more in near-complete LD with those" if proxies else "",
+        result.inflation,
     )
     for hit in hits.head(_LISTED_BLOCKS).itertuples():
         place = f"{hit.CHR}:{hit.BP1}-{hit.BP2}"

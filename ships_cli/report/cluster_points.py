@@ -72,6 +72,19 @@ def _short_composition(labels: pd.Series) -> str:
     return next((text for text in texts if len(text) <= _LINE_CHARACTERS), texts[-1])
 
 
+def _branches(axes: Axes, layout: ClusterLayout, tips: float) -> None:
+    order = np.argsort(-layout.parted_at)
+    corners = links(order + 1)[..., ::-1]
+    step = (tips - 2) / corners[..., 0].max(initial=1)
+    corners[..., 0] = tips - corners[..., 0] * step
+    axes.add_collection(LineCollection(list(corners), colors=INK, linewidths=0.7))
+    if step < 2 * _CHARACTER_PERCENT:  # the numbers would hide the branches
+        return
+    patch = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": "none"}
+    for k, (x, y) in zip(layout.parted_at[order], corners[:, 1:3].mean(axis=1), strict=True):
+        axes.text(x, y, str(k), ha="center", va="center", size=6, color="#555555", bbox=patch)
+
+
 def tree_figure(
     layout: ClusterLayout, coordinates: np.ndarray, groups: Groups, labels: pd.Series | None
 ) -> Figure:
@@ -90,14 +103,7 @@ def tree_figure(
     tips = 0.38 * box_right
     box_left = tips + 13
 
-    order = np.argsort(-layout.parted_at)
-    corners = links(order + 1)[..., ::-1]
-    corners[..., 0] = tips - corners[..., 0] * (tips - 2) / corners[..., 0].max(initial=1)
-    axes.add_collection(LineCollection(list(corners), colors=INK, linewidths=0.7))
-    for k, (x, y) in zip(layout.parted_at[order], corners[:, 1:3].mean(axis=1), strict=True):
-        patch = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": "none"}
-        axes.text(x, y, str(k), ha="center", va="center", size=6, color="#555555", bbox=patch)
-
+    _branches(axes, layout, tips)
     shown = _shown(layout)
     centre, half = (box_left + box_right) / 2, (box_right - box_left) / 2
     reach = [half - 1, 0.45 - 0.04 / row_inches]

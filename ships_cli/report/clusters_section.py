@@ -47,7 +47,7 @@ def _point_pictures(
     caption = (
         "Each box holds one cluster's members, on the two directions in which they spread most "
         "among the leading principal coordinates, with outliers drawn closer. "
-        "A number on the tree is the K at which that split appears."
+        "Where there is room, each split carries the K at which it appears."
     )
     if labels is not None:
         groups = Groups.from_labels(labels, layout)
@@ -72,7 +72,7 @@ def _heatmap_picture(layout: ClusterLayout, heatmap: pd.DataFrame) -> Picture:
     values = heatmap.iloc[:, -len(heatmap) :].to_numpy(float)
     caption = "Samples are in the order of the tree, and squares outline the clusters."
     if len(heatmap) < len(layout.cluster_of):
-        caption += f" An even selection of {len(heatmap):,} samples is shown."
+        caption += f" A selection of {len(heatmap):,} samples is shown."
     draw = partial(heatmap_figure, values, cluster_of, layout.names)
     return Picture("heatmap", "Similarity between samples", caption, draw)
 

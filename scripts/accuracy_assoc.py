@@ -1,6 +1,6 @@
 """Calibration, known loci and power of `ships assoc`, on real genotypes.
 
-    python scripts/accuracy_assoc.py DATA null|selection|loci|power [--only TEXT] [--traits N]
+    python -m scripts.accuracy_assoc DATA null|selection|loci|power [--only TEXT] [--traits N]
 
 DATA holds populations/, ld/ and traits/ with the panels that docs/accuracy-association.md names.
 Each part prints a Markdown table; `power` needs plink2, and draws its curves with --figure FILE.
@@ -21,6 +21,7 @@ from ships_cli.association import design
 from ships_cli.association.lasso import LassoSettings, fit_path
 from ships_cli.association.panel import Panel
 from ships_cli.association.score_test import block_log_p, holm
+from ships_cli.association.structure import singles
 from ships_cli.io.filesets import Cohort
 from ships_cli.io.side_tables import read_sample_table
 from ships_cli.workflows import assoc_blocks, assoc_structure
@@ -30,6 +31,7 @@ from ships_cli.workflows.run import start_run
 MOUSE, CHR22 = "traits/mouse_clean", "ld/kg_eur_chr22"
 HAPMAP, KG = "populations/hapmap3", "populations/kg_phase3"
 EAS, RICE = "populations/kg_eas", "populations/rice44k"
+KINGFISHER = "populations/kingfisher_rad"
 LOCI = {
     "albino": ("7", 87.2e6),
     "CD8": ("17", 34.3e6),
@@ -62,10 +64,11 @@ TRAITS = {
 NULLS = {
     CHR22: ["normal", "log-normal", "80% zeros", "50% cases", "5% cases"],
     MOUSE: ["normal"],
-    HAPMAP: ["normal", "5% cases", *list(TRAITS)[6:]],
-    KG: ["1% cases", "stratified normal"],
-    EAS: ["stratified normal"],
-    RICE: ["stratified normal"],
+    HAPMAP: ["normal", "5% cases", *list(TRAITS)[7:]],
+    KG: ["1% cases", "strongly stratified normal"],
+    EAS: ["stratified normal", "stratified, 20% cases"],
+    RICE: ["stratified normal", "strongly stratified normal"],
+    KINGFISHER: ["stratified normal", "stratified, 20% cases"],
 }
 
 
@@ -166,7 +169,7 @@ def loci(options):
         row(
             *(trait, f"{chromosome}:{position / 1e6} Mb"),
             f"{block.BP1 / 1e6:.2f}–{block.BP2 / 1e6:.2f} Mb",
-            *(block.SELECTED, block.ORDER, block.PROXY_OF),
+            *(block.SELECTED, *block[["ORDER", "PROXY_OF"]].fillna("")),
             *(f"{block.P_ADJ:.0e}", f"{result.inflation:.1f}"),
         )
 
@@ -238,8 +241,8 @@ def power(options):
     header("Causal SNPs per block", "Method", *rates, *(f"{rate}, all blocks" for rate in rates))
     for plan in DESIGNS:
         traits, causal = zip(*planted_traits(one, rows, plan, options.traits), strict=True)
-        singles = single_snp_log_p(options.data / CHR22, one.cohort, traits)
-        scores = [block_scores(one, rows, *pair) for pair in zip(traits, singles, strict=True)]
+        by_snp = single_snp_log_p(options.data / CHR22, one.cohort, traits)
+        scores = [block_scores(one, rows, *pair) for pair in zip(traits, by_snp, strict=True)]
         for method in scores[0]:
             everywhere = np.array([s[method] for s in scores]), np.array(causal)
             matched = everywhere[0][:, large], everywhere[1][:, large]
@@ -251,8 +254,7 @@ def power(options):
 
 
 def standardised(genotypes):
-    panel = Panel(genotypes, np.ones(genotypes.n_variants, int))
-    return panel.per_block(lambda tile: tile.rows())
+    return singles(genotypes).per_block(lambda tile: tile.rows())
 
 
 def draw(curves, path):

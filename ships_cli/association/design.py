@@ -8,7 +8,7 @@ from ships_cli.association.residuals import remainder
 from ships_cli.errors import InputError
 
 MIN_FREEDOM = 10
-_SAMPLES_PER_EIGENVECTOR = 20
+_SAMPLES_PER_EIGENVECTOR = 10
 _CASES_PER_EIGENVECTOR = 5
 _EXPLAINED = 1e-8
 

@@ -45,6 +45,11 @@ class Tile:
         return rows.reshape(len(self.blocks), -1, self.n_samples)
 
 
+def unit_rows(rows: np.ndarray) -> np.ndarray:
+    lengths = np.linalg.norm(rows, axis=-1, keepdims=True)
+    return (rows / np.where(lengths > 0, lengths, 1)).astype(np.float32)
+
+
 def principal_axes(blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each block's axes, as columns, and the falling sums of squares on them; 0 past its rank."""
     if blocks.shape[1] > blocks.shape[2]:

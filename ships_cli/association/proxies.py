@@ -6,7 +6,7 @@ smaller. That says nothing about which of them holds the cause.
 
 import numpy as np
 
-from ships_cli.association.panel import Panel, Tile
+from ships_cli.association.panel import Panel, Tile, unit_rows
 
 MIN_R2 = 0.95
 
@@ -27,21 +27,18 @@ def find_proxies(
     def fitted(tile: Tile) -> tuple[np.ndarray, np.ndarray]:
         inverse_sd = tile.moments[:, :, 1]
         weights = effects[panel.variants_of(tile.blocks)] / np.where(inverse_sd > 0, inverse_sd, 1)
-        return tile.blocks, _unit(np.einsum("bs,bsn->bn", _unit(weights), tile.adjusted(basis)))
+        return tile.blocks, unit_rows(
+            np.einsum("bs,bsn->bn", unit_rows(weights), tile.adjusted(basis))
+        )
 
     leaders, signals = map(
         np.concatenate, zip(*panel.map(fitted, selected & candidates), strict=True)
     )
 
     def compare(tile: Tile) -> tuple[np.ndarray, np.ndarray]:
-        r2 = np.square(_unit(tile.adjusted(basis)) @ signals.T).max(axis=1)
+        r2 = np.square(unit_rows(tile.adjusted(basis)) @ signals.T).max(axis=1)
         return tile.blocks, np.where(r2.max(axis=1) >= MIN_R2, leaders[r2.argmax(axis=1)], -1)
 
     for blocks, found in panel.map(compare, candidates & ~selected):
         result[blocks] = found
     return result
-
-
-def _unit(rows: np.ndarray) -> np.ndarray:
-    lengths = np.linalg.norm(rows, axis=-1, keepdims=True)
-    return (rows / np.where(lengths > 0, lengths, 1)).astype(np.float32)

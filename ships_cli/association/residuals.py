@@ -48,7 +48,9 @@ def _binary(model: Model) -> Residuals:
     sd = np.sqrt(risk * (1 - risk))
     basis = np.linalg.qr(model.basis * sd[:, None])[0]
     atoms = np.column_stack([-risk / sd, (1 - risk) / sd])
-    values = remainder((model.trait - risk) / sd, basis)
+    # Fitted risks lean towards the outcomes, so they understate the variance by the leverage.
+    leverage = np.average(np.square(basis).sum(axis=1), weights=sd**2)
+    values = remainder((model.trait - risk) / sd, basis) * np.sqrt(max(1 - leverage, 0))
     return Residuals(values, sd / sd.mean(), basis, atoms, np.column_stack([1 - risk, risk]))
 
 

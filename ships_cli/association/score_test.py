@@ -16,8 +16,8 @@ from ships_cli.association.residuals import Residuals, null_residuals
 from ships_cli.kernels.saddlepoint import linear_deviate, quadratic_deviates
 
 _MIN_VARIANCE = 1e-6  # of one SNP; a block with less is constant or among the covariates
-_CHECKED_BELOW = np.log(0.1)
-_NEGLIGIBLE_ERROR = 0.01
+_CHECKED_BELOW = np.log(0.06)
+_NEGLIGIBLE_ERROR = 0.03  # relative, in the p-value
 
 
 def block_log_p(panel: Panel, model: Model) -> np.ndarray:

@@ -2,48 +2,70 @@
 
 import numpy as np
 
-from ships_cli.association.panel import Panel, Tile
+from ships_cli.association.panel import Panel, Tile, unit_rows
 from ships_cli.association.residuals import remainder
 from ships_cli.genotypes import Genotypes
-from ships_cli.parallel import Threads, spans
+from ships_cli.parallel import SERIAL, Threads, spans
 
-MAX_EIGENVECTORS = 20
+VECTORS_PER_ROUND = 20
+MAX_ROUNDS = 3
 MAX_R2 = 0.2
 MIN_MAF = 0.01
 MAX_SNPS = 50_000
+_COARSE_SNPS = 4000
+_COARSE_VECTORS = 10
 _THINNING_SAMPLES = 512
 _THINNING_WINDOW = 128
 _THINNING_RUN = 4096
-_SPARE_VECTORS = 4
+_CLEAR_OF_NOISE = 1.5  # the LD that thinning leaves raises the edge too
+_SNPS_PER_VECTOR = 50  # with fewer, the vectors take in the SNPs that they are made of
 _KRYLOV_STEPS = 5
 
 
-def thin_by_ld(genotypes: Genotypes, threads: Threads) -> np.ndarray:
-    """Indices of common SNPs in low LD with the ones kept before them. Rows are in map order."""
+def thin_by_ld(
+    genotypes: Genotypes, chromosomes: np.ndarray, seed: int, threads: Threads
+) -> np.ndarray:
+    """Indices of common SNPs in low LD with the ones kept before them. Rows are in map order.
+
+    LD is judged after removing coarse structure. Otherwise the SNPs that tell populations apart
+    would look linked, and the very ones that are needed would go.
+    """
     candidates = _evenly(genotypes.n_variants, MAX_SNPS)
     few = genotypes.take(candidates, _evenly(genotypes.n_samples, _THINNING_SAMPLES))
-    n = few.n_samples
+    chromosomes, n = chromosomes[candidates], few.n_samples
+    sparse = _evenly(len(candidates), _COARSE_SNPS)
+    intercept = np.full((n, 1), n**-0.5)
+    panel = singles(few.take(sparse), threads)
+    coarse = eigenvectors(panel, chromosomes[sparse], intercept, seed, rounds=1)
+    basis = (coarse[:, :_COARSE_VECTORS] / np.sqrt(n)).astype(np.float32)
+    limit = np.sqrt(max(MAX_R2, 10 / n))  # few samples give a large r² by chance alone
 
     def thin(run: slice) -> np.ndarray:
-        part = few.take(run)
-        tiles = list(Panel(part, np.ones(part.n_variants, int)).map(lambda tile: tile))
-        mean, inverse_sd = np.concatenate([tile.moments[:, 0] for tile in tiles]).T
+        part, chromosome = singles(few.take(run)), chromosomes[run]
+        mean, inverse_sd = part.per_block(lambda tile: tile.moments[:, 0]).T
         common = np.flatnonzero((np.minimum(mean, 2 - mean) >= 2 * MIN_MAF) & (inverse_sd > 0))
-        rows = np.concatenate([tile.rows() for tile in tiles])
-        # Few samples give a large r² by chance alone.
-        limit = n * np.sqrt(max(MAX_R2, 10 / n))
+        rows = part.per_block(lambda tile: unit_rows(tile.adjusted(basis)[:, 0]))
+
+        def apart(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+            unlinked = np.abs(rows[left] @ rows[right].T) <= limit
+            return unlinked | (chromosome[left, None] != chromosome[right])
+
         kept: list[int] = []
         for span in spans(len(common), _THINNING_WINDOW):
-            window = rows[common[span]]
-            free = (np.abs(window @ rows[kept[-_THINNING_WINDOW:]].T) <= limit).all(axis=1)
-            apart = np.abs(window @ window.T) <= limit
-            for i, index in enumerate(common[span]):
+            window = common[span]
+            free = apart(window, np.array(kept[-_THINNING_WINDOW:], int)).all(axis=1)
+            for i, others in enumerate(apart(window, window)):
                 if free[i]:
-                    kept.append(index)
-                    free &= apart[i]
+                    kept.append(window[i])
+                    free &= others
         return candidates[run][kept]
 
     return np.concatenate(list(threads.map(thin, spans(len(candidates), _THINNING_RUN))))
+
+
+def singles(genotypes: Genotypes, threads: Threads = SERIAL, cache_bytes: float = np.inf) -> Panel:
+    """A panel in which each SNP is a block."""
+    return Panel(genotypes, np.ones(genotypes.n_variants, int), threads, cache_bytes)
 
 
 def _evenly(total: int, limit: int) -> np.ndarray:
@@ -51,32 +73,44 @@ def _evenly(total: int, limit: int) -> np.ndarray:
     return np.arange(count) * total // count
 
 
-def eigenvectors(panel: Panel, chromosomes: np.ndarray, known: np.ndarray, seed: int) -> np.ndarray:
+def eigenvectors(
+    panel: Panel, chromosomes: np.ndarray, known: np.ndarray, seed: int, rounds: int = MAX_ROUNDS
+) -> np.ndarray:
     """Columns of variance 1 for the structure that the orthonormal `known` does not describe.
 
-    The panel has one SNP in each block, and `chromosomes` numbers them from 0. A vector that
-    rests mostly on one chromosome is a locus, such as an inversion, and is left out.
+    The panel has one SNP in each block, and `chromosomes` numbers them from 0. Another round of
+    vectors follows while the last one still stands clear of the noise, as among inbred lines.
     """
-    n = panel.n_samples
-    width = min(MAX_EIGENVECTORS + _SPARE_VECTORS, min(n - known.shape[1], panel.n_blocks) // 10)
-    if width < 1:
-        return np.empty((n, 0))
-    vectors, loadings = _block_lanczos(panel, known, width, seed)
+    n, p = panel.n_samples, panel.n_blocks
+    found, rng = np.empty((n, 0)), np.random.default_rng(seed)
+    for _ in range(rounds):
+        width = min(VECTORS_PER_ROUND, min(n - known.shape[1], p) // 10)
+        if width < 1:
+            break
+        vectors, loadings, average = _block_lanczos(panel, known, rng.standard_normal((n, width)))
+        found = np.hstack([found, vectors[:, ~_is_locus(loadings, chromosomes)]])
+        known = np.hstack([known, vectors])
+        noise_edge = average * (1 + np.sqrt(n / p)) ** 2
+        crowded = (found.shape[1] + width) * _SNPS_PER_VECTOR > p
+        if crowded or loadings[:, -1] @ loadings[:, -1] < _CLEAR_OF_NOISE * noise_edge:
+            break
+    signs = np.sign(found[np.abs(found).argmax(axis=0), np.arange(found.shape[1])])
+    return found * signs * np.sqrt(n)
+
+
+def _is_locus(loadings: np.ndarray, chromosomes: np.ndarray) -> np.ndarray:
+    """Which vectors rest mostly on one chromosome, as that of an inversion does."""
     by_chromosome = np.array([np.bincount(chromosomes, column**2) for column in loadings.T])
-    shares = by_chromosome / by_chromosome.sum(axis=1, keepdims=True)
+    shares = by_chromosome / by_chromosome.sum(axis=1, keepdims=True).clip(1e-30)
     expected = np.bincount(chromosomes) / len(chromosomes)
-    local = (shares - expected > (1 - expected) / 2).any(axis=1)
-    vectors = vectors[:, ~local][:, :MAX_EIGENVECTORS]
-    signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(vectors.shape[1])])
-    return vectors * signs * np.sqrt(n)
+    return (shares - expected > (1 - expected) / 2).any(axis=1)
 
 
 def _block_lanczos(
-    panel: Panel, known: np.ndarray, width: int, seed: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Eigenvectors and their SNP loadings, from a few passes and without an n x n matrix."""
-    basis, loadings = known, []
-    image = np.random.default_rng(seed).standard_normal((panel.n_samples, width))
+    panel: Panel, known: np.ndarray, start: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Eigenvectors, their SNP loadings and the mean eigenvalue, without an n x n matrix."""
+    basis, loadings, image, width = known, [], start, start.shape[1]
     for step in range(_KRYLOV_STEPS + 1):
         for _ in range(2):
             image = np.linalg.qr(remainder(image, basis))[0]
@@ -85,7 +119,8 @@ def _block_lanczos(
         loadings.append(projected)
     stacked = np.hstack(loadings)
     leading = np.linalg.eigh((stacked.T @ stacked).astype(float))[1][:, : -width - 1 : -1]
-    return basis[:, known.shape[1] :] @ leading, stacked @ leading.astype(np.float32)
+    average = float(np.square(loadings[0]).sum() / width)  # the first directions are random
+    return basis[:, known.shape[1] :] @ leading, stacked @ leading.astype(np.float32), average
 
 
 def _multiply(panel: Panel, vectors: np.ndarray, back: bool) -> tuple[np.ndarray, np.ndarray]:

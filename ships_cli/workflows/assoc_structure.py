@@ -5,8 +5,7 @@ import pandas as pd
 
 from ships_cli.association.design import as_numbers
 from ships_cli.association.model import orthonormal_basis
-from ships_cli.association.panel import Panel
-from ships_cli.association.structure import eigenvectors, thin_by_ld
+from ships_cli.association.structure import eigenvectors, singles, thin_by_ld
 from ships_cli.blocks.layout import Layout
 from ships_cli.errors import InputError
 from ships_cli.io.filesets import Cohort
@@ -37,16 +36,16 @@ def computed_structure(run: Run, cohort: Cohort) -> pd.DataFrame:
 
     autosomal = np.flatnonzero(cohort.variants["KIND"] == "autosome")
     rows = Layout.of(cohort.variants, autosomal).rows
+    chromosomes = pd.factorize(cohort.variants["CHR"].to_numpy()[rows])[0]
     with run.stage("thinning"):
-        rows = rows[thin_by_ld(cohort.genotypes.take(rows), run.threads)]
+        kept = thin_by_ld(cohort.genotypes.take(rows), chromosomes, run.seed, run.threads)
+    rows, chromosomes = rows[kept], chromosomes[kept]
     if len(rows) < 2:
         raise InputError(f"Too few SNPs vary to estimate population structure. {_REMEDY}")
-    genotypes = cohort.genotypes.take(rows)
-    chromosomes = pd.factorize(cohort.variants["CHR"].to_numpy()[rows])[0]
     labels = find_populations(run, cohort.take(rows))
     table = pd.DataFrame({"CLUSTER": [f"C{label + 1}" for label in labels]}, dtype=object)
     with run.stage("eigenvectors"):
-        panel = Panel(genotypes, np.ones(len(rows), int), run.threads, run.spare_memory / 2)
+        panel = singles(cohort.genotypes.take(rows), run.threads, run.spare_memory / 2)
         known = orthonormal_basis(as_numbers(table)[1])[0]
         vectors = eigenvectors(panel, chromosomes, known, run.seed)
     run.record["thinned_snps"] = len(rows)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ships_cli.association.panel import Panel
-from ships_cli.association.structure import MAX_R2, eigenvectors, thin_by_ld
+from ships_cli.association.structure import eigenvectors, thin_by_ld
 from ships_cli.genotypes import Genotypes
 from ships_cli.parallel import SERIAL
 from tests.association.problems import linked_calls, standardised
@@ -16,6 +16,10 @@ def cline(rng, n_snps):
     place = rng.uniform(-1, 1, N)
     frequencies = rng.uniform(0.3, 0.7, (n_snps, 1)) + rng.normal(0, 0.06, (n_snps, 1)) * place
     return rng.binomial(2, frequencies.clip(0, 1)).astype(np.int8)
+
+
+def thinned(calls):
+    return thin_by_ld(Genotypes.from_calls(calls), np.arange(len(calls)) // 300, 1, SERIAL)
 
 
 def vectors_of(calls):
@@ -33,7 +37,7 @@ def test_an_inversion_that_survives_thinning_is_not_absorbed():
     rng = np.random.default_rng(1)
     calls, inversion = cline(rng, 3000), rng.binomial(2, 0.4, N)
     calls[:250] = np.where(rng.random((250, N)) < 0.55, inversion, calls[:250])
-    kept = thin_by_ld(Genotypes.from_calls(calls), SERIAL)
+    kept = thinned(calls)
     assert np.count_nonzero(kept < 250) > 200
     absorbed = (standardised(inversion[None])[0] @ vectors_of(calls) / N) ** 2
     assert absorbed.sum() < 0.02
@@ -42,6 +46,12 @@ def test_an_inversion_that_survives_thinning_is_not_absorbed():
 def test_thinning_keeps_about_one_snp_of_each_block():
     calls = linked_calls(np.random.default_rng(2), [20] * 100, N, frequency=(0.3, 0.5))
     calls[:20] = 0
-    kept = thin_by_ld(Genotypes.from_calls(calls), SERIAL)
+    kept = thinned(calls)
     assert np.unique(kept // 20).tolist() == list(range(1, 100))
-    assert np.triu(np.corrcoef(calls[kept]) ** 2, 1).max() <= MAX_R2
+    assert len(kept) < 130
+
+
+def test_thinning_keeps_unlinked_snps_however_far_populations_have_drifted():
+    rng = np.random.default_rng(3)
+    frequencies = rng.beta(0.3, 0.3, (1500, 4)).repeat(N // 4, axis=1)
+    assert len(thinned(rng.binomial(2, frequencies).astype(np.int8))) > 1400

@@ -48,10 +48,6 @@ def target() -> tuple[str, str, str]:
     return registry.cpu_target.target_context.codegen().magic_tuple()
 
 
-def cpu_has(feature: str) -> bool:
-    return f"+{feature}" in target()[2].split(",")
-
-
 @functools.cache
 def _source_digest(path: Path) -> bytes:
     """A hash of one module and of the kernel modules that it imports."""

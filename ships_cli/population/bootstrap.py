@@ -7,12 +7,16 @@ from functools import partial
 import numpy as np
 
 from ships_cli.genotypes import Genotypes
-from ships_cli.parallel import Threads, Workers, spans
-from ships_cli.population.clustering import ClusterSettings, find_clusters
+from ships_cli.parallel import SERIAL, Threads, Workers, spans
+from ships_cli.population.calibrated import find_populations
+from ships_cli.population.clustering import ClusterSettings, find_clusters, grow_tree
 from ships_cli.population.completion import fill_unknown
 from ships_cli.population.matrices import row_bands
+from ships_cli.population.relatives import Baseline, measure_baseline
 from ships_cli.population.similarity import sharing_counts, sharing_from_counts
 from ships_cli.support import FULL_SCALE, SCALES, resample_sizes, support_from_counts
+
+Outcome = tuple[np.ndarray, np.ndarray]
 
 SEGMENTS = 50  # each far longer than LD reaches, yet enough of them to resample
 # Among hundreds of members one always changes sides, so a cluster need not come back exactly.
@@ -50,8 +54,7 @@ def bootstrap_clusters(
     fixed = replace(settings, k=int(k), max_k=int(k))
     if workers is threads:
         # One copy of the segments' counts serves all threads.
-        task = partial(_replicate, _segment_counts(genotypes, n_segments, threads), labels, fixed)
-        outcomes = threads.map(task, draws)
+        outcomes = threads.map(_replicator(genotypes, labels, fixed, threads), draws)
     else:
         shares = [draws[span] for span in spans(len(draws), -(-len(draws) // workers.count))]
         batches = workers.map(partial(_batch, genotypes, labels, fixed), shares)
@@ -69,25 +72,33 @@ def _count_type(n_variants: int) -> np.dtype:
     return np.min_scalar_type(2 * -(-n_variants // SEGMENTS))
 
 
-def _segment_counts(genotypes: Genotypes, n_segments: int, threads: Threads) -> np.ndarray:
-    """Counts add up over segments, so a resample is a weighted sum of these."""
-    n = genotypes.n_samples
-    counts = np.empty((n_segments, n, n), _count_type(genotypes.n_variants))
-    for segment, variants in enumerate(np.array_split(np.arange(genotypes.n_variants), n_segments)):
-        counts[segment] = sharing_counts(genotypes.take(variants), threads)
-    return counts
+def _replicator(
+    genotypes: Genotypes, labels: np.ndarray, settings: ClusterSettings, threads: Threads
+) -> Callable[[np.ndarray], Outcome]:
+    """Counts add up over segments, so a resample is a weighted sum of theirs."""
+    n, p = genotypes.n_samples, genotypes.n_variants
+    runs = np.array_split(np.arange(p), min(SEGMENTS, p))
+    segments = np.empty((len(runs), n, n), _count_type(p))
+    for segment, variants in enumerate(runs):
+        segments[segment] = sharing_counts(genotypes.take(variants), threads)
+    baseline = measure_baseline(genotypes, threads)
+    return partial(_replicate, segments, p, baseline, labels, settings)
 
 
 def _batch(
     genotypes: Genotypes, labels: np.ndarray, settings: ClusterSettings, draws: np.ndarray
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    segments = _segment_counts(genotypes, draws.shape[1], Threads())
-    return [_replicate(segments, labels, settings, draw) for draw in draws]
+) -> list[Outcome]:
+    return list(map(_replicator(genotypes, labels, settings, SERIAL), draws))
 
 
 def _replicate(
-    segments: np.ndarray, labels: np.ndarray, settings: ClusterSettings, times: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+    segments: np.ndarray,
+    n_variants: int,
+    baseline: Baseline,
+    labels: np.ndarray,
+    settings: ClusterSettings,
+    times: np.ndarray,
+) -> Outcome:
     """Which clusters are a node of this resample's tree, and which samples stayed with theirs."""
     n, k = len(labels), labels.max() + 1
     counts = np.zeros((n, n), np.int32)
@@ -98,9 +109,11 @@ def _replicate(
     similarity = sharing_from_counts(counts)
     fill_unknown(similarity)
     # A segment drawn twice adds no information: this many variants give the same noise.
-    size = np.diagonal(segments, axis1=1, axis2=2).max(axis=1).astype(float)
-    effective = max(round((times @ size) ** 2 / max(times**2 @ size, 1)), 1)
-    tree = find_clusters(similarity, settings, n_snps=effective).tree
+    n_snps = max(round(n_variants / len(times) * times.sum() ** 2 / (times @ times)), 1)
+    if settings.method == "paper":
+        tree = find_clusters(similarity, settings).tree
+    else:
+        tree = grow_tree(find_populations(similarity, SERIAL, n_snps, baseline), settings)[0]
     leaves, leaf = np.unique(tree.leaf_of, return_inverse=True)
     overlap = np.zeros((len(leaves), k))
     np.add.at(overlap, (leaf, labels), 1)

@@ -3,6 +3,7 @@
 A sample's mean distance to a group follows from the group's genotype counts at each variant.
 """
 
+import copy
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,6 +13,8 @@ from ships_cli.genotypes import CHUNK_CALLS, Genotypes
 from ships_cli.kernels.placement import STRIP, TABLES, add_costs
 from ships_cli.kernels.simd import LANES
 from ships_cli.parallel import SERIAL, Threads, spans
+from ships_cli.population.groups import UNPLACED, Groups
+from ships_cli.population.matrices import indicators
 from ships_cli.population.similarity import Progress, aligned_vectors
 from ships_cli.tallies import tally_runs
 
@@ -99,3 +102,39 @@ def _add(
     tables = aligned_vectors(TABLES * 256 * words.shape[1] // LANES)
     codes = np.empty((TABLES, STRIP), np.uint8)
     add_costs(calls, start, stop, costs.view(np.int64), tables, codes, words)
+
+
+class StreamedGroups(Groups):
+    """`Groups` of a cohort too large for a matrix. Only their noise needs one, of a few samples."""
+
+    def __init__(self, mean_distances: np.ndarray, labels: np.ndarray) -> None:
+        self.labels, self.sums = labels, mean_distances
+        self.sums *= self.size[:, None] - (labels == np.arange(self.count)[:, None])
+        self.squares = np.zeros((self.count, 0))
+
+    def draw_sample(self, drawn: np.ndarray, similarity: np.ndarray) -> None:
+        """`drawn` has members of every group."""
+        self.drawn, self.similarity = drawn, similarity
+        self.sample = Groups(similarity, self.labels[drawn])
+
+    def noise(self) -> np.ndarray:
+        return self.sample.noise()
+
+    def merge(self, pairs: list[tuple[int, int]]) -> None:
+        super().merge(pairs)
+        self.sample.merge(pairs)
+
+    def joined(self, target: np.ndarray) -> "StreamedGroups":
+        """With each group put into the one that `target` gives it."""
+        other = copy.copy(self)
+        other.labels = np.append(target, UNPLACED)[self.labels]
+        other.sums = indicators(target, target.max() + 1).T @ self.sums
+        other.draw_sample(self.drawn, self.similarity)
+        return other
+
+    def nearest(self) -> np.ndarray:
+        """Everyone's nearest centre. A group that nobody is nearest to keeps its members."""
+        nearest = self.distances().argmin(axis=0)
+        while not (filled := np.bincount(nearest, minlength=self.count) > 0).all():
+            nearest = np.where(np.append(filled, True)[self.labels], nearest, self.labels)
+        return nearest

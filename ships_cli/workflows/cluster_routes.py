@@ -1,8 +1,8 @@
 """The ways from an input to a clustering: a given matrix, the full matrix, or landmarks."""
 
-import zlib
 from dataclasses import dataclass
 from functools import partial
+from hashlib import blake2s
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,8 @@ from ships_cli.io.plink_tables import sample_ids
 from ships_cli.io.sample_matrices import SampleMatrix
 from ships_cli.population.clustering import Clustering, ClusterSettings, find_clusters
 from ships_cli.population.completion import as_similarity, fill_unknown
+from ships_cli.population.landmark_tree import cluster_by_landmarks, has_calls, landmark_bytes
+from ships_cli.population.landmarks import LandmarkSearch
 from ships_cli.population.matrices import block
 from ships_cli.workflows.run import Run, log
 from ships_cli.workflows.similarity import whole_matrix
@@ -66,7 +68,9 @@ def fit_genotypes(run: Run, cohort: Cohort, settings: ClusterSettings, route: Ro
     placed, similarity = _comparable(run, whole_matrix(run, genotypes, remedy))
     with run.stage("clusters"):
         genotypes = genotypes.take(samples=placed)
-        found = find_clusters(similarity, settings, run.threads, genotypes, chromosomes)
+        found = find_clusters(
+            similarity, settings, run.threads, genotypes, chromosomes, workers=run.workers
+        )
     return Fit(placed, found, np.arange(len(similarity)), similarity)
 
 
@@ -78,7 +82,9 @@ def fit_matrix(run: Run, matrix: SampleMatrix, settings: ClusterSettings) -> Fit
     log.info("Read a %s matrix of %d samples.", run.record["matrix_kind"], n)
     placed, similarity = _comparable(run, matrix.values)
     with run.stage("clusters"):
-        found = find_clusters(similarity, settings, run.threads, n_snps=matrix.n_snps)
+        found = find_clusters(
+            similarity, settings, run.threads, n_snps=matrix.n_snps, workers=run.workers
+        )
     return Fit(placed, found, np.arange(len(similarity)), similarity)
 
 
@@ -102,8 +108,6 @@ def _comparable(run: Run, similarity: np.ndarray) -> tuple[np.ndarray, np.ndarra
 def _fit_landmarks(
     run: Run, cohort: Cohort, chromosomes: np.ndarray, settings: ClusterSettings, count: int
 ) -> Fit:
-    from ships_cli.population.landmarks import LandmarkSearch, landmark_bytes
-
     n = len(cohort.samples)
     run.record |= {"route": "landmarks", "landmarks": count}
     log.info(
@@ -114,17 +118,19 @@ def _fit_landmarks(
     run.require_memory(
         landmark_bytes(n, count, run.threads.count), "Lower --landmarks or --threads."
     )
-    # Draws follow the IDs, so the order of the samples does not matter.
-    keys = np.array([zlib.crc32(ascii(pair).encode()) for pair in sample_ids(cohort.samples)])
-    search = LandmarkSearch(
-        cohort.genotypes,
-        chromosomes,
-        keys,
-        count,
-        settings,
-        run.threads,
-        run.workers,
-        partial(run.progress, "Placing samples"),
-    )
     with run.stage("clusters"):
-        return Fit(*search.run())
+        placed = has_calls(cohort.genotypes, run.threads)
+        if not placed.any():
+            raise InputError("No sample has a called genotype. Check the fileset and the filters.")
+        cohort = cohort.take(samples=placed)
+        settings.check(len(cohort.samples), len(chromosomes))
+        # Draws follow the IDs, so the order of the samples does not matter.
+        digests = (
+            blake2s(ascii(pair).encode()).digest()[:8] for pair in sample_ids(cohort.samples)
+        )
+        keys = np.frombuffer(b"".join(digests), "<u8")
+        progress = partial(run.progress, "Placing samples")
+        search = LandmarkSearch(
+            cohort.genotypes, chromosomes, keys, count, run.seed, run.threads, run.workers, progress
+        )
+        return Fit(placed, *cluster_by_landmarks(search, settings))

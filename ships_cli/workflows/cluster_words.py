@@ -36,8 +36,9 @@ def describe(
         yield f"The closest are {closest.CLUSTER} and {closest.NEAREST}, at Fst {closest.FST:.2g}."
     run.record["clines"] = pairs = [f"C{a + 1}/C{b + 1}" for a, b in found.clines]
     if pairs:
+        named = _listed(pairs if len(pairs) < 5 else [*pairs[:3], f"{len(pairs) - 3} more pairs"])
         yield (
-            f"There is no gap between {_listed(pairs)}: such a split looks like a cut through "
+            f"There is no gap between {named}: such a split looks like a cut through "
             "a continuous cline, so samples near it could belong to either side."
         )
     flags = result.clusters["FLAG"].value_counts()

@@ -62,7 +62,8 @@ def connect(scheduler: str) -> Iterator[DaskWorkers]:
         client = Client(**place, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
-            f"No Dask scheduler answers at {scheduler} ({error}). Start one, or leave the option out."
+            f"No Dask scheduler answers at {scheduler} ({error}). "
+            "Start one, or leave the option out."
         ) from error
     with client:
         yield DaskWorkers(client)

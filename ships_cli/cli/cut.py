@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from ships_cli.cli.cut_options import cut_options, format_option
-from ships_cli.cli.options import example, out_option, quiet_option
+from ships_cli.cli.options import example, out_option, run_options
 from ships_cli.cli.report import report_option
 
 
@@ -18,7 +18,7 @@ from ships_cli.cli.report import report_option
 @out_option
 @format_option
 @cut_options
-@quiet_option
+@run_options
 @report_option
 def command(**options: Any) -> None:
     """Cut a saved tree again, without genotypes.

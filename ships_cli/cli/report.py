@@ -51,7 +51,10 @@ report_option = stacked(
 @click.option("--out", metavar="PREFIX", help="Prefix of the report's files; default: OUT.")
 @run_options
 def command(bfile: tuple[str, ...], pfile: tuple[str, ...], **options: Any) -> None:
-    """Draw the results saved under OUT as one HTML page, with each figure as PNG and PDF."""
+    """Draw saved results as one HTML page.
+
+    It covers every analysis under the prefix OUT. Each figure is also written as PNG and PDF.
+    """
     from ships_cli.workflows.report import write_report
 
     write_report(genotypes=filesets(bfile, pfile) or None, **options)

@@ -225,8 +225,8 @@ def _make_symmetric(name: str, values: np.ndarray) -> None:
             if len(unequal):
                 i, j = unequal[0] + (rows.start, columns.start)
                 raise InputError(
-                    f"{name} is not symmetric: row {i + 1}, column {j + 1} is {values[i, j]:g}, and "
-                    f"row {j + 1}, column {i + 1} is {values[j, i]:g}. Check the order of its rows."
+                    f"{name} is not symmetric: row {i + 1}, column {j + 1} is {values[i, j]:g}, "
+                    f"and its mirror image {values[j, i]:g}. Check the order of its rows."
                 )
             merged = (above + below) / 2
         values[rows, columns], values[columns, rows] = merged, merged.T

@@ -114,7 +114,7 @@ class LandmarkSearch:
         waiting = [members for members in waiting if not self._was_searched(members)]
         for _ in range(_DEPTH):
             drawn = [self._draw(members) for members in waiting]
-            parts = []
+            parts: list[np.ndarray] = []
             for members, landmarks, found in zip(waiting, drawn, self._search(drawn), strict=True):
                 whole = len(landmarks) == len(members)
                 pieces = self._place(members, landmarks, found) if found.max() else [members]
@@ -131,7 +131,7 @@ class LandmarkSearch:
 
     def _was_searched(self, members: np.ndarray) -> bool:
         counts = np.bincount(self._searched_with[members] + 1, minlength=2)[1:]
-        then = np.count_nonzero(self._searched_with == counts.argmax())
+        then = int(np.count_nonzero(self._searched_with == counts.argmax()))
         return counts.max() >= _UNCHANGED * max(len(members), then)
 
     def _findings(self, drawn: list[np.ndarray]) -> list[_Finding]:

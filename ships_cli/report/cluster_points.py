@@ -114,7 +114,7 @@ def tree_figure(
     _scatter(axes, np.vstack(places), groups.group_of[np.concatenate(shown)], groups, area)
     rows = np.arange(layout.k)
     axes.barh(rows, 2 * half, 0.92, box_left, color="#F7F7F7", edgecolor="#CCCCCC", linewidth=0.5)
-    for row, name, size in zip(rows, layout.names, layout.sizes, strict=True):
+    for row, name, size in zip(rows.tolist(), layout.names, layout.sizes, strict=True):
         axes.text(tips + 0.7, row, name, va="center", weight="bold", size=7.5)
         axes.text(box_left - 0.8, row, f"{size:,}", ha="right", va="center", size=7)
         if labels is not None:

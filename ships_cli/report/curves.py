@@ -1,5 +1,7 @@
 """Curves against the number of clusters or blocks, with the choice marked."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -22,7 +24,12 @@ _POINTS_PER_CURVE = 300
 
 
 def _mark(axes: Axes, chosen: pd.DataFrame, column: str, label: str) -> None:
-    style = {"color": RED, "markersize": 5, "markeredgecolor": "white", "markeredgewidth": 0.4}
+    style: dict[str, Any] = {
+        "color": RED,
+        "markersize": 5,
+        "markeredgecolor": "white",
+        "markeredgewidth": 0.4,
+    }
     axes.plot(chosen["K"], chosen[column], "D", label=label, zorder=4, **style)
 
 
@@ -81,7 +88,12 @@ def chromosome_curves_figure(table: pd.DataFrame, column: str, label: str, noun:
     chosen = table[table["SELECTED"] == 1]
     if "GAP_RULE" in table and (table["GAP_RULE"] != table["SELECTED"]).any():
         by_rule = table[table["GAP_RULE"] == 1]
-        style = {"color": INK, "markersize": 3.5, "fillstyle": "none", "markeredgewidth": 0.6}
+        style: dict[str, Any] = {
+            "color": INK,
+            "markersize": 3.5,
+            "fillstyle": "none",
+            "markeredgewidth": 0.6,
+        }
         axes.plot(by_rule["K"], by_rule[column], "o", label="The one-SE rule alone", **style)
     alone = len(chosen) == 1
     _mark(

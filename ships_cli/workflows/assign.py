@@ -65,10 +65,10 @@ def assign(
             noise = np.maximum(np.median(called[0]) / np.maximum(called[1], 1), 1)
             placed = assign_samples(distances[0][usable], labels[usable], distances[1], noise)
 
-        names = np.append(names, None)
+        names = np.array([*names, None], object)
         typed = called[1] >= min(LEAST_VARIANTS, paired.n_variants / 2)
         fits = typed & (placed.novelty <= 1)
-        columns = {
+        columns: dict[str, np.ndarray] = {
             "CLUSTER": np.where(fits, names[placed.nearest], None),
             "NEAREST": np.where(typed, names[placed.nearest], None),
             "RUNNER_UP": np.where(typed, names[placed.runner_up], None),

@@ -65,6 +65,5 @@ def describe(
 
 def _listed(words: Sequence[str]) -> str:
     if len(words) > _MOST_LISTED:
-        words = [*words[: _MOST_LISTED - 1], f"... {words[-1]}"]
-        return ", ".join(words)
+        return f"{', '.join(words[: _MOST_LISTED - 1])} ... {words[-1]}"
     return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))

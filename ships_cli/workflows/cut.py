@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Unpack
 
 from ships_cli.blocks.cuts import Select
 from ships_cli.errors import InputError
 from ships_cli.io.results import has_results
-from ships_cli.options import PathLike
+from ships_cli.options import PathLike, Shared
 from ships_cli.workflows.block_results import BlocksResult
 from ships_cli.workflows.cluster_results import ClusterResult
 from ships_cli.workflows.cut_blocks import cut_blocks
@@ -24,6 +25,7 @@ def cut(
     max_size: int | None = None,
     max_kb: float | None = None,
     formats: Sequence[str] = (),
+    **shared: Unpack[Shared],
 ) -> ClusterResult | BlocksResult:
     """Cut OUT.clusters or OUT.blocks again, with the options of `ships cut`."""
     analyses = [name for name in ("clusters", "blocks") if has_results(results, name)]
@@ -42,7 +44,8 @@ def cut(
             max_size=max_size,
             max_kb=max_kb,
             formats=formats,
+            **shared,
         )
     if k is None or formats or {select, fraction, min_ld, max_size, max_kb} != {None}:
         raise InputError("A tree of samples is cut by --k, and by no other option. Give --k.")
-    return cut_clusters(results, out, k=k)
+    return cut_clusters(results, out, k=k, **shared)

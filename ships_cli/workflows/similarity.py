@@ -124,7 +124,7 @@ def _fingerprinted(run: Run, ids: pd.DataFrame, panels: Iterable[Panel]) -> Iter
     """Note what the matrix holds, so that its files in other formats are kept only if current."""
     digest = zlib.crc32(ascii(ids.to_numpy().tolist()).encode())
     for panel in panels:
-        digest = zlib.crc32(panel[2], digest)
+        digest = zlib.crc32(panel[2].data, digest)
         yield panel
         del panel
     run.record["content"] = f"{digest:08x}"

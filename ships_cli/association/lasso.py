@@ -77,6 +77,10 @@ def one_se_step(steps: list[Step]) -> int:
     return int(np.argmax(errors <= errors[best] + steps[best].standard_error))
 
 
+def _since_best(steps: list[Step]) -> int:
+    return len(steps) - 1 - int(np.argmin([step.error for step in steps])) if steps else 0
+
+
 def fit_path(
     panel: Panel,
     model: Model,
@@ -146,17 +150,19 @@ class _Search:
         return self.panel.per_block(score) * unit
 
     def is_finished(self, steps: list[Step]) -> bool:
-        errors = [step.error for step in steps]
-        stale = len(errors) - 1 - np.argmin(errors) if errors else 0
-        return len(steps) == MAX_STEPS or stale >= self.settings.patience
+        return len(steps) == MAX_STEPS or _since_best(steps) >= self.settings.patience
 
     def screen(self) -> tuple[np.ndarray, int]:
         """Blocks that the strong rule keeps, for as many steps as they stay few."""
         sizes, scores = self.panel.sizes, self.scores.max(axis=1)
-        ahead = self.penalties[len(self.steps) :][:_STEPS_PER_PASS]
+        stale = _since_best(self.steps)  # once the error rises, the path will probably end
+        reach = self.settings.patience - stale if stale else _STEPS_PER_PASS
+        ahead = self.penalties[len(self.steps) :][:reach]
         kept = self.held.held | (scores >= (2 - 1 / PENALTY_RATIO) * ahead[:, None])
-        few = min(max(3 * sizes[self.held.held].sum(), sizes.sum() / 16), self.settings.max_snps)
+        few = min(max(2.5 * sizes[self.held.held].sum(), sizes.sum() / 10), self.settings.max_snps)
         count = max(1, int(np.count_nonzero(kept @ sizes <= few)))
+        if kept[0] @ sizes > self.settings.max_snps:  # no room for the rule's margin
+            return self.held.held | (scores >= ahead[0]), 1
         return kept[count - 1], count
 
     def advance(self, count: int) -> None:

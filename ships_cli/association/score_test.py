@@ -66,7 +66,7 @@ def _deflation(directions: np.ndarray, null: Residuals) -> np.ndarray:
     factors = np.ones(len(directions))
     for row in np.flatnonzero(normal_error > _NEGLIGIBLE_ERROR):
         tails = [_log_tail(sign * directions[row], observed[row], null) for sign in (1, -1)]
-        matching = min(ndtri_exp(np.logaddexp(*tails) - np.log(2)), 0)
+        matching = min(ndtri_exp(np.logaddexp.reduce(tails) - np.log(2)), 0)
         factors[row] = min((matching / observed[row]) ** 2, 1)
     return factors
 

@@ -17,7 +17,9 @@ _COARSE_VECTORS = 10
 _THINNING_SAMPLES = 512
 _THINNING_WINDOW = 128
 _THINNING_RUN = 4096
-_CLEAR_OF_NOISE = 1.5  # the LD that thinning leaves raises the edge too
+# Eigenvalues, in units of the largest that unlinked SNPs give by chance. Leftover LD raises that.
+_ABOVE_NOISE, _CLEAR_OF_NOISE = 1.1, 1.5
+_TOLERATED_LEAK = 0.05
 _SNPS_PER_VECTOR = 50  # with fewer, the vectors take in the SNPs that they are made of
 _KRYLOV_STEPS = 5
 
@@ -53,7 +55,7 @@ def thin_by_ld(
         kept: list[int] = []
         for span in spans(len(common), _THINNING_WINDOW):
             window = common[span]
-            free = apart(window, np.array(kept[-_THINNING_WINDOW:], int)).all(axis=1)
+            free = np.all(apart(window, np.array(kept[-_THINNING_WINDOW:], int)), axis=1)
             for i, others in enumerate(apart(window, window)):
                 if free[i]:
                     kept.append(window[i])
@@ -88,11 +90,14 @@ def eigenvectors(
         if width < 1:
             break
         vectors, loadings, average = _block_lanczos(panel, known, rng.standard_normal((n, width)))
-        found = np.hstack([found, vectors[:, ~_is_locus(loadings, chromosomes)]])
-        known = np.hstack([known, vectors])
-        noise_edge = average * (1 + np.sqrt(n / p)) ** 2
+        strengths = np.square(loadings).sum(axis=0) / (average * (1 + np.sqrt(n / p)) ** 2)
+        # A vector of noise mixes the SNPs, causal ones too, and so passes their effects on to all
+        # others: each adds up to n / p² to every chi-square. That matters when SNPs are few.
+        harmless = np.arange(1, width + 1) * n / p**2 < _TOLERATED_LEAK
+        wanted = (harmless | (strengths > _ABOVE_NOISE)) & ~_is_locus(loadings, chromosomes)
+        found, known = np.hstack([found, vectors[:, wanted]]), np.hstack([known, vectors])
         crowded = (found.shape[1] + width) * _SNPS_PER_VECTOR > p
-        if crowded or loadings[:, -1] @ loadings[:, -1] < _CLEAR_OF_NOISE * noise_edge:
+        if crowded or strengths[-1] < _CLEAR_OF_NOISE:
             break
     signs = np.sign(found[np.abs(found).argmax(axis=0), np.arange(found.shape[1])])
     return found * signs * np.sqrt(n)

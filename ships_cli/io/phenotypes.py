@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from ships_cli.io.side_tables import SampleTable, read_sample_table
 from ships_cli.options import PathLike
 
 # A file, or values in memory with a row for each sample.
-SampleValues = PathLike | np.ndarray | pd.Series | pd.DataFrame
+SampleValues: TypeAlias = PathLike | np.ndarray | pd.Series | pd.DataFrame
 
 _CLUSTER_LABEL = re.compile(r"C\d+")
 _NUMBER = re.compile(r"[-+−]?[\d.,]+([eE][-+]?\d+)?")
@@ -61,16 +62,16 @@ def read_trait(table: SampleTable, name: str | None, zero_is_control: bool) -> T
     values = table.numbers(name)
     seen = set(values[~np.isnan(values)].tolist())
     where = f"{table.path}, column {name}"
-    if not seen:
+    if not seen or (seen == {0} and not zero_is_control):
         raise InputError(
-            f"{where}: no sample has a phenotype (all are -9, NA or absent). "
+            f"{where}: no sample has a phenotype (all are 0, -9, NA or absent). "
             "Name a trait with --pheno FILE --pheno-name NAME."
         )
     if zero_is_control:
-        if seen == {1, 2} or seen == {0, 1, 2}:
+        if 2 in seen and seen <= {0, 1, 2}:
             raise InputError(f"{where} holds a 2, but --1 means 0 control, 1 case. Leave --1 out.")
         return Trait(name, table.path, values, seen <= {0, 1})
-    if seen in ({0}, {0, 1}):
+    if seen == {0, 1}:
         raise InputError(
             f"{where} has one class only: by PLINK's convention 1 is a control, 2 a case and 0 "
             "missing, and there is no 2. If 0 is a control and 1 a case, add --1."

@@ -18,16 +18,17 @@ def pack_dosages(calls: np.ndarray, packed: np.ndarray, moments: np.ndarray) -> 
     n, quarter = calls.shape[1], packed.shape[1]
     for row in range(calls.shape[0]):
         target = packed[row]
-        called = total = twos = 0
+        called = ones = twos = 0
         for part in range(4):
             source = calls[row, min(part * quarter, n) : min((part + 1) * quarter, n)]
             for i in range(len(source)):
                 code = np.uint8(3) if source[i] < 0 else np.uint8(source[i])
                 target[i] |= np.uint8(code << (2 * part))
                 called += code != 3
-                total += code if code != 3 else np.uint8(0)
+                ones += code == 1
                 twos += code == 2
-        spread = called * (total + 2 * twos) - total * total
+        total = ones + 2 * twos
+        spread = called * (ones + 4 * twos) - total * total
         moments[row, 0] = total / max(called, 1)
         moments[row, 1] = np.sqrt(called * n / spread) if spread > 0 else 0.0
 

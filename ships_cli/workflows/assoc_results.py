@@ -109,6 +109,10 @@ def write_assoc(run: Run, result: AssocResult) -> None:
         place = f"{hit.CHR}:{hit.BP1}-{hit.BP2}"
         mark = "  selected" if hit.SELECTED else ""
         log.info("  %s  %s  P_ADJ %.2g%s", hit.BLOCK, place, hit.P_ADJ, mark)
+    if len(hits) and not selected:
+        log.info(
+            "The lasso selects only what clearly improves prediction; P_ADJ stands regardless."
+        )
     # The factor's standard error is 2.3 / sqrt(tests) for independent tests.
     if result.inflation > _HIGH_INFLATION + 5 / np.sqrt(tested):
         log.warning(

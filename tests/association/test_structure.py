@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from ships_cli.association.panel import Panel
-from ships_cli.association.structure import eigenvectors, thin_by_ld
+from ships_cli.association.structure import eigenvectors, singles, thin_by_ld
 from ships_cli.genotypes import Genotypes
 from ships_cli.parallel import SERIAL
 from tests.association.problems import linked_calls, standardised
@@ -23,7 +22,7 @@ def thinned(calls):
 
 
 def vectors_of(calls):
-    panel = Panel(Genotypes.from_calls(calls), np.ones(len(calls), int))
+    panel = singles(Genotypes.from_calls(calls))
     return eigenvectors(panel, np.arange(len(calls)) // 300, INTERCEPT, seed=1)
 
 
@@ -55,3 +54,10 @@ def test_thinning_keeps_unlinked_snps_however_far_populations_have_drifted():
     rng = np.random.default_rng(3)
     frequencies = rng.beta(0.3, 0.3, (1500, 4)).repeat(N // 4, axis=1)
     assert len(thinned(rng.binomial(2, frequencies).astype(np.int8))) > 1400
+
+
+def test_few_snps_in_many_samples_give_only_the_vectors_that_clear_the_noise():
+    rng, n = np.random.default_rng(4), 6000
+    frequencies = 0.5 + rng.normal(0, 0.05, (200, 1)) * rng.uniform(-1, 1, n)
+    panel = singles(Genotypes.from_calls(rng.binomial(2, frequencies)))
+    assert eigenvectors(panel, np.arange(200) // 10, np.full((n, 1), n**-0.5), 1).shape == (n, 1)

@@ -36,6 +36,7 @@ SECTIONS = ("panels", "paper", "hard", "histories")
 EXACT_ARI = 0.98
 COMPONENTS = 10
 MOST_MIXTURES = 30
+RIDGE = 0.01  # of the last component's variance: no Gaussian collapses onto a few samples
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ def paper(case: Case) -> np.ndarray:
 
 
 def pca_gmm(case: Case) -> np.ndarray:
-    """A Gaussian mixture on principal components of standardised genotypes, chosen by BIC."""
+    """A Gaussian mixture on PCs of standardised genotypes, with BIC for K and shape."""
     from scipy.linalg import eigh
     from sklearn.mixture import GaussianMixture
 
@@ -91,9 +92,13 @@ def pca_gmm(case: Case) -> np.ndarray:
         standard = ((calls - mean[:, None]) / scale[:, None] * called).astype(np.float32)
         inner += standard.T @ standard
     values, vectors = eigh(inner, subset_by_index=(n - COMPONENTS, n - 1))
-    scores = (vectors * np.sqrt(values)).astype(np.float64)
+    scores = (vectors * np.sqrt(values / values[0] * n)).astype(np.float64)
     counts = range(1, min(MOST_MIXTURES, n // 4) + 1)
-    fits = [GaussianMixture(count, random_state=0).fit(scores) for count in counts]
+    fits = [
+        GaussianMixture(count, covariance_type=shape, reg_covar=RIDGE, random_state=0).fit(scores)
+        for count in counts
+        for shape in ("diag", "tied", "full")
+    ]
     return min(fits, key=lambda fit: fit.bic(scores)).predict(scores)
 
 

@@ -9,10 +9,10 @@ from ships_cli.population.groups import Groups
 TINY = 1e-30
 # The best cut of pure noise reaches this share of the noise edge (Parisi's constant) ...
 _BEST_CUT = 0.763
-# ... and among n samples, about once in a hundred, this many n-ths more.
-_SMALL_SAMPLE = 5.0
-# Kinship is not independent noise, and lifts the best cut. Half an edge is allowed where relatedness
-# scatters by as much as second cousins share, and more in step with its variance, up to a limit.
+# ... and among n samples, less than once in a thousand, this many n-ths more.
+_SMALL_SAMPLE = 6.0
+# Kinship is not independent noise, and lifts the best cut. Half an edge is allowed where
+# relatedness scatters by what second cousins share; more in step with its variance, up to a limit.
 _COUSIN_SPREAD = 1 / 32
 _MOST_ALLOWANCE = 3.0
 _PLAINLY_APART = 15.0  # a d' that no web of kinship gives

@@ -8,7 +8,6 @@ from threading import Lock
 from typing import Any
 
 import numpy as np
-from bed_reader import open_bed
 
 from ships_cli.errors import InputError
 from ships_cli.genotypes import MISSING, Source
@@ -45,6 +44,8 @@ class BedSource:
 
     @cached_property
     def _reader(self) -> Any:
+        from bed_reader import open_bed  # slow to load, and `cut` and `compare` never need it
+
         return open_bed(self.path, iid_count=self.shape[1], sid_count=self.shape[0])
 
     def read(self, variants: np.ndarray, samples: np.ndarray) -> np.ndarray:

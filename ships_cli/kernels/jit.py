@@ -21,17 +21,18 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 from numba.core import caching, compiler, registry, serialize
-from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _KERNEL_IMPORT = re.compile(rb"^from ships_cli\.kernels(?:\.| import )(\w+)", re.MULTILINE)
 _DIGEST_BYTES = 32
+# Kernels allocate nothing, so they need no reference counts, which threads would contend for.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def kernel(function: Function) -> Function:
     """Compile an entry point: it releases the GIL, and is cached on disk."""
-    dispatcher = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
     if not numba.config.DISABLE_JIT:
         dispatcher._cache = _SafeCache(function)
     return dispatcher
@@ -39,7 +40,13 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call; it is cached as a part of them."""
-    return numba.extending.register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function)
+    return numba.extending.register_jitable(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def inlined(function: Function) -> Function:
+    """A `helper` for inner loops, where passing arrays to it would cost more than its work."""
+    options = {"no_cpython_wrapper": True, "forceinline": True, **_OPTIONS}
+    return numba.extending.register_jitable(**options)(function)
 
 
 @functools.cache
@@ -83,8 +90,7 @@ class _SafeCache(caching.NullCache):
         digest, payload = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
         if hashlib.sha256(payload).digest() != digest:
             return None
-        # Compiled code needs the runtime alone, not the compiler's slow-loading registries.
-        rtsys.initialize(target_context)
+        # Unlike numba's cache, this leaves the compiler's slow-loading registries alone.
         return compiler.CompileResult._rebuild(target_context, *pickle.loads(payload))
 
     def save_overload(self, sig: Any, cres: Any) -> None:

@@ -9,22 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from ships_cli.kernels.jit import helper, kernel
+from ships_cli.kernels.jit import inlined, kernel
 from ships_cli.kernels.sharing_planes import GROUP, TILE, transpose_bits
 from ships_cli.kernels.simd import LANES, any_lane, load, splat, store
 
-COUNTER_BITS = 16
+LEVELS = 4  # counters[level, sample, bit, lane] has four bits in each level
 IN_ORDER = (np.arange(512) * LANES).astype(np.uint16)  # lists the rows of carries
 
 
-@helper
+@inlined
 def _add_three(a: Any, b: Any, c: Any) -> Any:
     """The sum and the carry of three bits."""
     half = b ^ c
     return a ^ half, (b & c) | (a & half)
 
 
-@helper
+@inlined
 def _add_four_rows(rows: np.ndarray, offsets: np.ndarray, at: int, ones: Any, twos: Any) -> Any:
     a, b = offsets[np.uint64(at)], offsets[np.uint64(at + 1)]
     c, d = offsets[np.uint64(at + 2)], offsets[np.uint64(at + 3)]
@@ -34,7 +34,7 @@ def _add_four_rows(rows: np.ndarray, offsets: np.ndarray, at: int, ones: Any, tw
     return ones, twos, carry
 
 
-@helper
+@inlined
 def _add_rows(
     rows: np.ndarray,
     offsets: np.ndarray,
@@ -80,14 +80,14 @@ def add_listed_rows(
     counters: np.ndarray,
     carries: np.ndarray,
 ) -> None:
-    """Add each sample's listed rows of one tile to counters[sample, bit, lane]."""
+    """Add each sample's listed rows of one tile to its counters."""
     width = len(lists) // len(lengths)
     for sample in range(len(lengths)):
-        at = sample * COUNTER_BITS * LANES
-        left = _add_rows(rows, lists, sample * width, lengths[sample], counters, at, carries)
-        for bit in range(4, COUNTER_BITS, 4):
-            if left:
-                left = _add_rows(carries, in_order, 0, left, counters, at + bit * LANES, carries)
+        at = sample * 4 * LANES
+        source, offsets, start, left = rows, lists, sample * width, lengths[sample]
+        while left:  # four bits at a time, each from the carries of those below
+            left = _add_rows(source, offsets, start, left, counters, at, carries)
+            source, offsets, start, at = carries, in_order, 0, at + len(lengths) * 4 * LANES
 
 
 @kernel
@@ -101,10 +101,11 @@ def drain_counters(
     first_column: int,
 ) -> None:
     """Add the counters, times `weight`, to rows of `totals`."""
-    for sample in range(len(counters)):
-        at = sample * COUNTER_BITS * LANES
-        transpose_bits(counters, at, scratch, 0)
-        transpose_bits(counters, at + 8 * LANES, scratch, scratch.shape[1])
+    level = counters.shape[1] * 4 * LANES
+    for sample in range(counters.shape[1]):
+        for byte in range(2):
+            at = 2 * byte * level + sample * 4 * LANES
+            transpose_bits(counters, at, at + level, scratch, byte * scratch.shape[1])
         row = totals[first_row + sample, first_column : first_column + TILE]
         low, high = scratch_bytes[0], scratch_bytes[1]
         for column in range(len(row)):

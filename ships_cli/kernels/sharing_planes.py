@@ -12,11 +12,11 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from ships_cli.kernels.jit import helper, kernel
+from ships_cli.kernels.jit import inlined, kernel
 from ships_cli.kernels.simd import LANES, Words, load, splat, store
 
 TILE = 512
-BLOCK = 2048  # variants whose planes, for one tile, stay in the level 2 cache
+BLOCK = 1024  # variants whose planes, for one tile, stay in the level 2 cache
 # The rows of a block: both bits of each variant, their missing marks, and zeros to pad lists with.
 MISSING_ROW, ZERO_ROW, BLOCK_ROWS = 2 * BLOCK, 3 * BLOCK, 3 * BLOCK + 1
 GROUP = 16  # lists are padded to a multiple of this
@@ -85,18 +85,20 @@ def pack_planes(calls: np.ndarray, counts: np.ndarray, first: int, planes: np.nd
             store(planes, at + MISSING_ROW * LANES, missing)
 
 
-@helper
+@inlined
 def _swap_bits(low: Any, high: Any, shift: int, mask: int) -> Any:
     moved = ((low >> shift) ^ high) & mask
     return low ^ (moved << shift), high ^ moved
 
 
-@helper
-def transpose_bits(source: np.ndarray, start: int, target: np.ndarray, at: int) -> None:
-    """Turn eight vectors into a byte for each of 512 samples, whose bit r is from vector r."""
+@inlined
+def transpose_bits(
+    source: np.ndarray, first: int, second: int, target: np.ndarray, at: int
+) -> None:
+    """Turn two runs of four vectors into a byte for each of 512 samples, a bit from each."""
     nibbles, pairs, bits = 0x0F0F0F0F0F0F0F0F, 0x3333333333333333, 0x5555555555555555
     for r in range(4):
-        low, high = load(source, start + r * LANES), load(source, start + (r + 4) * LANES)
+        low, high = load(source, first + r * LANES), load(source, second + r * LANES)
         low, high = _swap_bits(low, high, 4, nibbles)
         store(target, at + r * LANES, low)
         store(target, at + (r + 4) * LANES, high)
@@ -126,7 +128,8 @@ def list_set_bits(
     stride = scratch.shape[1]
     groups = (last_row - first_row) // 8
     for group in range(groups):
-        transpose_bits(rows, (first_row + 8 * group) * LANES, scratch, group * stride)
+        first = (first_row + 8 * group) * LANES
+        transpose_bits(rows, first, first + 4 * LANES, scratch, group * stride)
     for sample in range(len(lengths)):
         start = at = sample * lists.shape[1]
         column = np.uint64(first_sample + sample)
@@ -140,13 +143,15 @@ def list_set_bits(
 
 
 @kernel
-def mark_rows_of_bits(lists: np.ndarray, lengths: np.ndarray) -> None:
-    """Turn lists of missing marks into lists of the two rows of bits of the same variants."""
+def list_hidden_bits(
+    marks: np.ndarray, n_marks: np.ndarray, lists: np.ndarray, lengths: np.ndarray
+) -> None:
+    """From lists of missing marks, list the two rows of bits of the same variants."""
     for sample in range(len(lengths)):
-        row, length = lists[sample], lengths[sample]
+        length = n_marks[sample]
         for entry in range(length):
-            row[length + entry] = row[entry] - BLOCK * LANES
-            row[entry] -= MISSING_ROW * LANES
+            lists[sample, entry] = marks[sample, entry] - MISSING_ROW * LANES
+            lists[sample, length + entry] = marks[sample, entry] - BLOCK * LANES
         for padding in range(2 * length, 2 * length + GROUP):
-            row[padding] = ZERO_ROW * LANES
+            lists[sample, padding] = ZERO_ROW * LANES
         lengths[sample] = 2 * length

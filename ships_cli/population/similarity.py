@@ -12,8 +12,8 @@ import numpy as np
 
 from ships_cli.genotypes import Genotypes
 from ships_cli.kernels.sharing import (
-    COUNTER_BITS,
     IN_ORDER,
+    LEVELS,
     add_listed_rows,
     counts_to_sharing,
     drain_counters,
@@ -26,8 +26,8 @@ from ships_cli.kernels.sharing_planes import (
     MISSING_ROW,
     TILE,
     ZERO_ROW,
+    list_hidden_bits,
     list_set_bits,
-    mark_rows_of_bits,
     pack_planes,
 )
 from ships_cli.kernels.simd import LANES
@@ -36,7 +36,7 @@ from ships_cli.tallies import tally_calls
 
 Progress = Callable[[int, int], object]
 
-_BLOCKS_PER_PASS = 15  # two bits for each of their variants fit the 16-bit counters
+_BLOCKS_PER_PASS = 30  # two bits for each of their variants fit the 16-bit counters
 _TILES_PER_TASK = 10
 _TASK_BYTES = 24 << 20
 
@@ -195,33 +195,35 @@ class _Counter:
         # The odd strides keep successive rows out of the same cache set.
         scratch = aligned_vectors(MISSING_ROW // 8, 9).reshape(-1, 9 * LANES)
         scratch_bytes = scratch.view(np.uint8)
-        lists = np.empty((height, MISSING_ROW + 2 * GROUP), np.uint16)
-        lengths = np.empty(height, np.int64)
         carries = aligned_vectors(len(IN_ORDER))
-        shared, hidden, both = aligned_vectors(3, len(task.partners), height, COUNTER_BITS)
+        # Three kinds of overlap: bits with bits, missing with missing, and missing with bits.
+        lists = np.empty((3, height, MISSING_ROW + 2 * GROUP), np.uint16)
+        lengths = np.zeros((3, height), np.int64)
+        counters = aligned_vectors(3, len(task.partners), LEVELS, height, 4)
+        shared, both, hidden = counters
 
-        def make_lists(own: np.ndarray, first: int, last: int) -> None:
+        def make_lists(kind: int, own: np.ndarray, first: int, last: int) -> None:
             start = task.samples.start
-            list_set_bits(own, first, last, start, scratch, scratch_bytes, lists, lengths)
+            list_set_bits(
+                own, first, last, start, scratch, scratch_bytes, lists[kind], lengths[kind]
+            )
             if task.counts_own_bits:
-                self.per_sample[first // MISSING_ROW, first_row : first_row + height] += lengths
-
-        def add(rows: np.ndarray, counters: np.ndarray) -> None:
-            add_listed_rows(rows, lists.ravel(), lengths, IN_ORDER, counters, carries)
+                self.per_sample[kind, first_row : first_row + height] += lengths[kind]
 
         later = [(i, partner) for i, partner in enumerate(task.partners) if partner >= task.tile]
         for block, has_missing in zip(self.planes, incomplete, strict=True):
             if later or task.counts_own_bits:
-                make_lists(block[task.tile], 0, MISSING_ROW)
-            for i, partner in later:
-                add(block[partner], shared[i])
+                make_lists(0, block[task.tile], 0, MISSING_ROW)
             if has_missing:
-                make_lists(block[task.tile], MISSING_ROW, ZERO_ROW)
-                for i, partner in later:
-                    add(block[partner], both[i])
-                mark_rows_of_bits(lists, lengths)
-                for i, partner in enumerate(task.partners):
-                    add(block[partner], hidden[i])
+                make_lists(1, block[task.tile], MISSING_ROW, ZERO_ROW)
+                list_hidden_bits(lists[1], lengths[1], lists[2], lengths[2])
+            for i, partner in enumerate(task.partners):
+                one_sided = partner >= task.tile
+                # In this order the partner's bits are still in cache for their second use.
+                for kind, due in (0, one_sided), (2, has_missing), (1, has_missing and one_sided):
+                    if due:
+                        listed = lists[kind].ravel(), lengths[kind], IN_ORDER
+                        add_listed_rows(block[partner], *listed, counters[kind, i], carries)
 
         def drain(counters: np.ndarray, weight: int, into: np.ndarray, row: int, col: int) -> None:
             drain_counters(counters, weight, scratch, scratch_bytes, into, row, col)

@@ -85,8 +85,13 @@ def readable(text: object, longest: int | None = None) -> str:
 def name_point(axes: Axes, name: str, point: np.ndarray, **style: Any) -> None:
     """Write above a point, on a white rim that keeps the name legible over anything."""
     rim = [withStroke(linewidth=1.8, foreground="white")]
-    place = {"xytext": (0, 4), "textcoords": "offset points", "ha": "center", "zorder": 5}
-    style = place | style
+    place: dict[str, Any] = {
+        "xytext": (0, 4),
+        "textcoords": "offset points",
+        "ha": "center",
+        "zorder": 5,
+    }
+    style = {**place, **style}
     axes.annotate(name, tuple(point), size=6.5, path_effects=rim, **style)
 
 

@@ -65,21 +65,17 @@ def assign(
             noise = np.maximum(np.median(called[0]) / np.maximum(called[1], 1), 1)
             placed = assign_samples(distances[0][usable], labels[usable], distances[1], noise)
 
-        names = np.array([*names, None], object)
+        named: np.ndarray = np.array([*names, None], object)
         typed = called[1] >= min(LEAST_VARIANTS, paired.n_variants / 2)
         fits = typed & (placed.novelty <= 1)
-        columns: dict[str, np.ndarray] = {
-            "CLUSTER": np.where(fits, names[placed.nearest], None),
-            "NEAREST": np.where(typed, names[placed.nearest], None),
-            "RUNNER_UP": np.where(typed, names[placed.runner_up], None),
-            "PROBABILITY": np.where(fits, placed.probability.round(4), np.nan),
-            "NOVELTY": np.where(typed, placed.novelty.round(4), np.nan),
-            "NSNPS": called[1],
-        }
-        typed_columns = {
-            name: pd.Series(values, dtype=values.dtype) for name, values in columns.items()
-        }
-        assigned = cohort.samples[["FID", "IID"]].assign(**typed_columns)
+        assigned = cohort.samples[["FID", "IID"]].assign(
+            CLUSTER=pd.Series(named[np.where(fits, placed.nearest, -1)], dtype=object),
+            NEAREST=pd.Series(named[np.where(typed, placed.nearest, -1)], dtype=object),
+            RUNNER_UP=pd.Series(named[np.where(typed, placed.runner_up, -1)], dtype=object),
+            PROBABILITY=np.where(fits, placed.probability.round(4), np.nan),
+            NOVELTY=np.where(typed, placed.novelty.round(4), np.nan),
+            NSNPS=called[1],
+        )
         run.write_table(".tsv", assigned)
         sizes = assigned["CLUSTER"].value_counts()
         run.record["assigned"] = int(fits.sum())

@@ -14,7 +14,6 @@ from ships_cli.io.filesets import Cohort
 from ships_cli.io.side_tables import read_sample_list, read_variant_list
 from ships_cli.options import Shared
 from ships_cli.parallel import Threads
-from ships_cli.tallies import tally_samples, tally_variants
 
 log = logging.getLogger("ships_cli")
 
@@ -78,6 +77,8 @@ class Filtering:
                 remaining &= kept
 
     def _by_genotypes(self, options: Shared, threads: Threads) -> None:
+        from ships_cli.tallies import tally_samples, tally_variants  # `cut` needs no numba
+
         mind, geno, maf = options.get("mind"), options.get("geno"), options.get("maf")
         if mind is not None:
             # Females have no Y to be missing.

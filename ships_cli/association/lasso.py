@@ -6,7 +6,7 @@ pass over the genotypes checks the KKT conditions of all of them at several pena
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -88,6 +88,9 @@ def fit_path(
     reserve: Callable[[int], None] = lambda _bytes: None,
 ) -> LassoPath:
     """`reserve` hears of the bytes that the working set is about to take, and may raise."""
+    # The solver works in float32, so the trait's unit is taken out and put back.
+    unit = 1.0 if model.binary else float(model.trait.std())
+    model = replace(model, trait=model.trait / unit)
     search = _Search(panel, model, settings)
     reached_max_snps = False
     while not search.is_finished(search.steps):
@@ -108,9 +111,9 @@ def fit_path(
         search.note_entries(steps[chosen].blocks, chosen)
     entered = sorted(search.entries, key=search.entries.__getitem__)
     return LassoPath(
-        steps,
+        [Step(s.penalty * unit, s.blocks, s.norms * unit, s.fold_errors * unit**2) for s in steps],
         chosen,
-        held.per_allele(held.padded(final.effects)),
+        held.per_allele(held.padded(final.effects)) * unit,
         np.array(entered, int),
         np.array([search.entries[block][0] for block in entered], int),
         search.folds,
@@ -139,15 +142,13 @@ class _Search:
     def score_blocks(self, batch: list[list[Fit]]) -> np.ndarray:
         """(blocks, steps, fits): the penalty under which each block would leave zero."""
         residuals = np.column_stack([fit.residual(self.model) for fits in batch for fit in fits])
-        residuals = remainder(residuals, self.model.basis)
-        unit = np.abs(residuals).max()  # keeps squares within float32, whatever the trait's unit
-        residuals = (residuals / unit).astype(np.float32)
+        residuals = remainder(residuals, self.model.basis).astype(np.float32)
 
         def score(tile: Tile) -> np.ndarray:
             gradients = (tile.rows() @ residuals).reshape(*tile.packed.shape[:2], len(batch), -1)
             return np.sqrt(np.square(gradients).mean(axis=1))
 
-        return self.panel.per_block(score) * unit
+        return self.panel.per_block(score)
 
     def is_finished(self, steps: list[Step]) -> bool:
         return len(steps) == MAX_STEPS or _since_best(steps) >= self.settings.patience

@@ -90,6 +90,8 @@ def eigenvectors(
         if width < 1:
             break
         vectors, loadings, average = _block_lanczos(panel, known, rng.standard_normal((n, width)))
+        if not average > 0:  # no SNP varies
+            break
         strengths = np.square(loadings).sum(axis=0) / (average * (1 + np.sqrt(n / p)) ** 2)
         # A vector of noise mixes the SNPs, causal ones too, and so passes their effects on to all
         # others: each adds up to n / p² to every chi-square. That matters when SNPs are few.

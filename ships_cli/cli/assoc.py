@@ -42,7 +42,7 @@ from ships_cli.cli.report import report_option
 )
 @run_options
 @report_option
-def command(covar_name: tuple[str, ...], **options: Any) -> None:
+def command(**options: Any) -> None:
     """Find the LD blocks that carry a trait.
 
     Every block gets a p-value, and a cross-validated group lasso selects among them. Both are
@@ -50,5 +50,4 @@ def command(covar_name: tuple[str, ...], **options: Any) -> None:
     """
     from ships_cli.workflows.assoc import assoc
 
-    names = [name.strip() for listed in covar_name for name in listed.split(",") if name.strip()]
-    assoc(covar_name=names, **options)
+    assoc(**options)

@@ -18,6 +18,7 @@ SampleValues: TypeAlias = PathLike | np.ndarray | pd.Series | pd.DataFrame
 _CLUSTER_LABEL = re.compile(r"C\d+")
 _NUMBER = re.compile(r"[-+−]?[\d.,]+([eE][-+]?\d+)?")
 _STATUS_WORDS = {"control": "1", "case": "2", "unaffected": "1", "affected": "2"}
+_STATUS_WORDS |= {"false": "1", "true": "2"}
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def assoc(
     pheno_name: str | None = None,
     zero_is_control: bool = False,
     covar: SampleValues | None = None,
-    covar_name: Sequence[str] = (),
+    covar_name: str | Sequence[str] = (),
     blocks: PathLike | None = None,
     structure: PathLike | None = None,
     no_structure: bool = False,
@@ -52,6 +52,8 @@ def assoc(
         raise InputError("--covar-name chooses columns of a table. Name the table with --covar.")
     if folds < 2 or (max_snps is not None and max_snps < 1):
         raise InputError("--folds must be at least 2, and --max-snps at least 1.")
+    listed = covar_name if isinstance(covar_name, str) else ",".join(covar_name)
+    covar_name = [name.strip() for name in listed.split(",") if name.strip()]
     with start_run("assoc", out, shared) as run:
         cohort = run.read_cohort(genotypes)
         traits = _table(run, cohort, pheno, "pheno") or phenotypes.fam_table(cohort.samples)

@@ -114,7 +114,7 @@ def write_assoc(run: Run, result: AssocResult) -> None:
             "The lasso selects only what clearly improves prediction; P_ADJ stands regardless."
         )
     # The factor's standard error is 2.3 / sqrt(tests) for independent tests.
-    if result.inflation > _HIGH_INFLATION + 5 / np.sqrt(tested):
+    if result.inflation > _HIGH_INFLATION * np.exp(5 / np.sqrt(tested)):
         log.warning(
             "Genomic inflation is %.2f. That comes from a polygenic trait, or from relatives or "
             "structure that the covariates miss; the tests assume unrelated samples.",

@@ -116,6 +116,8 @@ def test_structure_is_adjusted_for_beside_other_covariates(study, tmp_path):
     assert causal_only(study.run("--pheno", study.pheno, "--covar", covar))
     record = study.record()
     assert (record["samples"], record["covariates"]) == (200, ["age", "sex"])
+    study.quick("--pheno", study.pheno, "--covar", covar, "--covar-name", "AGE,study")
+    assert (study.record()["samples"], study.record()["covariates"]) == (N, ["age"])
     assert causal_only(study.run("--pheno", study.pheno, "--covar", f"{study.saved}.clusters.tsv"))
 
 
@@ -194,6 +196,13 @@ def test_tables_that_do_not_fit_are_refused(study, tmp_path):
     assert "ID" in study.fails("--pheno", tmp_path / "strangers")
     assert "height, status" in study.fails("--pheno", study.pheno, "--pheno-name", "weight")
     assert "--pheno FILE" in study.fails()
+
+
+def test_constant_genotypes_are_refused(study, ships, tmp_path):
+    bfile = write_fileset(tmp_path / "flat", study.calls * 0, CHROMOSOMES)
+    options = "assoc", "--bfile", bfile, "--pheno", study.pheno, "--out", tmp_path / "x"
+    assert "Too few SNPs vary" in ships.fails(*options)
+    assert "No SNP varies" in ships.fails(*options, "--no-structure")
 
 
 @needs("plink2")

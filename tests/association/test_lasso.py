@@ -97,7 +97,7 @@ def test_threads_and_streaming_change_no_bit(name):
     assert fit_path(streamed, model, LassoSettings()).effects.tobytes() == cached.effects.tobytes()
 
 
-@pytest.mark.parametrize("unit", [1e-9, 1e9])
+@pytest.mark.parametrize("unit", [1e-30, 1e30])
 def test_the_trait_unit_only_scales_the_effects(unit):
     calls, sizes, model = problem("linear")
     panel = panel_of(calls, sizes)

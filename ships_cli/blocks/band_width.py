@@ -65,21 +65,29 @@ class ReachTask:
         return reach.astype(np.int32)
 
 
+def distant_r2(chromosome: Chromosome, threads: Threads) -> np.ndarray:
+    """The r² of a few thousand pairs of SNPs that lie half a chromosome apart."""
+    return _probe(_fewer_samples(chromosome), len(chromosome.positions) // 2, threads)
+
+
+def _fewer_samples(chromosome: Chromosome) -> Chromosome:
+    step = -(-chromosome.genotypes.n_samples // _PROBE_SAMPLES)
+    return chromosome.take_samples(slice(None, None, step))
+
+
 def _automatic_width(chromosome: Chromosome, threads: Threads) -> int:
     """The first width at which mean r² has nearly fallen to that of distant SNPs."""
     n_snps, widest = len(chromosome.positions), AUTOMATIC_WIDTHS[-1]
-    chromosome = chromosome.take_samples(
-        slice(None, None, -(-chromosome.genotypes.n_samples // _PROBE_SAMPLES))
-    )
+    chromosome = _fewer_samples(chromosome)
     # Population structure and kinship raise r² at any distance.
-    background = _probe(chromosome, n_snps // 2, threads).mean()
+    background = distant_r2(chromosome, threads).mean()
     if n_snps < 4 * widest:  # too short to be sure that its halves are unlinked
         background = min(background, 1 / chromosome.genotypes.n_samples + _MOST_BACKGROUND)
     near = _probe(chromosome, _PROBE_RUN, threads).mean() - background
     for width in AUTOMATIC_WIDTHS[:-1]:
         if width + 2 * _PROBE_RUN > n_snps:
             return width
-        found = _probe(chromosome, width, threads)
+        found = _probe(chromosome, width, threads).mean(axis=(1, 2))
         noise = 3 * found.std() / np.sqrt(len(found))
         if found.mean() - background <= max(_DECAYED * near, noise):
             return width
@@ -87,7 +95,7 @@ def _automatic_width(chromosome: Chromosome, threads: Threads) -> int:
 
 
 def _probe(chromosome: Chromosome, lag: int, threads: Threads) -> np.ndarray:
-    """Mean r² between two short runs of SNPs `lag` apart, at places along the chromosome."""
+    """The r² between two short runs of SNPs `lag` apart, at places along the chromosome."""
     last = len(chromosome.positions) - lag - _PROBE_RUN
     places = np.linspace(0, last, min(_PROBES, 1 + last // _PROBE_RUN)).astype(int)
     run = np.arange(_PROBE_RUN)
@@ -96,7 +104,7 @@ def _probe(chromosome: Chromosome, lag: int, threads: Threads) -> np.ndarray:
     probed = chromosome.genotypes.take(snps.ravel())
     band = ld_band(probed, width, haploid=chromosome.haploid, threads=threads, annotate=False)
     lags = _PROBE_RUN - 1 + run - run[:, None]
-    return band.values.reshape(len(places), -1, width)[:, run[:, None], lags].mean(axis=(1, 2))
+    return band.values.reshape(len(places), -1, width)[:, run[:, None], lags]
 
 
 def overreaching(band: Band, edges: np.ndarray) -> list[tuple[int, int]]:

@@ -54,7 +54,7 @@ class Cut:
         if self.k is not None and self.k > sizes[name]:
             raise InputError(
                 f"--k {self.k} is more blocks than chromosome {name} can hold ({sizes[name]}). "
-                "Lower it, or use --fraction, which follows each chromosome's size."
+                "Lower it, choose the long chromosomes with --chr, or use --fraction."
             )
 
 

@@ -11,7 +11,7 @@ from ships_cli.blocks.band_width import overreaching
 from ships_cli.blocks.cuts import Cut, cut_tree, first_merges
 from ships_cli.blocks.independent import RegionPlan, Regions, find_regions
 from ships_cli.blocks.layout import Chromosome
-from ships_cli.blocks.linkage import linked_merges
+from ships_cli.blocks.linkage import above_background, linked_merges
 from ships_cli.blocks.null import null_bytes, permuted_null
 from ships_cli.blocks.tree import Tree, parts
 from ships_cli.blocks.ward import full_reach, ward
@@ -64,6 +64,8 @@ class TreeTask:
             [GapCurve(gap.within[k], null[k], error[k]).best_k() for k in parts(tree.edges)]
         )
         linked = first_merges(tree, gap_k) & linked_merges(tree, band, statistic, chance_ld)
+        if statistic != "dprime":
+            linked &= above_background(tree, chromosome, threads)
         starts = cut_tree(tree, self.cut, chromosome.positions, linked)
         return Fit(tree, gap, gap_k, linked, starts, overreaching(band, tree.edges))
 

@@ -25,6 +25,7 @@ from ships_cli.workflows.block_results import BlocksResult, write_blocks
 from ships_cli.workflows.run import GenotypeInput, PathLike, Run, Shared, log, start_run
 
 _LISTED_STRETCHES = 5
+_DEPENDENT_SHARE = 0.05
 
 
 def ld_blocks(
@@ -172,7 +173,15 @@ def _find_regions(
         "limits": {name: asdict(plan) for name, plan in plans.items()},
         "cost": cost,
     }
-    log.info("The summed r2 between regions is %.1f.", cost)
+    share = cost / (sum(regions.total for regions in found) or 1)
+    log.info(
+        "The summed r2 between regions is %.1f, %.1f%% of that in the band.", cost, 100 * share
+    )
+    if share > _DEPENDENT_SHARE:
+        log.warning(
+            "The regions are far from independent. Population structure or kinship links distant "
+            "SNPs: use one population (--keep), or raise --r2-floor or --max-size."
+        )
     starts = np.concatenate([at + one.starts for at, one in zip(layout.edges, found, strict=False)])
     crossing = np.concatenate([one.crossing for one in found])
     return BlocksResult(

@@ -36,6 +36,16 @@ class _Ships(click.Group):
         ctx.meta["arguments"] = list(args)
         return super().parse_args(ctx, args)
 
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        name, command, rest = super().resolve_command(ctx, args)
+        # click would silently keep the last of two --keep or --covar files.
+        given = [word.partition("=")[0] for word in rest]
+        for option in command.params if command and not ctx.resilient_parsing else ():
+            single = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+            if single and given.count(option.opts[0]) > 1:
+                raise click.UsageError(f"{option.opts[0]} is given twice. It takes one value.", ctx)
+        return name, command, rest
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

@@ -242,6 +242,7 @@ def test_refusals(ships, bfile, tmp_path, command, fault):
         ("--maf 0.7", "between 0 and 0.5"),
         ("--maf nan", "between 0 and 0.5"),
         ("--threads 0", "at least 1"),
+        ("--keep a --keep=b", "--keep is given twice"),
         ("--k 14", "above the 13 samples"),
         ("--memory 50", "MiB"),
         ("--keep absent", "absent: No such file"),

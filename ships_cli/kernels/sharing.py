@@ -14,6 +14,7 @@ from ships_cli.kernels.sharing_planes import GROUP, TILE, transpose_bits
 from ships_cli.kernels.simd import LANES, any_lane, load, splat, store
 
 LEVELS = 4  # counters[level, sample, bit, lane] has four bits in each level
+_FEW_CARRIES = 4  # cheaper one by one than padded to a group
 IN_ORDER = (np.arange(512) * LANES).astype(np.uint16)  # lists the rows of carries
 
 
@@ -22,6 +23,22 @@ def _add_three(a: Any, b: Any, c: Any) -> Any:
     """The sum and the carry of three bits."""
     half = b ^ c
     return a ^ half, (b & c) | (a & half)
+
+
+@inlined
+def _any_set(bits: Any) -> bool:
+    return any_lane((bits > 0) | (bits < 0))
+
+
+@inlined
+def _ripple(carry: Any, counters: np.ndarray, at: int, level: int) -> None:
+    """Add one row, from the level at `at` upwards."""
+    while _any_set(carry):
+        for bit in range(at, at + 4 * LANES, LANES):
+            held = load(counters, bit)
+            store(counters, bit, held ^ carry)
+            carry = held & carry
+        at += level
 
 
 @inlined
@@ -64,11 +81,7 @@ def _add_rows(
     store(counters, at + LANES, twos)
     store(counters, at + 2 * LANES, fours)
     store(counters, at + 3 * LANES, eights)
-    if not any_lane((carried > 0) | (carried < 0)):
-        return 0
-    for group in range(groups, groups + (-groups) % GROUP):
-        store(carries, group * LANES, splat(0))
-    return groups
+    return groups if _any_set(carried) else 0
 
 
 @kernel
@@ -81,13 +94,19 @@ def add_listed_rows(
     carries: np.ndarray,
 ) -> None:
     """Add each sample's listed rows of one tile to its counters."""
-    width = len(lists) // len(lengths)
+    width, level = len(lists) // len(lengths), len(lengths) * 4 * LANES
     for sample in range(len(lengths)):
         at = sample * 4 * LANES
         source, offsets, start, left = rows, lists, sample * width, lengths[sample]
         while left:  # four bits at a time, each from the carries of those below
             left = _add_rows(source, offsets, start, left, counters, at, carries)
-            source, offsets, start, at = carries, in_order, 0, at + len(lengths) * 4 * LANES
+            source, offsets, start, at = carries, in_order, 0, at + level
+            if left <= _FEW_CARRIES:
+                for row in range(left):
+                    _ripple(load(carries, row * LANES), counters, at, level)
+                break
+            for row in range(left, left + (-left) % GROUP):
+                store(carries, row * LANES, splat(0))
 
 
 @kernel

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from ships_cli.blocks.independent_search import Splits, cheapest_splits
 from ships_cli.errors import InputError
@@ -81,7 +80,7 @@ class Regions:
     crossing: np.ndarray  # summed r² across each region's right edge
     cost: float  # summed r² between regions
     total: float  # summed r² in the whole band
-    costs: pd.DataFrame  # K COST SHARE SELECTED
+    costs: dict[str, np.ndarray]  # the columns K COST SHARE SELECTED
 
 
 def plan_regions(
@@ -163,14 +162,12 @@ def find_regions(tiles: Iterable[np.ndarray], plan: RegionPlan) -> Regions:
     solved = np.array(counts)
     k = plan.k or _choose_k(splits, plan.band)
     starts = splits.starts(k)
-    table = pd.DataFrame(
-        {
-            "K": solved,
-            "COST": splits.costs,
-            "SHARE": splits.costs / (splits.total or 1),
-            "SELECTED": (solved == k).astype(np.int8),
-        }
-    )
+    table = {
+        "K": solved,
+        "COST": splits.costs,
+        "SHARE": splits.costs / (splits.total or 1),
+        "SELECTED": (solved == k).astype(np.int8),
+    }
     ends = np.append(starts[1:], plan.n_snps)
     cost = float(splits.costs[counts.index(k)])
     return Regions(starts, splits.crossing[ends], cost, splits.total, table)

@@ -95,6 +95,7 @@ def gap_table(
     return _with_chromosome(layout, sizes, table)
 
 
-def stacked_by_chromosome(layout: Layout, tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    counts = np.array([len(table) for table in tables])
-    return _with_chromosome(layout, counts, pd.concat(tables, ignore_index=True))
+def stacked_by_chromosome(layout: Layout, tables: Sequence[dict[str, np.ndarray]]) -> pd.DataFrame:
+    columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+    counts = np.array([len(table["K"]) for table in tables])
+    return _with_chromosome(layout, counts, pd.DataFrame(columns))

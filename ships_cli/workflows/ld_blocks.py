@@ -170,7 +170,7 @@ def _find_regions(
         "ld": settings.statistic,
         "band": {name: plan.band for name, plan in plans.items()},
         "select": "independent",
-        "limits": {name: asdict(plan) for name, plan in plans.items()},
+        "limits": {name: vars(plan) for name, plan in plans.items()},
         "cost": cost,
     }
     share = cost / (sum(regions.total for regions in found) or 1)

@@ -87,7 +87,7 @@ def test_defaults_find_planted_independent_regions():
     found = find_regions([band], chosen)
 
     assert found.starts.tolist() == (np.cumsum(sizes) - sizes).tolist()
-    assert found.costs.query("SELECTED == 1").K.tolist() == [25]
+    assert found.costs["K"][found.costs["SELECTED"] == 1].tolist() == [25]
 
 
 def test_ld_at_every_distance_does_not_pile_up_boundaries():

@@ -40,7 +40,7 @@ LOCI = {
 }
 SEVERAL, CAUSAL_BLOCKS, BLOCK_SHARE = 6, 5, 0.03  # a block's share of the trait's variance
 RATES, CURVE_RATES = np.array([0.001, 0.005, 0.02]), np.geomspace(5e-4, 0.03, 40)
-PATH_PATIENCE = 7  # takes the path past the highest rate
+PATH_PATIENCE = 10  # a longer path than the default's, to reach high false-positive rates
 DESIGNS = {"6, same sign": (SEVERAL, [1]), "6, random signs": (SEVERAL, [-1, 1]), "1": (1, [1])}
 
 
@@ -68,6 +68,7 @@ NULLS = {
     KG: ["1% cases", "strongly stratified normal"],
     EAS: ["stratified normal", "stratified, 20% cases"],
     RICE: ["stratified normal", "strongly stratified normal"],
+    f"{RICE} without ADMIX": ["strongly stratified normal"],
     KINGFISHER: ["stratified normal", "stratified, 20% cases"],
 }
 
@@ -94,18 +95,20 @@ class Study:
 
 
 @functools.cache
-def study(prefix):
+def study(data, name):
+    name, _, left_out = name.partition(" without ")
     with start_run("assoc", None, {"threads": 1}) as run:
-        cohort = run.read_cohort(prefix)
+        cohort = run.read_cohort(data / name)
+        labels = np.full(len(cohort.samples), "all")
+        if (path := data / f"{name}.labels.tsv").exists():
+            table = read_sample_table(path, cohort.samples)
+            labels = table.values[table.column("population")].to_numpy()
+        cohort = cohort.take(samples=labels != left_out)
         blocks = assoc_blocks.computed_blocks(run, cohort)
         structure = cohort.samples[[]]
         if assoc_structure.is_genome_wide(cohort):
             structure = assoc_structure.computed_structure(run, cohort)
-    populations = np.zeros(len(cohort.samples), int)
-    if (labels := Path(f"{prefix}.labels.tsv")).exists():
-        table = read_sample_table(labels, cohort.samples)
-        names = table.values[table.column("population")]
-        populations = pd.factorize(names, use_na_sentinel=False)[0]
+    populations = pd.factorize(labels[labels != left_out], use_na_sentinel=False)[0]
     cohort = cohort.take(blocks.rows)
     panel = Panel(cohort.genotypes, blocks.table["NSNPS"].to_numpy())
     return Study(cohort, panel, structure, populations)
@@ -124,7 +127,7 @@ def chosen(options, scenarios):
     for name, kinds in scenarios.items():
         for kind in kinds:
             if options.only in f"{name} {kind}":
-                yield Path(name).name, study(options.data / name), kind
+                yield Path(name).name, study(options.data, name), kind
 
 
 def null(options):
@@ -228,11 +231,12 @@ def block_scores(one, rows, trait, single):
 def power_at(scores, causal, rates):
     """Over all traits, the share of causal blocks above a threshold that `rates` of others pass."""
     thresholds = np.quantile(scores[~causal], 1 - rates)
-    return (scores[causal] > thresholds[:, None]).mean(axis=1)
+    found = (scores[causal] > thresholds[:, None]).mean(axis=1)
+    return np.where(thresholds > 0, found, np.nan)  # a lasso's path may end before that rate
 
 
 def power(options):
-    one, curves = study(options.data / CHR22), {}
+    one, curves = study(options.data, CHR22), {}
     rows = standardised(one.cohort.genotypes)
     # Only large blocks can hold several causal SNPs. Against all blocks, a method gains by merely
     # preferring large ones, so the curves count false positives among equally large blocks.
@@ -247,7 +251,7 @@ def power(options):
             everywhere = np.array([s[method] for s in scores]), np.array(causal)
             matched = everywhere[0][:, large], everywhere[1][:, large]
             found = [*power_at(*matched, RATES), *power_at(*everywhere, RATES)]
-            row(plan, method, *(f"{value:.2f}" for value in found))
+            row(plan, method, *(f"{value:.2f}".replace("nan", "–") for value in found))
             curves.setdefault(plan, {})[method] = power_at(*matched, CURVE_RATES)
     if options.figure:
         draw(curves, options.figure)

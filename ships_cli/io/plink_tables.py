@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from itertools import islice
 from pathlib import Path
 
@@ -94,11 +95,12 @@ def read_variants(path: Path) -> pd.DataFrame:
 
 def _variant_cells(path: Path, text: str) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """The five columns in use, and the line of each row."""
-    stream = io.StringIO(text[: 1 << 24])
-    uncommented = ((n, line) for n, line in enumerate(stream) if not line.startswith("##"))
-    top = list(islice(uncommented, _TOP_LINES))
-    skipped = top[0][0] if top else 0
-    head = [line.rstrip("\n") for _, line in top]
+    skipped = 0
+    for match in (found := re.finditer(r"(.*)\n?", text)):
+        if not match[1].startswith("##"):
+            break
+        skipped += 1
+    head = [match[1], *(line[1] for line in islice(found, _TOP_LINES))]
     delimiter = choose_delimiter(head, _full_rows).replace("\t", BLANKS)
     names = _BIM_COLUMNS
     for line, fields in split_lines(head, delimiter):

@@ -162,9 +162,10 @@ def format_table(frame: pd.DataFrame, header: bool = True) -> Iterator[str]:
 
 def _printable(column: pd.Series) -> tuple[str, np.ndarray]:
     pattern = {"f": "%.8g", "i": "%d", "u": "%d", "b": "%d"}.get(column.dtype.kind, "%s")
-    missing = column.isna().to_numpy()
+    values = column.to_numpy()
+    missing = pd.isna(values)
     if not missing.any():
-        return pattern, column.to_numpy()
+        return pattern, values
     cells = np.full(len(column), "NA", object)
     present = column[~missing].to_numpy()
     cells[~missing] = present if pattern == "%s" else [pattern % x for x in present.tolist()]

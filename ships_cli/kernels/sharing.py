@@ -61,11 +61,10 @@ def _add_rows(
     at: int,
     carries: np.ndarray,
 ) -> int:
-    """Add listed rows to four bits of the counters; return the number of rows of carries left."""
+    """Add listed rows to four bits of the counters; return the number of rows of carries."""
     ones, twos = load(counters, at), load(counters, at + LANES)
     fours, eights = load(counters, at + 2 * LANES), load(counters, at + 3 * LANES)
     groups = (length + GROUP - 1) // GROUP
-    carried = splat(0)
     for group in range(groups):
         first = start + group * GROUP
         ones, twos, a = _add_four_rows(rows, offsets, first, ones, twos)
@@ -76,12 +75,11 @@ def _add_rows(
         fours, high = _add_three(fours, a, b)
         eights, carry = _add_three(eights, low, high)
         store(carries, group * LANES, carry)
-        carried = carried | carry
     store(counters, at, ones)
     store(counters, at + LANES, twos)
     store(counters, at + 2 * LANES, fours)
     store(counters, at + 3 * LANES, eights)
-    return groups if _any_set(carried) else 0
+    return groups
 
 
 @kernel
@@ -150,7 +148,7 @@ def finish_counts(
             for j in range(max(strip, i), min(strip + 16, n)):
                 called = n_variants - per_sample[1, i] - per_sample[1, j]
                 if len(both_missing):
-                    called += both_missing[i - first_row, j - first_column]
+                    called += both_missing[j - first_column, i - first_row]
                 counts[i, j] += counts[j, i] + per_sample[0, i] + per_sample[0, j]
                 counts[j, i] = called
 

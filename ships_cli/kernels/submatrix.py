@@ -33,3 +33,11 @@ def add_distances(
             total[j] += sign * distance
             square[j] += sign * distance * distance
         total[row], square[row] = own_total, own_square
+
+
+@kernel
+def add_by_label(values: np.ndarray, labels: np.ndarray, totals: np.ndarray) -> None:
+    """Add values[row, i] to totals[row, labels[i]]."""
+    for row in range(len(values)):
+        for i in range(len(labels)):
+            totals[row, np.uint64(labels[i])] += values[row, i]

@@ -9,13 +9,14 @@ from ships_cli.parallel import SERIAL, Threads
 from ships_cli.population.artefacts import Variants, find_artefacts
 from ships_cli.population.groups import Groups
 from ships_cli.population.hierarchy import Hierarchy
-from ships_cli.population.matrices import canonical_order
+from ships_cli.population.matrices import canonical_order, row_bands
 from ships_cli.population.relatives import Baseline, find_relatives, measure_baseline
 from ships_cli.population.search import find_groups
 from ships_cli.population.similarity import allele_sharing
 from ships_cli.population.splitting import Splitter
 
 _RETRIES = 3
+_NEARLY_COMPLETE = 0.95  # then every pair has about the same share of its calls in a region
 
 
 @dataclass(frozen=True)
@@ -70,11 +71,29 @@ def find_checked_populations(
         uneven += int(artefacts.uneven.sum())
         for region in artefacts.regions:
             in_region[used[region.start] : used[region.stop - 1] + 1] = True
+        complete = baseline.called.min() >= _NEARLY_COMPLETE * variants.survey.n_variants
+        similarity = _without(similarity, variants.genotypes, kept, complete, threads)
         variants, used, start = variants.take(kept), used[kept], found.groups.placed()
-        earlier, similarity = similarity, allele_sharing(variants.genotypes, threads)
-        np.copyto(similarity, earlier, where=np.isnan(similarity))
     regions = _runs(in_region, chromosomes)
     return replace(found, discounted=regions, uneven_variants=uneven, used=used)
+
+
+def _without(
+    similarity: np.ndarray, genotypes: Genotypes, kept: np.ndarray, complete: bool, threads: Threads
+) -> np.ndarray:
+    """Allele sharing at the `kept` variants. With few missing calls, the others are subtracted."""
+    subtract = complete and kept.mean() > 0.5
+    other = allele_sharing(genotypes.take(~kept if subtract else kept), threads)
+    weight = np.float32(np.count_nonzero(~kept) / np.count_nonzero(kept))
+
+    def combine(band: slice) -> None:
+        rows, before = other[band], similarity[band]
+        np.copyto(rows, before, where=np.isnan(rows))
+        if subtract:
+            rows[:] = before + weight * (before - rows)
+
+    threads.run(combine, row_bands(*other.shape))
+    return other
 
 
 def _runs(marked: np.ndarray, chromosomes: np.ndarray) -> tuple[slice, ...]:

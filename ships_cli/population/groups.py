@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from ships_cli.kernels.submatrix import add_distances
+from ships_cli.kernels.submatrix import add_by_label, add_distances
 from ships_cli.population.matrices import row_bands
 
 UNPLACED = -1
@@ -60,8 +60,9 @@ class Groups:
 
     def totals(self, values: np.ndarray) -> np.ndarray:
         """[a, b] is the sum of values[b, i] over the members i of group a."""
-        columns = [np.bincount(self.labels + 1, row, self.count + 1)[1:] for row in values]
-        return np.column_stack(columns)
+        totals = np.zeros((len(values), self.count + 1))
+        add_by_label(np.ascontiguousarray(values, np.float64), self.labels + 1, totals)
+        return totals[:, 1:].T
 
     def own(self, values: np.ndarray) -> np.ndarray:
         """Each sample's entry for its own group; meaningless where it has none."""
@@ -78,7 +79,8 @@ class Groups:
     def distances(self) -> np.ndarray:
         """Groups by samples: unbiased distances to the centres, each sample left out of its own."""
         size, spread = self.size, self.spread
-        distances = self.sums / size[:, None] - spread[:, None]
+        distances = self.sums * (1 / size)[:, None]
+        distances -= spread[:, None]
         placed = np.flatnonzero(self.labels != UNPLACED)
         group = self.labels[placed]
         others, own = size[group] - 1, self.sums[group, placed]

@@ -177,13 +177,14 @@ class _Counter:
         while height > 64 and self.n_tiles * TILE // height < 4 * (self.threads.count - 1):
             height //= 2
         tasks = []
-        for tile in range(self.n_tiles):
-            # Missing calls are counted from both sides, shared bits from one.
+        for tile in reversed(range(self.n_tiles)):
+            # Missing calls are counted from both sides. Shared bits are counted from the later
+            # tile, because the last one is short, and only rows get cheaper for that.
             if self.divide:
-                below = range(self.divide if incomplete else 0)
-                partners = range(self.divide, self.n_tiles) if tile < self.divide else below
+                above = range(self.divide, self.n_tiles if incomplete else 0)
+                partners = above if tile < self.divide else range(self.divide)
             else:
-                partners = range(0 if incomplete else tile, self.n_tiles)
+                partners = range(self.n_tiles if incomplete else tile + 1)
             for samples in spans(min(TILE, len(self.counts) - tile * TILE), height):
                 for some in spans(max(len(partners), 1), _TILES_PER_TASK):
                     tasks.append(_Task(tile, samples, partners[some], some.start == 0))
@@ -210,15 +211,15 @@ class _Counter:
             if task.counts_own_bits:
                 self.per_sample[kind, first_row : first_row + height] += lengths[kind]
 
-        later = [(i, partner) for i, partner in enumerate(task.partners) if partner >= task.tile]
+        earlier = [(i, partner) for i, partner in enumerate(task.partners) if partner <= task.tile]
         for block, has_missing in zip(self.planes, incomplete, strict=True):
-            if later or task.counts_own_bits:
+            if earlier or task.counts_own_bits:
                 make_lists(0, block[task.tile], 0, MISSING_ROW)
             if has_missing:
                 make_lists(1, block[task.tile], MISSING_ROW, ZERO_ROW)
                 list_hidden_bits(lists[1], lengths[1], lists[2], lengths[2])
             for i, partner in enumerate(task.partners):
-                one_sided = partner >= task.tile
+                one_sided = partner <= task.tile
                 # In this order the partner's bits are still in cache for their second use.
                 for kind, due in (0, one_sided), (2, has_missing), (1, has_missing and one_sided):
                     if due:
@@ -228,11 +229,11 @@ class _Counter:
         def drain(counters: np.ndarray, weight: int, into: np.ndarray, row: int, col: int) -> None:
             drain_counters(counters, weight, scratch, scratch_bytes, into, row, col)
 
-        for i, partner in later:
+        for i, partner in earlier:
             # A tile on the diagonal meets each of its pairs twice.
             weight = -1 if partner == task.tile else -2
             drain(shared[i], weight, self.counts, first_row, partner * TILE)
             if incomplete.any():
-                drain(both[i], 1, self.both_missing[task.tile, partner], task.samples.start, 0)
+                drain(both[i], 1, self.both_missing[partner, task.tile], task.samples.start, 0)
         for i, partner in enumerate(task.partners if incomplete.any() else ()):
             drain(hidden[i], -1, self.counts, first_row, partner * TILE)

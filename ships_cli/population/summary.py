@@ -10,7 +10,7 @@ from ships_cli.tallies import allele_frequencies, tally_groups
 
 N_COMPONENTS = 10
 _SUMMARY_CALLS, _SUMMARY_VARIANTS = 1 << 26, 5000
-_SKETCH_SAMPLES = 300
+_SKETCH_SAMPLES = 200
 _SPARE_AXES, _POWER_STEPS = 6, 3
 
 

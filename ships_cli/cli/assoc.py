@@ -22,7 +22,13 @@ from ships_cli.cli.report import report_option
 @grouped("Input", "--pheno-name", "Its column. Default: the first.", metavar="NAME")
 @grouped("Input", "--covar", "Table of numeric or text covariates.", type=FILE)
 @grouped("Input", "--covar-name", "Its columns. Default: all.", multiple=True, metavar="A,B")
-@grouped("Input", "--blocks", "Saved blocks. Default: compute them.", metavar="OUT.blocks")
+@grouped(
+    "Input",
+    "--blocks",
+    "Saved blocks; repeat for a job array's. Default: compute them.",
+    metavar="OUT.blocks",
+    multiple=True,
+)
 @out_option
 @click.option(
     "--1", "zero_is_control", is_flag=True, help="Cases are 1 and controls 0, not 2 and 1."

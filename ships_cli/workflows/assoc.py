@@ -1,5 +1,6 @@
 """`ships assoc`: which LD blocks carry a trait."""
 
+import os
 from collections.abc import Sequence
 from typing import Unpack
 
@@ -35,7 +36,7 @@ def assoc(
     zero_is_control: bool = False,
     covar: SampleValues | None = None,
     covar_name: str | Sequence[str] = (),
-    blocks: PathLike | None = None,
+    blocks: PathLike | Sequence[PathLike] = (),
     structure: PathLike | None = None,
     no_structure: bool = False,
     folds: int = 5,
@@ -58,6 +59,8 @@ def assoc(
         cohort = run.read_cohort(genotypes)
         traits = _table(run, cohort, pheno, "pheno") or phenotypes.fam_table(cohort.samples)
         trait = phenotypes.read_trait(traits, pheno_name, zero_is_control)
+        if trait.caveat:
+            log.warning("%s", trait.caveat)
         table = _table(run, cohort, covar, "covar")
         covariates = phenotypes.read_covariates(table, covar_name) if table else traits.values[[]]
         ancestry = None
@@ -76,14 +79,13 @@ def assoc(
             estimate = False
         elif no_structure:
             log.info("Not adjusting for population structure (--no-structure).")
-        tested = (
-            computed_blocks(run, cohort) if blocks is None else saved_blocks(run, cohort, blocks)
-        )
+        prefixes = [blocks] if isinstance(blocks, str | os.PathLike) else blocks
+        tested = saved_blocks(run, cohort, prefixes) if prefixes else computed_blocks(run, cohort)
         if estimate:
             ancestry = assoc_structure.computed_structure(run, cohort)
-        model = _model(run, trait, used, covariates, ancestry)
-
         analysed = cohort.take(tested.rows, used)
+        model = _model(run, trait, used, _with_sex(covariates, analysed), ancestry)
+
         panel = _panel(run, analysed, tested.table["NSNPS"].to_numpy())
         with run.stage("tests"):
             log_p = block_log_p(panel, model)
@@ -144,6 +146,15 @@ def _varying(covariates: pd.DataFrame) -> pd.DataFrame:
     if constant:
         log.warning("Not using constant covariates: %s.", ", ".join(constant))
     return covariates.drop(columns=constant)
+
+
+def _with_sex(covariates: pd.DataFrame, analysed: Cohort) -> pd.DataFrame:
+    """Calls on X follow sex, so any trait that differs between the sexes would be found there."""
+    sex = analysed.samples["SEX"].to_numpy()
+    if np.ptp(sex) == 0 or not analysed.variants["KIND"].isin(["X", "XY"]).any():
+        return covariates
+    words = np.array(["unknown", "male", "female"], object)[sex]
+    return covariates.assign(**{"sex (for X)": words})
 
 
 def _model(

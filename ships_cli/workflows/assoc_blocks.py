@@ -1,5 +1,6 @@
 """The blocks that `assoc` tests: computed, or saved ones matched to the cohort."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,21 +30,37 @@ def computed_blocks(run: Run, cohort: Cohort) -> TestedBlocks:
     )
 
 
-def saved_blocks(run: Run, cohort: Cohort, prefix: PathLike) -> TestedBlocks:
-    """Variants are matched by chromosome, position and ID, so a filtered fileset still fits."""
-    saved = load_results(prefix, "blocks")
-    path, snps = saved.path(".snps.tsv"), saved.table(".snps.tsv")
-    run.protect(path)
-    run.record["blocks_from"] = str(path.absolute())
-    found = _keys(snps).get_indexer(_keys(cohort.all_variants))[cohort.variants.index]
-    if (found < 0).any():
-        first = cohort.variants.iloc[found.argmin()]
+def saved_blocks(run: Run, cohort: Cohort, prefixes: Sequence[PathLike]) -> TestedBlocks:
+    """Variants are matched by chromosome, position and ID, so a filtered fileset still fits.
+
+    Several runs, as from a job array, may each give some of the chromosomes.
+    """
+    keys = _keys(cohort.all_variants)[cohort.variants.index]
+    listed, names = np.zeros(len(keys), bool), np.full(len(keys), None, object)
+    paths, taken = [], set[str]()
+    for saved in (load_results(prefix, "blocks") for prefix in prefixes):
+        paths.append(saved.path(".snps.tsv"))
+        snps = saved.table(".snps.tsv")
+        chromosomes = set(map(chromosome_key, snps["CHR"][snps["BLOCK"].notna()].unique()))
+        if chromosomes & taken:
+            raise InputError(
+                f"{paths[-1]} and an earlier --blocks both cover chromosome "
+                f"{min(chromosomes & taken)}. Give each chromosome once."
+            )
+        taken |= chromosomes
+        found = _keys(snps).get_indexer(keys)
+        listed |= found >= 0
+        names = np.where(pd.isna(names) & (found >= 0), snps["BLOCK"].to_numpy()[found], names)
+    run.protect(*paths)
+    run.record["blocks_from"] = [str(path.absolute()) for path in paths]
+    path = paths[0] if len(paths) == 1 else f"{paths[0]} (with {len(paths) - 1} more)"
+    if not listed.all():
+        first = cohort.variants.iloc[listed.argmin()]
         raise InputError(
-            f"{path} does not belong to this fileset: it lacks {np.count_nonzero(found < 0):,} of "
-            f"the {len(found):,} variants, first {first['ID']} at {first['CHR']}:{first['BP']}. "
+            f"{path} does not belong to this fileset: it lacks {np.count_nonzero(~listed):,} of "
+            f"the {len(keys):,} variants, first {first['ID']} at {first['CHR']}:{first['BP']}. "
             "Run `ships ld-blocks` on this fileset, or leave out --blocks."
         )
-    names = snps["BLOCK"].to_numpy()[found]
     if pd.isna(names).all():
         raise InputError(
             f"{path} puts none of the analysed variants in a block. "

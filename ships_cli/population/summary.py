@@ -9,7 +9,7 @@ from ships_cli.parallel import SERIAL, Threads
 from ships_cli.tallies import allele_frequencies, tally_groups
 
 N_COMPONENTS = 10
-_SUMMARY_CALLS, _SUMMARY_VARIANTS = 1 << 26, 5000
+_SUMMARY_CALLS, _SUMMARY_VARIANTS, _SUMMARY_MEMBERS = 1 << 26, 5000, 2000
 _SKETCH_SAMPLES = 200
 _SPARE_AXES, _POWER_STEPS = 6, 3
 
@@ -25,9 +25,12 @@ class Diversity:
 def measure_diversity(
     genotypes: Genotypes, labels: np.ndarray, threads: Threads = SERIAL
 ) -> Diversity:
-    """Fst is Hudson's, as a ratio of sums. Large inputs are thinned to evenly spaced variants."""
-    genotypes = genotypes.thinned(max(_SUMMARY_CALLS // genotypes.n_samples, _SUMMARY_VARIANTS))
-    k = labels.max() + 1
+    """Fst is Hudson's, as a ratio of sums. Large inputs are thinned, evenly."""
+    k, labels = labels.max() + 1, labels.copy()
+    for members in (np.flatnonzero(labels == label) for label in range(k)):
+        labels[np.delete(members, np.s_[:: -(-len(members) // _SUMMARY_MEMBERS)])] = -1
+    n_samples = np.count_nonzero(labels >= 0)
+    genotypes = genotypes.thinned(max(_SUMMARY_CALLS // int(n_samples), _SUMMARY_VARIANTS))
     totals, within, between = np.zeros((k, 4)), np.zeros((k, k)), np.zeros((k, k))
     for counts in tally_groups(genotypes, labels, threads):
         totals += counts.sum(axis=0)

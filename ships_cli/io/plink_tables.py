@@ -29,6 +29,7 @@ _BIM_COLUMNS = ["CHR", "ID", "CM", "BP", "A1", "A2"]
 _PVAR_NAMES = {"CHROM": "CHR", "POS": "BP", "SNP": "ID", "ALT": "A1", "REF": "A2"}
 _SEX_CODES = {"1": 1, "m": 1, "male": 1, "1.0": 1, "2": 2, "f": 2, "female": 2, "2.0": 2}
 _TOP_LINES = 50
+_ROWS_PER_CHUNK = 1 << 16
 
 
 def _full_rows(rows: list[Row]) -> int:
@@ -81,59 +82,73 @@ def sample_ids(samples: pd.DataFrame) -> list[tuple[str, str]]:
 def read_variants(path: Path) -> pd.DataFrame:
     """CHR, ID, BP, A1 and A2; everything but BP is text."""
     text = read_text(path)
-    cells, lines = _variant_cells(path, text)
-    if not len(lines):
-        raise InputError(f"{path} lists no variants. It needs a line for each.")
-    short = np.flatnonzero(np.any([column == "" for column in cells.values()], axis=0))
-    if len(short):
-        line = int(lines[short[0]])
-        raise short_line(path, line, len(text.split("\n", line)[line - 1].split()), 6)
-    variants = pd.DataFrame({name: cells[name] for name in ("CHR", "ID", "A1", "A2")}, dtype=object)
-    variants.insert(2, "BP", _positions(path, cells["BP"], lines))
-    return variants
-
-
-def _variant_cells(path: Path, text: str) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """The five columns in use, and the line of each row."""
-    skipped = 0
-    for match in (found := re.finditer(r"(.*)\n?", text)):
-        if not match[1].startswith("##"):
-            break
-        skipped += 1
-    head = [match[1], *(line[1] for line in islice(found, _TOP_LINES))]
-    delimiter = choose_delimiter(head, _full_rows).replace("\t", BLANKS)
-    names = _BIM_COLUMNS
-    for line, fields in split_lines(head, delimiter):
-        header = [field.lstrip("#").upper() for field in fields]
-        if header[0] in ("CHR", "CHROM", "CHROMOSOME"):
-            header = [_PVAR_NAMES.get(name, name) for name in header]
-            names = header if {*_BIM_COLUMNS} - {"CM"} <= {*header} else names
-            skipped += line
-            break
-    width = max(names.index(name) for name in ("CHR", "ID", "BP", "A1", "A2")) + 1
-    separator = r"\s+" if delimiter == BLANKS else delimiter
+    names, delimiter, skipped = _variant_layout(text)
+    width = max(names.index(name) for name in _BIM_COLUMNS if name != "CM") + 1
     # The made-up first line sets the number of columns, so no real line can shift them.
-    body = delimiter.join("x" * width) + "\n" + "".join(text.split("\n", skipped)[skipped:])
-    table = pd.read_csv(
-        io.BytesIO(body.encode(errors=ODD_BYTES)),
-        sep=separator,
+    body = "".join(text.split("\n", skipped)[skipped:]).encode(errors=ODD_BYTES)
+    chunks = pd.read_csv(
+        io.BytesIO(delimiter.join("x" * width).encode() + b"\n" + body),
+        sep=r"\s+" if delimiter == BLANKS else delimiter,
+        header=0,
+        names=range(width),
         usecols=range(width),
         index_col=False,
-        dtype=object,
+        # Clean positions parse as numbers, which halves the time; any others stay text.
+        dtype={column: object for column in range(width) if names[column] != "BP"},
         na_filter=False,
         skip_blank_lines=False,
         skipinitialspace=True,
         quoting=csv.QUOTE_NONE,
         encoding_errors=ODD_BYTES,
-    ).to_numpy(copy=True)
-    used = np.ones(len(table), bool)
-    for row in np.flatnonzero(table[:, -1] == "").tolist() if len(table) else []:
-        used[row] = any(table[row]) and not table[row, 0].startswith(("#", "\x1a"))
-    lines = np.flatnonzero(used) + skipped + 1
-    table = table if used.all() else table[used]
-    if names is _BIM_COLUMNS:
-        _restore_absent_centimorgans(table)
-    return {name: table[:, names.index(name)] for name in _BIM_COLUMNS if name != "CM"}, lines
+        chunksize=_ROWS_PER_CHUNK,
+        low_memory=False,
+    )
+    del text, body
+    parts = [_variant_columns(path, chunk, names, skipped) for chunk in chunks if len(chunk)]
+    if not sum(len(part["BP"]) for part in parts):
+        raise InputError(f"{path} lists no variants. It needs a line for each.")
+    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    typed = {
+        name: pd.Series(cells, dtype=cells.dtype, copy=False) for name, cells in columns.items()
+    }
+    return pd.DataFrame(typed, copy=False)
+
+
+def _variant_layout(text: str) -> tuple[list[str], str, int]:
+    """The names of the columns, the delimiter, and the number of lines before the first row."""
+    lines = (match[1] for match in re.finditer(r"(.*)\n?", text))
+    skipped, first = next((n, line) for n, line in enumerate(lines) if not line.startswith("##"))
+    head = [first, *islice(lines, _TOP_LINES)]
+    delimiter = choose_delimiter(head, _full_rows).replace("\t", BLANKS)
+    for line, fields in split_lines(head, delimiter):
+        header = [field.lstrip("#").upper() for field in fields]
+        if header[0] in ("CHR", "CHROM", "CHROMOSOME"):
+            header = [_PVAR_NAMES.get(name, name) for name in header]
+            complete = {*_BIM_COLUMNS} - {"CM"} <= {*header}
+            return header if complete else _BIM_COLUMNS, delimiter, skipped + line
+    return _BIM_COLUMNS, delimiter, skipped
+
+
+def _variant_columns(
+    path: Path, chunk: pd.DataFrame, names: list[str], skipped: int
+) -> dict[str, np.ndarray]:
+    columns = [column.to_numpy() for _, column in chunk.items()]
+    lines = chunk.index.to_numpy() + skipped + 1
+    if (columns[-1] == "").any():
+        table = chunk.astype(str).to_numpy(object, copy=True)
+        used = np.array(
+            [any(row) and not row[0].startswith(("#", "\x1a")) for row in table.tolist()]
+        )
+        table, lines = table[used], lines[used]
+        if names is _BIM_COLUMNS:
+            _restore_absent_centimorgans(table)
+        columns = list(table.T)
+    cells = {name: columns[names.index(name)] for name in _BIM_COLUMNS if name != "CM"}
+    short = np.flatnonzero(np.any([column == "" for column in cells.values()], axis=0))
+    if len(short):
+        found = sum(column[short[0]] != "" for column in columns)
+        raise short_line(path, int(lines[short[0]]), found, len(columns))
+    return cells | {"BP": _positions(path, cells["BP"], lines)}
 
 
 def _restore_absent_centimorgans(table: np.ndarray) -> None:
@@ -157,7 +172,7 @@ def _positions(path: Path, cells: np.ndarray, lines: np.ndarray) -> np.ndarray:
     wrong = np.flatnonzero((numbers != np.rint(numbers)) | (np.abs(numbers) > 2**53))
     if len(wrong):
         raise InputError(
-            f"{path}, line {lines[wrong[0]]}: the position {cells[wrong[0]]!r} is not a whole "
+            f"{path}, line {lines[wrong[0]]}: the position {cells[wrong[0]]} is not a whole "
             "number of base pairs. The columns are chromosome, ID, cM, position, A1, A2."
         )
     return numbers.astype(np.int64)

@@ -1,6 +1,6 @@
 """How far the band reaches: as asked, or as far as LD does; and where that was not far enough."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import get_args
 
 import numpy as np
@@ -9,12 +9,14 @@ from ships_cli.blocks.band import Band, Statistic, band_bytes, ld_band
 from ships_cli.blocks.layout import Chromosome
 from ships_cli.blocks.tree import parts, ranks
 from ships_cli.errors import InputError
+from ships_cli.genotypes import Genotypes
 from ships_cli.parallel import Threads
 
 AUTOMATIC_WIDTHS = (100, 150, 200, 300, 500, 700, 1000)
 _WHOLE_SNPS = 300  # up to here, all pairs cost less than measuring the decay would
 _DECAYED = 0.05  # of the LD between near neighbours
 _PROBES, _PROBE_RUN, _PROBE_SAMPLES = 256, 4, 1024
+_HELD_SNPS = 8192
 _MOST_BACKGROUND = 0.02
 
 _LEAST_STRONG_SNPS = 10
@@ -45,7 +47,8 @@ class ReachTask:
 
     @property
     def memory(self) -> int:
-        return band_bytes(2 * _PROBE_RUN * _PROBES, _PROBE_SAMPLES, 2 * _PROBE_RUN)
+        probe = band_bytes(2 * _PROBE_RUN * _PROBES, _PROBE_SAMPLES, 2 * _PROBE_RUN)
+        return probe + _HELD_SNPS * _PROBE_SAMPLES
 
     def run(self, threads: Threads) -> np.ndarray:
         chromosome, settings = self.chromosome, self.settings
@@ -79,6 +82,10 @@ def _automatic_width(chromosome: Chromosome, threads: Threads) -> int:
     """The first width at which mean r² has nearly fallen to that of distant SNPs."""
     n_snps, widest = len(chromosome.positions), AUTOMATIC_WIDTHS[-1]
     chromosome = _fewer_samples(chromosome)
+    if n_snps <= _HELD_SNPS:  # the probes would read most of it several times
+        chromosome = replace(
+            chromosome, genotypes=Genotypes.from_calls(chromosome.genotypes.read())
+        )
     # Population structure and kinship raise r² at any distance.
     background = distant_r2(chromosome, threads).mean()
     if n_snps < 4 * widest:  # too short to be sure that its halves are unlinked

@@ -25,7 +25,7 @@ from ships_cli.cli.report import report_option
 @grouped(
     "Input",
     "--blocks",
-    "Saved blocks; repeat for a job array's. Default: compute them.",
+    "Saved blocks; may be repeated. Default: compute them.",
     metavar="OUT.blocks",
     multiple=True,
 )

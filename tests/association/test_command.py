@@ -181,7 +181,7 @@ NOISE = np.random.default_rng(5).normal(size=N)
         (1 + (NOISE > 0), {"score": np.sign(NOISE) + NOISE}, "fully explained"),
         (NOISE, {"age": [*range(N - 1), "old"]}, "line 301, column age: 'old' is not a number"),
         (NOISE, {"name": [f"n{i}" for i in range(N)]}, "no category"),
-        (NOISE, {"empty": None}, "Only 0 samples"),
+        (NOISE, {"empty": None}, "column empty is empty"),
     ],
 )
 def test_bad_input_names_its_cause(study, tmp_path, trait, covariates, cause):

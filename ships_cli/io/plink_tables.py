@@ -28,6 +28,8 @@ _FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX", "PHENO"]
 _BIM_COLUMNS = ["CHR", "ID", "CM", "BP", "A1", "A2"]
 _PVAR_NAMES = {"CHROM": "CHR", "POS": "BP", "SNP": "ID", "ALT": "A1", "REF": "A2"}
 _SEX_CODES = {"1": 1, "m": 1, "male": 1, "1.0": 1, "2": 2, "f": 2, "female": 2, "2.0": 2}
+# Padding, or a space in any field but the second.
+_IRREGULAR_TABS = re.compile(rb" \t|\t[ \t]|^[^\t\n]* |^(?:[^\t\n]*\t){2}.* ", re.MULTILINE)
 _TOP_LINES = 50
 _ROWS_PER_CHUNK = 1 << 16
 
@@ -84,8 +86,10 @@ def read_variants(path: Path) -> pd.DataFrame:
     text = read_text(path)
     names, delimiter, skipped = _variant_layout(text)
     width = max(names.index(name) for name in _BIM_COLUMNS if name != "CM") + 1
-    # The made-up first line sets the number of columns, so no real line can shift them.
     body = "".join(text.split("\n", skipped)[skipped:]).encode(errors=ODD_BYTES)
+    if delimiter == "\t" and (b" " not in body or _IRREGULAR_TABS.search(body)):
+        delimiter = BLANKS  # else only tabs divide, so that an ID may hold a space
+    # The made-up first line sets the number of columns, so no real line can shift them.
     chunks = pd.read_csv(
         io.BytesIO(delimiter.join("x" * width).encode() + b"\n" + body),
         sep=r"\s+" if delimiter == BLANKS else delimiter,
@@ -119,7 +123,7 @@ def _variant_layout(text: str) -> tuple[list[str], str, int]:
     lines = (match[1] for match in re.finditer(r"(.*)\n?", text))
     skipped, first = next((n, line) for n, line in enumerate(lines) if not line.startswith("##"))
     head = [first, *islice(lines, _TOP_LINES)]
-    delimiter = choose_delimiter(head, _full_rows).replace("\t", BLANKS)
+    delimiter = choose_delimiter(head, _full_rows)
     for line, fields in split_lines(head, delimiter):
         header = [field.lstrip("#").upper() for field in fields]
         if header[0] in ("CHR", "CHROM", "CHROMOSOME"):

@@ -98,6 +98,10 @@ def read_sample_matrix(path: PathLike) -> SampleMatrix:
     name = os.fspath(path)
     if not Path(name).is_file():
         raise InputError(f"{name} does not exist. Name the matrix file itself.")
+    if ".king" in Path(name).suffixes:
+        raise InputError(
+            f"{name} holds KING kinships, which are not distances. Give a .mibs or .rel."
+        )
     n_snps = None
     if has_results(name, "similarity"):
         saved = load_results(name, "similarity")
@@ -176,9 +180,10 @@ def _read_text(name: str, samples: pd.DataFrame | None) -> tuple[np.ndarray, pd.
     numeric_tail = next((i for i, cell in enumerate(last[::-1]) if not is_cell(cell)), len(last))
     n = min(numeric_tail, n_rows - 1) if samples is None else len(samples)
     if n < 1 or not 0 <= n_rows - n < _TOP_ROWS or not 0 <= len(last) - n <= 2:
+        over = "" if samples is None else f" over {n} samples"
         raise InputError(
-            f"{name} has {n_rows} rows of {len(last)} fields, which is not a square matrix over "
-            f"{n} samples. Give one, with the .id file written beside it."
+            f"{name} has {n_rows} rows of {len(last)} fields, which is not a square matrix{over}. "
+            "Give one, with the .id file written beside it."
         )
     above, body = top[: n_rows - n], top[n_rows - n :]
     first = len(last) - n

@@ -14,6 +14,7 @@ from ships_cli.genotypes import MISSING, Source
 
 _BED_MAGIC = b"\x6c\x1b"
 _SAMPLE_MAJOR, _VARIANT_MAJOR = b"\x00", b"\x01"
+_PROBES = 200
 _PGEN_LOCK = Lock()  # a pgenlib reader serves one thread at a time
 
 
@@ -41,6 +42,15 @@ class BedSource:
                 f"{self.shape[0]} variants of its .bim need {expected}. Check that the three files "
                 "belong together and were copied whole."
             )
+        if mode == _VARIANT_MAJOR and calls % 4:
+            # A .fam that lost a line can still fit the size, but the padding then holds genotypes.
+            wider = BedSource(self.path, (records, calls + 1), 1)
+            padding = wider.read(np.arange(0, records, -(-records // _PROBES)), np.array([calls]))
+            if len(np.unique(padding)) > 2:
+                raise InputError(
+                    f"{self.path} holds genotypes for more than the {calls} samples of its .fam. "
+                    "Restore the lost lines of the .fam; to leave samples out, use --remove."
+                )
 
     @cached_property
     def _reader(self) -> Any:

@@ -109,6 +109,17 @@ def test_ids_come_out_byte_for_byte(ships, tmp_path):
     assert "11 of 11" in ships("compare", f"{out}.clusters.tsv", tmp_path / "c.clusters.tsv").stderr
 
 
+def test_an_id_with_a_space_between_tabs(bfile):
+    edit(f"{bfile}.bim", lambda data: data.replace(b"rs3\t", b"rs 3\t"))
+    assert open_cohort(bfile).variants.iloc[3].tolist() == ["1", "rs 3", 4000, "A", "G"]
+
+
+def test_a_fam_that_lost_a_line_but_still_fits_the_size(ships, tmp_path):
+    bfile = write_fileset(tmp_path / "x", CALLS[:, :12])
+    edit(f"{bfile}.fam", lambda data: data.partition(b"\n")[2])
+    assert "more than the 11 samples" in ships.fails("cluster", "--bfile", bfile, "--out", bfile)
+
+
 def test_large_positions_are_exact(tmp_path):
     positions = ["1e+08", 100_000_001, 2**31 + 1, 2**40 + 3]
     bfile = write_fileset(tmp_path / "x", CALLS[:4], positions=positions)

@@ -37,7 +37,6 @@ def match_variants(reference: pd.DataFrame, new: pd.DataFrame) -> Matches:
     usable = pairs[pairs.RELATION.isin(_USABLE)].sort_values("REFERENCE")
     left_out = pairs[~pairs.REFERENCE.isin(usable.REFERENCE)].drop_duplicates("REFERENCE")
     counts = {
-        "used": len(usable),
         "by_id": int((usable.KEY == "ID").sum()),
         "by_position": int((usable.KEY == "PLACE").sum()),
         "swapped": int(usable.RELATION.isin(_USABLE[1::2]).sum()),

@@ -9,7 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ships_cli.genotypes import Genotypes
+from ships_cli.parallel import Threads
+from ships_cli.tallies import tally_groups
+
 _FOLDS = 10
+_LEAST_CALL_RATE, _JUDGED_SIZE = 0.2, 5
 _CHANCE = 1e-6  # that a Gaussian member is taken for a stranger
 _REFERENCE_QUANTILE = 0.99  # real members have heavier tails; the reference shows how much
 
@@ -20,6 +25,14 @@ class Assignment:
     runner_up: np.ndarray  # -1 when there is one population
     probability: np.ndarray  # of `nearest`, if the sample is from some reference population
     novelty: np.ndarray  # above 1, the sample fits no population
+
+
+def typed_everywhere(reference: Genotypes, labels: np.ndarray, threads: Threads) -> np.ndarray:
+    """The variants that no population lacks, as one from another study would in a merged file."""
+    size = np.bincount(labels)
+    allowed = np.where(size >= _JUDGED_SIZE, (1 - _LEAST_CALL_RATE) * size, size)
+    parts = tally_groups(reference, labels, threads)
+    return np.concatenate([np.ones(0, bool), *((c[..., 3] <= allowed).all(axis=1) for c in parts)])
 
 
 def assign_samples(

@@ -12,13 +12,13 @@ from ships_cli.genotypes import Genotypes
 from ships_cli.io.filesets import Cohort
 from ships_cli.io.results import has_results, load_results
 from ships_cli.io.variant_matching import PairedSource, match_variants
-from ships_cli.population.assignment import assign_samples
+from ships_cli.population.assignment import assign_samples, typed_everywhere
+from ships_cli.population.coverage import LEAST_VARIANTS
 from ships_cli.population.streamed import stream_distances, streaming_bytes
 from ships_cli.workflows.compare import read_labels
 from ships_cli.workflows.run import GenotypeInput, PathLike, Run, Shared, log, start_run
 from ships_cli.workflows.similarity import without_sex_chromosomes
 
-LEAST_VARIANTS = 200  # about what tells continents apart, if they are not chosen for it
 MOST_POPULATIONS = 300
 
 
@@ -44,7 +44,7 @@ def assign(
         labels, names = _reference_labels(ref_labels, known, label_name)
         known, labels = known.take(samples=labels >= 0), labels[labels >= 0]
         cohort = without_sex_chromosomes(run, run.read_cohort(genotypes))
-        paired = _shared_variants(run, known, cohort)
+        paired = _shared_variants(run, known, labels, cohort)
         run.require_memory(streaming_bytes(paired.n_samples, len(names)), "Assign fewer at once.")
         with run.stage("distances"):
             everyone = np.append(labels, np.full(len(cohort.samples), -1))
@@ -108,13 +108,15 @@ def _reference_labels(
     return codes, names
 
 
-def _shared_variants(run: Run, reference: Cohort, cohort: Cohort) -> Genotypes:
+def _shared_variants(run: Run, reference: Cohort, labels: np.ndarray, cohort: Cohort) -> Genotypes:
     with run.stage("match variants"):
         matches = match_variants(reference.variants, cohort.variants)
-    counts = run.record["overlap"] = matches.counts
+        typed = typed_everywhere(reference.genotypes.take(matches.reference), labels, run.threads)
+    counts = matches.counts | {"untyped": int((~typed).sum()), "used": int(typed.sum())}
+    run.record["overlap"] = counts
     left_out = (
         "Left out: {ambiguous} ambiguous (A/T, C/G), {other_alleles} with other alleles, "
-        "{duplicated} duplicated."
+        "{duplicated} duplicated, {untyped} that a population of the reference lacks."
     ).format(**counts)
     if counts["used"] < LEAST_VARIANTS:
         raise InputError(
@@ -123,9 +125,10 @@ def _shared_variants(run: Run, reference: Cohort, cohort: Cohort) -> Genotypes:
             "genome build, and the same names for alleles."
         )
     used = (
-        "Overlap: {used} variants ({by_id} by ID, {by_position} by position); {swapped} had "
+        "Overlap: {used} usable variants. {by_id} matched by ID, {by_position} by position; "
+        "{swapped} had "
         "swapped alleles and {strand_flipped} were on the other strand."
     ).format(**counts)
     log.info("%s %s", used, left_out)
     sides = reference.genotypes.take(matches.reference), cohort.genotypes.take(matches.new)
-    return Genotypes.of(PairedSource(*sides, matches.swapped))
+    return Genotypes.of(PairedSource(*sides, matches.swapped)).take(typed)

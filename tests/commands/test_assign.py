@@ -67,6 +67,17 @@ def test_an_absent_population_gets_na(half, tmp_path):
     assert found[TRUTH != "AFR"].isna().mean() < 0.02
 
 
+def test_a_reference_population_that_lacks_half_the_variants(half, tmp_path):
+    whole = open_cohort(KG)
+    calls, variants = whole.genotypes.read(), whole.variants
+    calls[::2, KNOWN["superpopulation"] == "EUR"] = MISSING
+    alleles = variants[["A1", "A2"]].to_numpy()
+    merged = write_fileset(tmp_path / "m", calls, variants["CHR"], variants["BP"], None, alleles)
+    merged.with_suffix(".fam").write_text(KG.with_suffix(".fam").read_text())
+    found = ships_cli.assign(KG, reference=merged, ref_labels=half[0]).assigned["CLUSTER"][1::2]
+    assert (found == TRUTH)[TRUTH == "EUR"].mean() > 0.95
+
+
 def test_a_tiny_overlap_is_refused(half, tmp_path):
     with pytest.raises(ships_cli.InputError, match=r"share only \d+ usable variants"):
         assign(tmp_path, half[0], half[1].take(slice(150)))

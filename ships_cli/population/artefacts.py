@@ -11,6 +11,7 @@ import numpy as np
 
 from ships_cli.genotypes import Genotypes
 from ships_cli.parallel import Threads
+from ships_cli.population.groups import Groups
 from ships_cli.population.tree import Tree
 from ships_cli.tallies import allele_frequencies, tally_groups
 
@@ -22,6 +23,7 @@ _REGION_DENSITY = 2.5  # times the mean effect, so that most variants are left t
 _REGION_DEVIATION = 2.5  # Kuiper's statistic: scattered effects stay below about 2
 _UNEVEN_DEVIATION = 3.0
 _UNEVEN_SHARE = 0.01  # of variants; chance gives 0.003
+_FREQUENCY_SHARE = 0.1
 _GAP_SHARE = 0.1  # low, because most of a weak split's distance is fitted noise
 
 
@@ -76,6 +78,36 @@ def find_artefacts(
         elif _distance_from_gaps(sides) > _GAP_SHARE * _distance_from_calls(sides):
             found.uneven[_uneven(sides)] = True
     return found
+
+
+def same_frequencies(
+    survey: Genotypes,
+    groups: Groups,
+    heterozygosity: np.ndarray,
+    order: np.ndarray,
+    threads: Threads,
+) -> list[tuple[int, int]]:
+    """Disjoint pairs of groups that differ in heterozygosity, but hardly in allele frequency.
+
+    Inbreeding or dropped alleles do that. Drift moves frequencies by at least half the distance.
+    """
+    distance, mean = groups.between(), groups.totals(heterozygosity[None])[:, 0] / groups.size
+    suspect = np.argwhere(np.triu((mean[:, None] - mean) ** 2 / 4 > _FREQUENCY_SHARE * distance, 1))
+    if not len(suspect):
+        return []
+    labels = np.arange(groups.count)
+    counts = _tally_nodes(survey, groups.labels, labels, order, _SIDE_SAMPLES, threads)
+    called, share = _called(counts), allele_frequencies(counts)
+    variance = (counts[..., 1] / 4 + counts[..., 2]) / np.maximum(called, 1) - share**2
+    sampling = np.where(called > 1, variance / np.maximum(called - 1, 1), np.nan)
+    pairs: list[tuple[int, int]] = []
+    for a, b in suspect[distance[*suspect.T].argsort(kind="stable")].tolist():
+        squares = (share[a] - share[b]) ** 2 - sampling[a] - sampling[b]
+        known = squares[~np.isnan(squares)]
+        free = not any(a in pair or b in pair for pair in pairs)
+        if free and known.sum() < _FREQUENCY_SHARE * distance[a, b] * len(known):
+            pairs.append((a, b))
+    return pairs
 
 
 def _tally_nodes(

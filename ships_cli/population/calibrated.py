@@ -6,7 +6,7 @@ import numpy as np
 
 from ships_cli.genotypes import Genotypes
 from ships_cli.parallel import SERIAL, Threads
-from ships_cli.population.artefacts import Variants, find_artefacts
+from ships_cli.population.artefacts import Variants, find_artefacts, same_frequencies
 from ships_cli.population.groups import Groups
 from ships_cli.population.hierarchy import Hierarchy
 from ships_cli.population.matrices import canonical_order, row_bands
@@ -74,6 +74,10 @@ def find_checked_populations(
         complete = baseline.called.min() >= _NEARLY_COMPLETE * variants.survey.n_variants
         similarity = _without(similarity, variants.genotypes, kept, complete, threads)
         variants, used, start = variants.take(kept), used[kept], found.groups.placed()
+    while pairs := same_frequencies(
+        variants.survey, found.groups, baseline.distance, found.order, threads
+    ):
+        found.groups.merge(pairs)
     regions = _runs(in_region, chromosomes)
     return replace(found, discounted=regions, uneven_variants=uneven, used=used)
 

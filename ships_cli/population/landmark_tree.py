@@ -4,8 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ships_cli.genotypes import Genotypes
-from ships_cli.parallel import Threads
 from ships_cli.population.calibrated import Populations
 from ships_cli.population.clustering import Clustering, ClusterSettings, grow_tree, judge
 from ships_cli.population.dispersion import within_dispersion
@@ -17,26 +15,14 @@ from ships_cli.population.splitting import Splitter
 from ships_cli.population.streamed import StreamedGroups, streaming_bytes
 from ships_cli.population.summary import N_COMPONENTS
 from ships_cli.population.tree import Tree
-from ships_cli.tallies import tally_samples
 
 _USUAL_LEAVES = 40
-_PROBED_VARIANTS = 100
 
 
 def landmark_bytes(n_samples: int, n_landmarks: int, threads: int) -> int:
     tables = 6 * 8 * _USUAL_LEAVES * n_samples  # distances, and what judging them copies
     nodes = threads * 2 * sharing_bytes(min(n_landmarks, n_samples))
     return streaming_bytes(n_samples, _USUAL_LEAVES) + tables + nodes
-
-
-def has_calls(genotypes: Genotypes, threads: Threads) -> np.ndarray:
-    """Only the samples that a few variants leave in doubt are read in full."""
-    called = np.zeros(genotypes.n_samples, bool)
-    for some in genotypes.thinned(_PROBED_VARIANTS), genotypes:
-        if not called.all():
-            missing = tally_samples(some.take(samples=~called), threads)[1]
-            called[~called] = missing < some.n_variants
-    return called
 
 
 def cluster_by_landmarks(

@@ -13,7 +13,8 @@ from ships_cli.io.plink_tables import sample_ids
 from ships_cli.io.sample_matrices import SampleMatrix
 from ships_cli.population.clustering import Clustering, ClusterSettings, find_clusters
 from ships_cli.population.completion import as_similarity, fill_unknown
-from ships_cli.population.landmark_tree import cluster_by_landmarks, has_calls, landmark_bytes
+from ships_cli.population.coverage import comparable_samples
+from ships_cli.population.landmark_tree import cluster_by_landmarks, landmark_bytes
 from ships_cli.population.landmarks import LandmarkSearch
 from ships_cli.population.matrices import block
 from ships_cli.workflows.run import Run, log
@@ -46,7 +47,7 @@ class Route:
 
 @dataclass(frozen=True)
 class Fit:
-    """Per-sample arrays cover the samples that are `placed`; the others have no usable call."""
+    """Per-sample arrays cover the samples that are `placed`; the others have too few calls."""
 
     placed: np.ndarray
     clustering: Clustering
@@ -56,18 +57,22 @@ class Fit:
 
 
 def fit_genotypes(run: Run, cohort: Cohort, settings: ClusterSettings, route: Route) -> Fit:
+    with run.stage("filters"):
+        placed = comparable_samples(cohort.genotypes, run.threads)
+    cohort = cohort if placed.all() else cohort.take(samples=placed)
     genotypes, n = cohort.genotypes, len(cohort.samples)
     settings.check(n, genotypes.n_variants)
     chromosomes = pd.factorize(cohort.variants["CHR"].to_numpy())[0]
     if route.uses_landmarks(n, settings.method):
-        return _fit_landmarks(run, cohort, chromosomes, settings, route.landmarks or LANDMARKS)
+        count = route.landmarks or LANDMARKS
+        return Fit(placed, *_fit_landmarks(run, cohort, chromosomes, settings, count))
     run.record["route"] = "exact"
     log.info("Route: exact, on all pairs of %d samples at %d variants.", n, genotypes.n_variants)
     remedy = "Use --route landmarks, which never forms the full matrix, or raise --memory."
     run.require_memory(_CLUSTERING_BYTES * n * n, remedy)
-    placed, similarity = _comparable(run, whole_matrix(run, genotypes, remedy))
+    similarity = whole_matrix(run, genotypes, remedy)
     with run.stage("clusters"):
-        genotypes = genotypes.take(samples=placed)
+        fill_unknown(similarity)
         found = find_clusters(
             similarity, settings, run.threads, genotypes, chromosomes, workers=run.workers
         )
@@ -99,7 +104,7 @@ def find_populations(run: Run, cohort: Cohort) -> np.ndarray:
 def _comparable(run: Run, similarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     placed = fill_unknown(similarity) | (len(similarity) == 1)
     if not placed.any():
-        raise InputError("No two samples are called at the same variant. Check the genotypes.")
+        raise InputError("The matrix has no value for any pair of samples. Check it.")
     if placed.all():
         return placed, similarity
     return placed, block(similarity, np.flatnonzero(placed), run.threads)
@@ -107,7 +112,7 @@ def _comparable(run: Run, similarity: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 def _fit_landmarks(
     run: Run, cohort: Cohort, chromosomes: np.ndarray, settings: ClusterSettings, count: int
-) -> Fit:
+) -> tuple[Clustering, np.ndarray, np.ndarray, np.ndarray]:
     n = len(cohort.samples)
     run.record |= {"route": "landmarks", "landmarks": count}
     log.info(
@@ -119,11 +124,6 @@ def _fit_landmarks(
         landmark_bytes(n, count, run.threads.count), "Lower --landmarks or --threads."
     )
     with run.stage("clusters"):
-        placed = has_calls(cohort.genotypes, run.threads)
-        if not placed.any():
-            raise InputError("No sample has a called genotype. Check the fileset and the filters.")
-        cohort = cohort.take(samples=placed)
-        settings.check(len(cohort.samples), len(chromosomes))
         # Draws follow the IDs, so the order of the samples does not matter.
         digests = (
             blake2s(ascii(pair).encode()).digest()[:8] for pair in sample_ids(cohort.samples)
@@ -133,4 +133,4 @@ def _fit_landmarks(
         search = LandmarkSearch(
             cohort.genotypes, chromosomes, keys, count, run.seed, run.threads, run.workers, progress
         )
-        return Fit(placed, *cluster_by_landmarks(search, settings))
+        return cluster_by_landmarks(search, settings)

@@ -58,7 +58,7 @@ def describe(
     if "AU" in summary:
         yield f"Bootstrap: {(summary['AU'] >= 0.95).sum()} of {k} clusters have AU >= 0.95."
     if unplaced := len(result.clusters) - n:
-        log.warning("%d samples share no called variant with any other, and get NA.", unplaced)
+        log.warning("%d samples share too few called variants with the rest, and get NA.", unplaced)
     if found.reached_max_k:
         log.warning("K reached --max-k (%d). There may be more clusters: raise it.", k)
 

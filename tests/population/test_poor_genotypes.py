@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+import ships_cli
+from ships_cli.genotypes import MISSING
+from ships_cli.simulation.scenarios import simulate_cohort
+
+ROUTES = [{}, {"route": "landmarks", "landmarks": 150}]
+
+
+@pytest.fixture
+def calls():
+    """Samples by variants: three populations of 100."""
+    return simulate_cohort("M3", 1, samples=300).genotypes.read().T.copy()
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("lost", [0.3, 1])
+def test_lost_heterozygotes_make_no_cluster(calls, lost, route):
+    rng, some = np.random.default_rng(0), calls[::3]
+    fixed = (some == 1) & (rng.random(some.shape) < lost)
+    some[fixed] = 2 * rng.integers(0, 2, fixed.sum())
+    assert ships_cli.cluster(calls, **route).summary["N"].tolist() == [100] * 3
+
+
+def test_a_failed_sample_gets_na_and_makes_no_relatives(calls):
+    calls[5, 3:] = MISSING
+    found = ships_cli.cluster(calls).clusters
+    assert np.flatnonzero(found["CLUSTER"].isna()).tolist() == [5]
+    assert "relative" not in set(found["FLAG"])
+
+
+@pytest.mark.parametrize("shared", [0, 60])
+def test_batches_that_share_next_to_nothing_are_refused(calls, shared):
+    first = np.random.default_rng(0).random(len(calls)) < 0.5
+    calls[first, 2500 + shared :] = calls[~first, :2500] = MISSING
+    with pytest.raises(ships_cli.InputError, match="batches typed on different variants"):
+        ships_cli.cluster(calls)
+
+
+def test_batches_that_share_enough_are_clustered(calls):
+    first = np.random.default_rng(0).random(len(calls)) < 0.5
+    calls[first, 3000:] = calls[~first, :2000] = MISSING
+    assert ships_cli.cluster(calls).summary["N"].tolist() == [100] * 3

@@ -42,7 +42,7 @@ def find_populations(
 ) -> Populations:
     """From the matrix alone. `start` has labels to go on from."""
     order, split = canonical_order(similarity), Splitter(similarity, threads)
-    relatives = find_relatives(similarity, order, baseline)
+    relatives = find_relatives(similarity, order, baseline, threads)
     groups = find_groups(split, order, relatives.core, n_snps, start)
     return Populations(groups, relatives.related, order, split, n_snps)
 

@@ -36,6 +36,14 @@ def block(matrix: np.ndarray, members: np.ndarray, threads: Threads = SERIAL) ->
     return out
 
 
+def times(matrix: np.ndarray, vectors: np.ndarray, threads: Threads = SERIAL) -> np.ndarray:
+    """matrix @ vectors, in bands of rows that the threads share."""
+    bands = row_bands(len(matrix), len(matrix) // 8)
+    if len(bands) == 1:
+        return matrix @ vectors
+    return np.concatenate(list(threads.map(lambda band: matrix[band] @ vectors, bands)))
+
+
 def indicators(labels: np.ndarray, count: int) -> np.ndarray:
     """Samples by groups, with 1 for membership. A negative label is in no group."""
     return (labels[:, None] == np.arange(count)).astype(np.float32)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ships_cli.genotypes import Genotypes
 from ships_cli.kernels.counts import count_by_sample
-from ships_cli.parallel import Threads
+from ships_cli.parallel import SERIAL, Threads
 from ships_cli.population.matrices import row_bands
 from ships_cli.population.outliers import RARE_DEVIATION, SD_PER_MAD
 from ships_cli.tallies import allele_frequencies, tally_calls
@@ -51,16 +51,19 @@ def measure_baseline(genotypes: Genotypes, threads: Threads) -> Baseline:
 
 
 def find_relatives(
-    similarity: np.ndarray, order: np.ndarray, baseline: Baseline | None
+    similarity: np.ndarray, order: np.ndarray, baseline: Baseline | None, threads: Threads = SERIAL
 ) -> Relatives:
     """Without a baseline, each sample's neighbours set the scale."""
     n = len(similarity)
-    floor = (1 - _close_distances(similarity, order, baseline)).astype(np.float32)
+    floor = (1 - _close_distances(similarity, order, baseline, threads)).astype(np.float32)
     degree = np.empty(n, int)
-    for band in row_bands(n, n):
+
+    def count_partners(band: slice) -> None:
         close = similarity[band] >= np.maximum(floor, floor[band, None])
         np.fill_diagonal(close[:, band], False)
         degree[band] = [np.count_nonzero(row) for row in close] if close.any() else 0
+
+    threads.run(count_partners, row_bands(n, n))
     related = degree > 0
     core = np.ones(n, bool)
     waiting = order[related[order]]
@@ -72,14 +75,17 @@ def find_relatives(
 
 
 def _close_distances(
-    similarity: np.ndarray, order: np.ndarray, baseline: Baseline | None
+    similarity: np.ndarray, order: np.ndarray, baseline: Baseline | None, threads: Threads
 ) -> np.ndarray:
     """A pair is close when its distance is within this for both samples."""
     n = len(similarity)
     place = n - 1 - min(_NEIGHBOUR, n // 2)
     shared = np.empty(n, np.float32)
-    for band in row_bands(n, n):
+
+    def find_neighbours(band: slice) -> None:
         shared[band] = np.partition(similarity[band], place, axis=1)[:, place]
+
+    threads.run(find_neighbours, row_bands(n, n))
     nearby = 1 - shared.astype(np.float64)
 
     # Neighbours share their ancestry, so what differs between their rows is noise.

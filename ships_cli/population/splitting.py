@@ -1,13 +1,14 @@
 """Propose a split of a node, along the leading eigenvector of its centred similarities."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ships_cli.parallel import SERIAL, Threads
 from ships_cli.population.evidence import TINY, noise_edge
 from ships_cli.population.groups import Groups, residual_squares
-from ships_cli.population.matrices import block
+from ships_cli.population.matrices import block, times
 from ships_cli.population.mixture import fit_mixture, two_means
 from ships_cli.population.spectrum import leading_eigenpair
 
@@ -20,8 +21,20 @@ _MOST_NOISE = 0.05
 
 @dataclass(frozen=True)
 class Proposal:
-    halves: tuple[np.ndarray, np.ndarray]
+    members: np.ndarray
+    axis: np.ndarray  # the eigenvector; or a mask, where there is too little to fit
     promise: float  # the eigenvalue over the noise edge
+
+    @cached_property
+    def halves(self) -> tuple[np.ndarray, np.ndarray]:
+        """Fitted on demand: most nodes are never divided."""
+        side = self.axis
+        if side.dtype != bool:
+            side = fit_mixture(self.axis, True)[0] > 0.5
+            if side.all() or not side.any():
+                side = two_means(self.axis)
+        first = side == side[0]
+        return self.members[first], self.members[~first]
 
 
 class Splitter:
@@ -35,13 +48,12 @@ class Splitter:
         """`members` are two or more; neither half is empty."""
         key = members.tobytes()
         if key not in self._known:
-            side, promise = _split(block(self.similarity, members, self.threads))
-            first = side == side[0]
-            self._known[key] = Proposal((members[first], members[~first]), promise)
+            node = block(self.similarity, members, self.threads)
+            self._known[key] = Proposal(members, *_leading_axis(node, self.threads))
         return self._known[key]
 
 
-def _split(similarity: np.ndarray) -> tuple[np.ndarray, float]:
+def _leading_axis(similarity: np.ndarray, threads: Threads) -> tuple[np.ndarray, float]:
     n = len(similarity)
     whole = Groups(similarity, np.zeros(n, np.intp))
     sums, total = whole.sums[0], whole.sums.sum()
@@ -57,13 +69,10 @@ def _split(similarity: np.ndarray) -> tuple[np.ndarray, float]:
 
     def apply(vector: np.ndarray) -> np.ndarray:
         vector = vector - vector.sum() / n
-        product = similarity @ vector.astype(np.float32) - diagonal * vector
+        product = times(similarity, vector.astype(np.float32), threads) - diagonal * vector
         return (product - product.sum() / n) / 2
 
     value, vector = leading_eigenpair(apply, n, _TOLERANCE, _MAX_STEPS)
     noise = np.sqrt(max(squares - value**2, 0) / (n * (n - 3)))
     edge = noise_edge(n, noise, max(level.mean(), noise / _MOST_NOISE))
-    side = fit_mixture(vector, True)[0] > 0.5
-    if side.all() or not side.any():
-        side = two_means(vector)
-    return side, value / max(float(edge), TINY)
+    return vector, value / max(float(edge), TINY)

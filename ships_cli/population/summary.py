@@ -6,6 +6,7 @@ import numpy as np
 
 from ships_cli.genotypes import Genotypes
 from ships_cli.parallel import SERIAL, Threads
+from ships_cli.population.matrices import times
 from ships_cli.tallies import allele_frequencies, tally_groups
 
 N_COMPONENTS = 10
@@ -33,7 +34,7 @@ def measure_diversity(
     genotypes = genotypes.thinned(max(_SUMMARY_CALLS // int(n_samples), _SUMMARY_VARIANTS))
     totals, within, between = np.zeros((k, 4)), np.zeros((k, k)), np.zeros((k, k))
     for counts in tally_groups(genotypes, labels, threads):
-        totals += counts.sum(axis=0)
+        totals += np.einsum("vgc->gc", counts)
         alleles = 2.0 * (counts[..., 0] + counts[..., 1] + counts[..., 2])
         p, called = allele_frequencies(counts), (alleles > 0).astype(float)
         within += (p * (1 - p) * alleles / np.maximum(alleles - 1, 1)).T @ called
@@ -60,7 +61,9 @@ def representatives(labels: np.ndarray, order: np.ndarray) -> np.ndarray:
     return order[spaced]
 
 
-def principal_coordinates(similarity: np.ndarray, leaf_of: np.ndarray) -> np.ndarray:
+def principal_coordinates(
+    similarity: np.ndarray, leaf_of: np.ndarray, threads: Threads = SERIAL
+) -> np.ndarray:
     """Leading axes of the centred matrix, by power steps from contrasts of the tree's leaves."""
     n, width = len(similarity), N_COMPONENTS + _SPARE_AXES
     # A sample's likeness to itself says nothing of ancestry: a near neighbour's stands in for it.
@@ -72,7 +75,7 @@ def principal_coordinates(similarity: np.ndarray, leaf_of: np.ndarray) -> np.nda
     for _ in range(_POWER_STEPS):
         basis = np.linalg.qr(image - image.mean(axis=0))[0]
         basis -= basis.mean(axis=0)
-        image = (basis.T @ similarity).T - excess[:, None] * basis
+        image = times(similarity, basis, threads) - excess[:, None] * basis
     image -= image.mean(axis=0)
     values, vectors = np.linalg.eigh((basis.T @ image).astype(float))
     values, vectors = values[::-1][:N_COMPONENTS], vectors[:, ::-1][:, :N_COMPONENTS]

@@ -84,7 +84,7 @@ def cluster(
         )
         samples = Samples(ids, fit.placed)
         with run.stage("summary"):
-            result = _tabulate(samples, fit)
+            result = _tabulate(run, samples, fit)
             if cohort:
                 _add_diversity(run, result, cohort.genotypes.take(samples=fit.placed), fit)
         if cohort and bootstrap:
@@ -125,7 +125,7 @@ def _read_matrix(run: Run, path: PathLike, route: Route) -> SampleMatrix:
     return replace(matrix, values=values, samples=matrix.samples[kept].reset_index(drop=True))
 
 
-def _tabulate(samples: Samples, fit: Fit) -> ClusterResult:
+def _tabulate(run: Run, samples: Samples, fit: Fit) -> ClusterResult:
     found = fit.clustering
     tables = partition_tables(samples, found.tree, found.k)
     tables["summary"][list(CLUSTER_DETAILS)] = np.nan
@@ -150,7 +150,7 @@ def _tabulate(samples: Samples, fit: Fit) -> ClusterResult:
     heatmap.insert(1, "ROW", rows)
     axes = fit.coordinates
     if axes is None:
-        axes = principal_coordinates(fit.similarity, found.tree.leaf_of)
+        axes = principal_coordinates(fit.similarity, found.tree.leaf_of, run.threads)
     return ClusterResult(
         **tables,
         gap=found.gap.table(found.k).assign(**found.evidence),

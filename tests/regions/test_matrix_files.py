@@ -49,7 +49,7 @@ LAYOUTS = {
     "decimal commas": NAMED.to_csv(sep=";", decimal=","),
     "decimal commas and tabs": FRAME.to_csv(sep="\t", decimal=",", **BARE),
     "spreadsheet": "\ufeffContacts 2024,,,,,,\r\n"
-    + NAMED.to_csv(lineterminator=",\r\n")
+    + NAMED.to_csv(lineterminator="\n").replace("\n", ",\r\n")
     + ",,\r\n",
     "upper": pd.DataFrame(np.triu(MATRIX)).to_csv(**BARE),
     "lower": FRAME.where(np.tri(SIZE, dtype=bool)).to_csv(**BARE),

@@ -87,8 +87,8 @@ def read_variants(path: Path) -> pd.DataFrame:
     names, delimiter, skipped = _variant_layout(text)
     width = max(names.index(name) for name in _BIM_COLUMNS if name != "CM") + 1
     body = "".join(text.split("\n", skipped)[skipped:]).encode(errors=ODD_BYTES)
-    if delimiter == "\t" and (b" " not in body or _IRREGULAR_TABS.search(body)):
-        delimiter = BLANKS  # else only tabs divide, so that an ID may hold a space
+    if delimiter in ("\t", BLANKS):
+        delimiter = "\t" if _only_tabs_divide(body) else BLANKS
     # The made-up first line sets the number of columns, so no real line can shift them.
     chunks = pd.read_csv(
         io.BytesIO(delimiter.join("x" * width).encode() + b"\n" + body),
@@ -116,6 +116,13 @@ def read_variants(path: Path) -> pd.DataFrame:
         name: pd.Series(cells, dtype=cells.dtype, copy=False) for name, cells in columns.items()
     }
     return pd.DataFrame(typed, copy=False)
+
+
+def _only_tabs_divide(body: bytes) -> bool:
+    """Then an ID may hold a space, and an empty cell does not shift the others."""
+    if b" " in body:
+        return not _IRREGULAR_TABS.search(body)
+    return body.count(b"\t") == 5 * (body.count(b"\n") + (not body.endswith(b"\n")))
 
 
 def _variant_layout(text: str) -> tuple[list[str], str, int]:
@@ -148,6 +155,7 @@ def _variant_columns(
             _restore_absent_centimorgans(table)
         columns = list(table.T)
     cells = {name: columns[names.index(name)] for name in _BIM_COLUMNS if name != "CM"}
+    cells["ID"] = np.where(cells["ID"] == "", ".", cells["ID"])
     short = np.flatnonzero(np.any([column == "" for column in cells.values()], axis=0))
     if len(short):
         found = sum(column[short[0]] != "" for column in columns)

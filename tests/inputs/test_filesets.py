@@ -114,6 +114,11 @@ def test_an_id_with_a_space_between_tabs(bfile):
     assert open_cohort(bfile).variants.iloc[3].tolist() == ["1", "rs 3", 4000, "A", "G"]
 
 
+def test_an_empty_id_between_tabs(bfile):
+    edit(f"{bfile}.bim", lambda data: data.replace(b"rs3\t", b"\t"))
+    assert open_cohort(bfile).variants.iloc[3].tolist() == ["1", ".", 4000, "A", "G"]
+
+
 def test_a_fam_that_lost_a_line_but_still_fits_the_size(ships, tmp_path):
     bfile = write_fileset(tmp_path / "x", CALLS[:, :12])
     edit(f"{bfile}.fam", lambda data: data.partition(b"\n")[2])
@@ -227,6 +232,7 @@ REFUSALS = {
     "short fam line": (".fam", drop_fields(3, 2), "x.fam, line 3"),
     "short bim line": (".bim", drop_fields(7, 1), "x.bim, line 7"),
     "short first line": (".bim", drop_fields(1, 3), "x.bim, line 1"),
+    "no chromosome": (".bim", lambda data: data.replace(b"1\trs3\t", b"\trs3\t"), "line 4"),
     "position": (".bim", lambda data: data.replace(b"\t4000", b"\tfour"), "x.bim, line 4"),
     "fraction": (".bim", lambda data: data.replace(b"\t4000", b"\t4.5"), "x.bim, line 4"),
     "UTF-16": (".fam", lambda data: data.decode().encode("utf-16"), "UTF-8"),

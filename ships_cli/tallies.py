@@ -40,15 +40,17 @@ def tally_variants(genotypes: Genotypes, threads: Threads = SERIAL) -> np.ndarra
     return np.concatenate([np.empty((0, 4), np.int64), *parts])
 
 
-def tally_samples(genotypes: Genotypes, threads: Threads = SERIAL) -> np.ndarray:
+def tally_columns(calls: np.ndarray) -> np.ndarray:
     """Two rows: each sample's number of heterozygous calls, and of missing calls."""
+    counts = np.zeros((2, calls.shape[1]), np.int32)
+    count_by_sample(calls, counts[0], counts[1])
+    return counts
 
-    def count(span: slice) -> np.ndarray:
-        counts = np.zeros((2, genotypes.n_samples), np.int32)
-        count_by_sample(genotypes.read(span), counts[0], counts[1])
-        return counts
 
-    return sum(threads.map(count, genotypes.spans()), np.zeros((2, genotypes.n_samples), np.int64))
+def tally_samples(genotypes: Genotypes, threads: Threads = SERIAL) -> np.ndarray:
+    """`tally_columns` over every variant."""
+    parts = threads.map(lambda span: tally_columns(genotypes.read(span)), genotypes.spans())
+    return sum(parts, np.zeros((2, genotypes.n_samples), np.int64))
 
 
 def allele_frequencies(counts: np.ndarray) -> np.ndarray:

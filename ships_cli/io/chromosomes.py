@@ -30,6 +30,12 @@ def chromosome_key(name: str) -> str:
     return str(int(key)) if key.isdecimal() and len(key) < 10 else key
 
 
+def chromosome_keys(variants: pd.DataFrame) -> np.ndarray:
+    """The `chromosome_key` of each variant."""
+    codes, names = pd.factorize(variants["CHR"].to_numpy())
+    return np.array([chromosome_key(name) for name in names], object)[codes]
+
+
 def classify_chromosomes(cohort: Cohort, chr_set: int | None) -> Cohort:
     """Add the KIND of each variant's chromosome, and spell each chromosome as it first appears."""
     codes, names = pd.factorize(cohort.variants["CHR"].to_numpy())

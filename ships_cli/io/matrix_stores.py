@@ -52,7 +52,7 @@ class DenseStore:
         for rows in spans(len(square), max(1, _CELLS_PER_SCAN // len(square))):
             columns = slice(rows.start, rows.stop + width)
             above, below = square[rows, columns], square[columns, rows].T
-            unequal = _differ(above, below)
+            unequal = differ(above, below)
             if unequal.any():
                 place = tuple(np.argwhere(unequal)[0])
                 i, j = np.add(place, offset + rows.start + 1)
@@ -62,7 +62,7 @@ class DenseStore:
                 )
 
 
-def _differ(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def differ(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """By more than the rounding of a printed number."""
     return ~np.isclose(first, second, rtol=1e-4, atol=1e-6, equal_nan=True)
 
@@ -91,7 +91,7 @@ class PairStore:
             earlier = band[cells]
             band[cells] = values
             other = np.where(np.isnan(earlier), band[cells], earlier)
-            unequal = np.flatnonzero(_differ(values, other))
+            unequal = np.flatnonzero(differ(values, other))
             if len(unequal):
                 at = unequal[0]
                 i, j = (self.first_index + self.step * side[at] for side in (low, high))

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.errors import InputError
+from ships_cli.io.matrix_stores import differ
 from ships_cli.io.matrix_text import is_cell, read_numbers
 from ships_cli.io.plink_tables import read_samples
 from ships_cli.io.results import has_results, load_results
@@ -226,7 +227,7 @@ def _make_symmetric(name: str, values: np.ndarray) -> None:
         elif np.array_equal(above, below):
             continue
         else:
-            unequal = np.argwhere(~np.isclose(above, below, rtol=1e-4, atol=1e-6, equal_nan=True))
+            unequal = np.argwhere(differ(above, below))
             if len(unequal):
                 i, j = unequal[0] + (rows.start, columns.start)
                 raise InputError(

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.genotypes import Genotypes
-from ships_cli.io.chromosomes import chromosome_key
+from ships_cli.io.chromosomes import chromosome_keys
 
 _COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
 _UNKNOWN_ALLELES = ("0", ".")  # PLINK's allele of a variant that is constant in the fileset
@@ -51,8 +51,7 @@ def match_variants(reference: pd.DataFrame, new: pd.DataFrame) -> Matches:
 
 
 def _keys(variants: pd.DataFrame) -> pd.DataFrame:
-    codes, names = pd.factorize(variants["CHR"].to_numpy())
-    chromosomes = np.array([chromosome_key(name) for name in names], object)[codes]
+    chromosomes = chromosome_keys(variants)
     places = zip(chromosomes, variants["BP"].tolist(), strict=True)
     columns = {
         "ID": [None if name == "." else name for name in variants["ID"].tolist()],

@@ -11,7 +11,7 @@ import numpy as np
 
 from ships_cli.genotypes import Genotypes
 from ships_cli.parallel import Threads
-from ships_cli.population.groups import Groups
+from ships_cli.population.groups import Groups, disjoint_pairs
 from ships_cli.population.tree import Tree
 from ships_cli.tallies import allele_frequencies, tally_groups
 
@@ -100,14 +100,13 @@ def same_frequencies(
     called, share = _called(counts), allele_frequencies(counts)
     variance = (counts[..., 1] / 4 + counts[..., 2]) / np.maximum(called, 1) - share**2
     sampling = np.where(called > 1, variance / np.maximum(called - 1, 1), np.nan)
-    pairs: list[tuple[int, int]] = []
-    for a, b in suspect[distance[*suspect.T].argsort(kind="stable")].tolist():
+
+    def alike(a: int, b: int) -> bool:
         squares = (share[a] - share[b]) ** 2 - sampling[a] - sampling[b]
         known = squares[~np.isnan(squares)]
-        free = not any(a in pair or b in pair for pair in pairs)
-        if free and known.sum() < _FREQUENCY_SHARE * distance[a, b] * len(known):
-            pairs.append((a, b))
-    return pairs
+        return known.sum() < _FREQUENCY_SHARE * distance[a, b] * len(known)
+
+    return disjoint_pairs(suspect, distance, alike)
 
 
 def _tally_nodes(

@@ -3,6 +3,8 @@
 1 - allele sharing is a squared Euclidean distance, between genotypes coded as two bits.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ships_cli.kernels.submatrix import add_by_label, add_distances
@@ -121,6 +123,17 @@ class Groups:
 
         # A distance holds twice the inner product.
         return np.sqrt(np.maximum(pooled(residual), 0) / np.maximum(pooled(freedom), 1)) / 2
+
+
+def disjoint_pairs(
+    candidates: np.ndarray, distance: np.ndarray, accept: Callable[[int, int], bool]
+) -> list[tuple[int, int]]:
+    """For `Groups.merge`: accepted rows of `candidates`, nearest first, with no group in two."""
+    pairs: list[tuple[int, int]] = []
+    for a, b in candidates[distance[*candidates.T].argsort(kind="stable")].tolist():
+        if not any(a in pair or b in pair for pair in pairs) and accept(a, b):
+            pairs.append((a, b))
+    return pairs
 
 
 def _symmetric(table: np.ndarray) -> np.ndarray:

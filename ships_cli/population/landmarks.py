@@ -15,7 +15,7 @@ from ships_cli.parallel import SERIAL, Threads, Workers
 from ships_cli.population.calibrated import find_checked_populations
 from ships_cli.population.completion import fill_unknown
 from ships_cli.population.evidence import Pairs
-from ships_cli.population.groups import UNPLACED
+from ships_cli.population.groups import UNPLACED, disjoint_pairs
 from ships_cli.population.outliers import find_outliers
 from ships_cli.population.search import SMALLEST
 from ships_cli.population.similarity import Progress, allele_sharing
@@ -192,12 +192,10 @@ class LandmarkSearch:
             tables, size = Pairs.of(groups, len(self.used)), groups.size
             members = [np.flatnonzero(groups.labels == group) for group in range(groups.count)]
             names = [int(some[0] + len(self.keys) * len(some)) for some in members]
-            doubtful = np.argwhere(np.triu(~tables.distinct, 1))
-            pairs: list[tuple[int, int]] = []
-            for a, b in doubtful[tables.distance[*doubtful.T].argsort(kind="stable")].tolist():
-                free = not any(a in pair or b in pair for pair in pairs)
-                if free and frozenset((names[a], names[b])) not in refused:
-                    pairs.append((a, b))
+            doubtful = np.triu(~tables.distinct, 1)
+            for a, b in np.argwhere(doubtful).tolist():
+                doubtful[a, b] = frozenset((names[a], names[b])) not in refused
+            pairs = disjoint_pairs(np.argwhere(doubtful), tables.distance, lambda a, b: True)
             if not pairs:
                 return
             drawn = []

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ships_cli.genotypes import Genotypes
-from ships_cli.kernels.counts import count_by_sample
 from ships_cli.parallel import SERIAL, Threads
 from ships_cli.population.matrices import row_bands
 from ships_cli.population.outliers import RARE_DEVIATION, SD_PER_MAD
-from ships_cli.tallies import allele_frequencies, tally_calls
+from ships_cli.tallies import allele_frequencies, tally_calls, tally_columns
 
 # Second-degree relatives are about 19% closer than unrelated samples, and third-degree ones 9%.
 _CLOSER = 0.13
@@ -38,9 +37,7 @@ def measure_baseline(genotypes: Genotypes, threads: Threads) -> Baseline:
 
     def count(span: slice) -> tuple[np.ndarray, np.ndarray]:
         calls = genotypes.read(span)
-        by_sample = np.zeros((2, genotypes.n_samples), np.int32)
-        count_by_sample(calls, by_sample[0], by_sample[1])
-        return by_sample, allele_frequencies(tally_calls(calls))
+        return tally_columns(calls), allele_frequencies(tally_calls(calls))
 
     by_sample, frequencies = zip(*threads.map(count, genotypes.spans()), strict=True)
     heterozygous, missing = np.sum(by_sample, axis=0)

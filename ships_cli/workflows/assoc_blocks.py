@@ -8,7 +8,7 @@ import pandas as pd
 
 from ships_cli.blocks.layout import Layout
 from ships_cli.errors import InputError
-from ships_cli.io.chromosomes import chromosome_key
+from ships_cli.io.chromosomes import chromosome_key, chromosome_keys
 from ships_cli.io.filesets import Cohort
 from ships_cli.io.results import load_results
 from ships_cli.workflows.run import PathLike, Run, log
@@ -73,8 +73,7 @@ def saved_blocks(run: Run, cohort: Cohort, prefixes: Sequence[PathLike]) -> Test
 
 def _keys(variants: pd.DataFrame) -> pd.Index:
     """Variants that agree in all three are told apart by their order."""
-    codes, names = pd.factorize(variants["CHR"].to_numpy())
-    chromosomes = np.array([chromosome_key(name) for name in names], object)[codes]
+    chromosomes = chromosome_keys(variants)
     fields = zip(chromosomes, variants["BP"].tolist(), variants["ID"].tolist(), strict=True)
     keys = np.array([f"{chromosome} {bp} {name}" for chromosome, bp, name in fields], object)
     alike = pd.Series(pd.factorize(keys)[0])

@@ -22,10 +22,10 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from scripts.histories import HISTORIES, simulate_history
-from ships_cli.genotypes import Genotypes
+from ships_cli.algebra.sharing import allele_sharing
+from ships_cli.genotypes.view import Genotypes
 from ships_cli.population.clustering import ClusterSettings, find_clusters
 from ships_cli.population.compare import compare_labels
-from ships_cli.population.similarity import allele_sharing
 from ships_cli.simulation.scenarios import SCENARIOS, simulate_cohort
 from ships_cli.workflows.run import start_run
 

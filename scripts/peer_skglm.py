@@ -18,7 +18,7 @@ from ships_cli.association.design import as_numbers
 from ships_cli.association.lasso import PATH_TOLERANCE
 from ships_cli.association.model import orthonormal_basis
 from ships_cli.io.results import load_results
-from ships_cli.parallel import spans
+from ships_cli.runtime.parallel import spans
 
 
 def dense_problem(options, run):

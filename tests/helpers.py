@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ships_cli.genotypes import MISSING
+from ships_cli.genotypes.view import MISSING
 
 ROOT = Path(__file__).parents[1]
 TEST_DATA = ROOT / "test_data"

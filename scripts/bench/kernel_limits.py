@@ -10,12 +10,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ships_cli.blocks.band import ld_band
-from ships_cli.genotypes import Genotypes
+from ships_cli.algebra.ld_band import ld_band
+from ships_cli.algebra.sharing import allele_sharing
+from ships_cli.genotypes.view import Genotypes
 from ships_cli.kernels.jit import helper, kernel
 from ships_cli.kernels.simd import LANES, load, popcount, splat, store
-from ships_cli.parallel import SERIAL
-from ships_cli.population.similarity import allele_sharing
+from ships_cli.runtime.parallel import SERIAL
 from ships_cli.simulation.scenarios import simulate_cohort
 
 _PROBE_WORDS = 2048

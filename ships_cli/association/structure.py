@@ -4,8 +4,8 @@ import numpy as np
 
 from ships_cli.association.panel import Panel, Tile, unit_rows
 from ships_cli.association.residuals import remainder
-from ships_cli.genotypes import Genotypes
-from ships_cli.parallel import SERIAL, Threads, spans
+from ships_cli.genotypes.view import Genotypes
+from ships_cli.runtime.parallel import SERIAL, Threads, spans
 
 VECTORS_PER_ROUND = 20
 MAX_ROUNDS = 3

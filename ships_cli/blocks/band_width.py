@@ -5,12 +5,12 @@ from typing import get_args
 
 import numpy as np
 
-from ships_cli.blocks.band import Band, Statistic, band_bytes, ld_band
-from ships_cli.blocks.layout import Chromosome
+from ships_cli.algebra.ld_band import Band, Statistic, band_bytes, ld_band
 from ships_cli.blocks.tree import parts, ranks
 from ships_cli.errors import InputError
-from ships_cli.genotypes import Genotypes
-from ships_cli.parallel import Threads
+from ships_cli.genotypes.map_order import Chromosome
+from ships_cli.genotypes.view import Genotypes
+from ships_cli.runtime.parallel import Threads
 
 AUTOMATIC_WIDTHS = (100, 150, 200, 300, 500, 700, 1000)
 _WHOLE_SNPS = 300  # up to here, all pairs cost less than measuring the decay would

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ships_cli.blocks.band import ld_band
+from ships_cli.algebra.bootstrap import FULL_SCALE, SCALES, resample_sizes, support_from_counts
+from ships_cli.algebra.ld_band import ld_band
 from ships_cli.blocks.cuts import first_merges, largest_clusters
-from ships_cli.blocks.layout import Chromosome
 from ships_cli.blocks.tasks import Fit, TreeTask
 from ships_cli.blocks.tree import Tree
 from ships_cli.blocks.ward import ward
-from ships_cli.genotypes import Genotypes
-from ships_cli.parallel import Threads, spans
-from ships_cli.support import FULL_SCALE, SCALES, resample_sizes, support_from_counts
+from ships_cli.genotypes.map_order import Chromosome
+from ships_cli.genotypes.view import Genotypes
+from ships_cli.runtime.parallel import Threads, spans
 
 _REPLICATES_PER_TASK = 20
 _CALLS_PER_TASK = 1 << 27  # keeps a task short, for the progress bar and Ctrl-C

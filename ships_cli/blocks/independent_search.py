@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ships_cli.kernels.regions import advance_splits
-from ships_cli.parallel import spans
+from ships_cli.runtime.parallel import spans
 
 # Cells of the programme in one kernel call: bounds its time and its scratch space.
 _CELLS_PER_CALL = 1 << 21

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ships_cli.blocks.band import Band, Statistic
+from ships_cli.algebra.ld_band import Band, Statistic
 from ships_cli.blocks.band_width import distant_r2
-from ships_cli.blocks.layout import Chromosome
 from ships_cli.blocks.tree import Tree
+from ships_cli.genotypes.map_order import Chromosome
 from ships_cli.kernels.ld_null import surprise_within
-from ships_cli.parallel import Threads
+from ships_cli.runtime.parallel import Threads
 
 # The share of the way from chance to complete LD that a block must go. |D'| is on the scale of r.
 _LEAST_R2, _LEAST_D_PRIME = 0.05, 0.2

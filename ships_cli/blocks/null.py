@@ -4,14 +4,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from ships_cli.blocks.band import Statistic, band_bytes, ld_band
-from ships_cli.blocks.layout import Chromosome
+from ships_cli.algebra.gap import GapCurve
+from ships_cli.algebra.ld_band import Statistic, band_bytes, ld_band
 from ships_cli.blocks.tree import dispersion, edges_of, ranks
 from ships_cli.blocks.ward import ward
-from ships_cli.gap import GapCurve
-from ships_cli.genotypes import Genotypes
+from ships_cli.genotypes.map_order import Chromosome
+from ships_cli.genotypes.view import Genotypes
 from ships_cli.kernels.ld_null import permute_snps
-from ships_cli.parallel import Threads
+from ships_cli.runtime.parallel import Threads
 
 NULL_SETS = 10
 _FEWEST_SNPS, _MOST_SNPS = 64, 512

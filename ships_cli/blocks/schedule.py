@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Protocol, TypeVar
 
-from ships_cli.parallel import SERIAL, Threads, Workers
+from ships_cli.runtime.parallel import SERIAL, Threads, Workers
 
 Result = TypeVar("Result", covariant=True)
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ships_cli.algebra.gap import GapCurve
 from ships_cli.blocks.null import NULL_SETS
 from ships_cli.blocks.tree import Tree
 from ships_cli.blocks.ward import ward
-from ships_cli.gap import GapCurve
 
 _LARGEST_WHOLE, _WIDTH_BEYOND = 8192, 1000  # of the default band
 # Neighbours must be this much above average to show that a zero diagonal was merely blanked.

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from ships_cli.algebra.gap import GapCurve
 from ships_cli.blocks.cuts import MEAN_DECIMALS
-from ships_cli.blocks.layout import Layout
 from ships_cli.blocks.tree import Tree, ranks
-from ships_cli.gap import GapCurve
+from ships_cli.genotypes.map_order import Layout
 
 
 def _text(values: Sequence[str] | np.ndarray) -> pd.Series:

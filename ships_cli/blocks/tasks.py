@@ -6,17 +6,17 @@ from itertools import pairwise
 
 import numpy as np
 
-from ships_cli.blocks.band import Statistic, band_bytes, band_tiles, ld_band, tile_rows
+from ships_cli.algebra.gap import GapCurve
+from ships_cli.algebra.ld_band import Statistic, band_bytes, band_tiles, ld_band, tile_rows
 from ships_cli.blocks.band_width import overreaching
 from ships_cli.blocks.cuts import Cut, cut_tree, first_merges
 from ships_cli.blocks.independent import RegionPlan, Regions, find_regions
-from ships_cli.blocks.layout import Chromosome
 from ships_cli.blocks.linkage import above_background, linked_merges
 from ships_cli.blocks.null import null_bytes, permuted_null
 from ships_cli.blocks.tree import Tree, parts
 from ships_cli.blocks.ward import full_reach, ward
-from ships_cli.gap import GapCurve
-from ships_cli.parallel import Threads
+from ships_cli.genotypes.map_order import Chromosome
+from ships_cli.runtime.parallel import Threads
 
 _TREE_BYTES = 200  # for each SNP: Ward's working arrays, the tree and the gap curve
 

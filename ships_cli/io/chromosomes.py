@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.errors import InputError
-from ships_cli.genotypes import Genotypes
+from ships_cli.genotypes.view import Genotypes
 from ships_cli.io.filesets import Cohort
 
 HUMAN_AUTOSOMES = 22

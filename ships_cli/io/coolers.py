@@ -7,7 +7,7 @@ import pandas as pd
 
 from ships_cli.errors import InputError
 from ships_cli.io.matrix_stores import Pairs, PairStore
-from ships_cli.parallel import spans
+from ships_cli.runtime.parallel import spans
 
 _BINS_PER_READ = 1000
 

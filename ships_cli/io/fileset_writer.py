@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ships_cli.genotypes import MISSING
+from ships_cli.genotypes.view import MISSING
 from ships_cli.io.tables import write_table
 
 _VARIANT_MAJOR = b"\x6c\x1b\x01"

@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 
 from ships_cli.errors import InputError
-from ships_cli.parallel import spans
+from ships_cli.runtime.parallel import spans
 
 Pairs = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows, columns, values
 

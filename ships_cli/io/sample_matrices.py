@@ -26,7 +26,7 @@ from ships_cli.io.tables import (
     unquoted,
 )
 from ships_cli.options import PathLike
-from ships_cli.parallel import spans
+from ships_cli.runtime.parallel import spans
 
 ENDINGS = {"tsv": ".tsv", "npy": ".npy", "plink": ".mibs.bin"}
 

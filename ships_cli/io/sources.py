@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ships_cli.errors import InputError
-from ships_cli.genotypes import MISSING, Source
+from ships_cli.genotypes.view import MISSING, Source
 
 _BED_MAGIC = b"\x6c\x1b"
 _SAMPLE_MAJOR, _VARIANT_MAJOR = b"\x00", b"\x01"

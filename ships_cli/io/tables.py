@@ -12,7 +12,7 @@ import pandas as pd
 
 from ships_cli.errors import InputError
 from ships_cli.options import PathLike
-from ships_cli.parallel import spans
+from ships_cli.runtime.parallel import spans
 
 # Bytes that are not UTF-8 pass through, so Latin-1 IDs come out as they went in.
 ODD_BYTES = "surrogateescape"

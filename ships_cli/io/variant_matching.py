@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ships_cli.genotypes import Genotypes
+from ships_cli.genotypes.view import Genotypes
 from ships_cli.io.chromosomes import chromosome_keys
 
 _COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}

@@ -9,11 +9,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from ships_cli.genotypes import Genotypes
-from ships_cli.parallel import Threads
+from ships_cli.genotypes.tallies import allele_frequencies, tally_groups
+from ships_cli.genotypes.view import Genotypes
 from ships_cli.population.groups import Groups, disjoint_pairs
 from ships_cli.population.tree import Tree
-from ships_cli.tallies import allele_frequencies, tally_groups
+from ships_cli.runtime.parallel import Threads
 
 _SURVEY = 1 << 13  # evenly spaced variants: any region that can make a split holds several
 _SURVEY_SAMPLES = 100  # of each cluster

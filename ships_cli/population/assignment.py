@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ships_cli.genotypes import Genotypes
-from ships_cli.parallel import Threads
-from ships_cli.tallies import tally_groups
+from ships_cli.genotypes.tallies import tally_groups
+from ships_cli.genotypes.view import Genotypes
+from ships_cli.runtime.parallel import Threads
 
 _FOLDS = 10
 _LEAST_CALL_RATE, _JUDGED_SIZE = 0.2, 5

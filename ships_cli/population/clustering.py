@@ -4,10 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ships_cli.algebra.gap import GapCurve
 from ships_cli.errors import InputError
-from ships_cli.gap import GapCurve
-from ships_cli.genotypes import Genotypes
-from ships_cli.parallel import SERIAL, Threads, Workers
+from ships_cli.genotypes.view import Genotypes
 from ships_cli.population.calibrated import Populations, find_checked_populations, find_populations
 from ships_cli.population.centroids import runners_up
 from ships_cli.population.dispersion import within_dispersion
@@ -18,6 +17,7 @@ from ships_cli.population.matrices import canonical_order
 from ships_cli.population.outliers import find_outliers
 from ships_cli.population.paper import paper_gap, paper_tree
 from ships_cli.population.tree import Tree
+from ships_cli.runtime.parallel import SERIAL, Threads, Workers
 
 METHODS = ("calibrated", "paper")
 PAPER_MAX_K = 50

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ships_cli.errors import InputError
-from ships_cli.genotypes import Genotypes
-from ships_cli.parallel import Threads
+from ships_cli.genotypes.view import Genotypes
+from ships_cli.runtime.parallel import Threads
 
 LEAST_VARIANTS = 200  # about what tells continents apart, if they are not chosen for it
 _LEAST_SHARE = 0.1  # of a typical sample's calls, where that is fewer

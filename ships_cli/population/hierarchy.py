@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ships_cli.gap import GapCurve
+from ships_cli.algebra.gap import GapCurve
 from ships_cli.population.evidence import Pairs
 from ships_cli.population.groups import UNPLACED, Groups
 from ships_cli.population.search import try_split

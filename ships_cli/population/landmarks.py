@@ -10,16 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ships_cli.genotypes import Genotypes
-from ships_cli.parallel import SERIAL, Threads, Workers
+from ships_cli.algebra.sharing import Progress, allele_sharing
+from ships_cli.genotypes.view import Genotypes
 from ships_cli.population.calibrated import find_checked_populations
 from ships_cli.population.completion import fill_unknown
 from ships_cli.population.evidence import Pairs
 from ships_cli.population.groups import UNPLACED, disjoint_pairs
 from ships_cli.population.outliers import find_outliers
 from ships_cli.population.search import SMALLEST
-from ships_cli.population.similarity import Progress, allele_sharing
 from ships_cli.population.streamed import StreamedGroups, stream_distances
+from ships_cli.runtime.parallel import SERIAL, Threads, Workers
 
 _ROUNDS = 3
 _DEPTH = 12

@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from ships_cli.gap import GapCurve
-from ships_cli.parallel import SERIAL, Threads, Workers
+from ships_cli.algebra.eigen import leading_eigenpair
+from ships_cli.algebra.gap import GapCurve
 from ships_cli.population.dispersion import within_dispersion
 from ships_cli.population.matrices import block, row_bands
 from ships_cli.population.mixture import mixture_split
-from ships_cli.population.spectrum import leading_eigenpair
 from ships_cli.population.tree import Tree, prune
+from ships_cli.runtime.parallel import SERIAL, Threads, Workers
 
 # Moments of |x - y| / 2 for x and y uniform on {0, 1, 2}: the mean, the variance of the part that
 # depends on x alone, and the variance of the part that needs both.

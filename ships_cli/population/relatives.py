@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ships_cli.genotypes import Genotypes
-from ships_cli.parallel import SERIAL, Threads
+from ships_cli.genotypes.tallies import allele_frequencies, tally_calls, tally_columns
+from ships_cli.genotypes.view import Genotypes
 from ships_cli.population.matrices import row_bands
 from ships_cli.population.outliers import RARE_DEVIATION, SD_PER_MAD
-from ships_cli.tallies import allele_frequencies, tally_calls, tally_columns
+from ships_cli.runtime.parallel import SERIAL, Threads
 
 # Second-degree relatives are about 19% closer than unrelated samples, and third-degree ones 9%.
 _CLOSER = 0.13

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ships_cli.parallel import SERIAL, Threads
+from ships_cli.algebra.eigen import leading_eigenpair
 from ships_cli.population.evidence import TINY, noise_edge
 from ships_cli.population.groups import Groups, residual_squares
 from ships_cli.population.matrices import block, times
 from ships_cli.population.mixture import fit_mixture, two_means
-from ships_cli.population.spectrum import leading_eigenpair
+from ships_cli.runtime.parallel import SERIAL, Threads
 
 # Enough for any eigenvalue that clears the edge; reassignment polishes the rest.
 _MAX_STEPS = 30

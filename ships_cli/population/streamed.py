@@ -9,14 +9,14 @@ from functools import partial
 
 import numpy as np
 
-from ships_cli.genotypes import CHUNK_CALLS, Genotypes
+from ships_cli.algebra.sharing import Progress, aligned_vectors
+from ships_cli.genotypes.tallies import tally_runs
+from ships_cli.genotypes.view import CHUNK_CALLS, Genotypes
 from ships_cli.kernels.placement import STRIP, TABLES, add_costs
 from ships_cli.kernels.simd import LANES
-from ships_cli.parallel import SERIAL, Threads, spans
 from ships_cli.population.groups import UNPLACED, Groups
 from ships_cli.population.matrices import indicators
-from ships_cli.population.similarity import Progress, aligned_vectors
-from ships_cli.tallies import tally_runs
+from ships_cli.runtime.parallel import SERIAL, Threads, spans
 
 _ROUND = 4 * TABLES
 _LEAST_STEP, _MOST_STEP = 4 * _ROUND, 128 * _ROUND  # variants read at once

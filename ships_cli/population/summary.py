@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ships_cli.genotypes import Genotypes
-from ships_cli.parallel import SERIAL, Threads
+from ships_cli.genotypes.tallies import allele_frequencies, tally_groups
+from ships_cli.genotypes.view import Genotypes
 from ships_cli.population.matrices import times
-from ships_cli.tallies import allele_frequencies, tally_groups
+from ships_cli.runtime.parallel import SERIAL, Threads
 
 N_COMPONENTS = 10
 _SUMMARY_CALLS, _SUMMARY_VARIANTS, _SUMMARY_MEMBERS = 1 << 26, 5000, 2000

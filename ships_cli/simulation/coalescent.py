@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ships_cli.errors import InputError
-from ships_cli.genotypes import ArraySource
+from ships_cli.genotypes.view import ArraySource
 from ships_cli.simulation.cohort import Design, SimulatedCohort, even_groups, variant_table
 
 _EFFECTIVE_SIZE = 10_000

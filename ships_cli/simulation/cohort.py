@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.errors import InputError
-from ships_cli.genotypes import Genotypes, Source
+from ships_cli.genotypes.view import Genotypes, Source
 from ships_cli.simulation.draws import Ancestry, DrawnSource, MaskedSource, random_keys
 
 GENOME_BP = 2_860_000_000

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ships_cli.genotypes import MISSING, Source
+from ships_cli.genotypes.view import MISSING, Source
 from ships_cli.kernels.draws import add_successes, scramble
 
 

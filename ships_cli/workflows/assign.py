@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.errors import InputError
-from ships_cli.genotypes import Genotypes
+from ships_cli.genotypes.view import Genotypes
 from ships_cli.io.filesets import Cohort
 from ships_cli.io.results import has_results, load_results
 from ships_cli.io.variant_matching import PairedSource, match_variants

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ships_cli.blocks.layout import Layout
 from ships_cli.errors import InputError
+from ships_cli.genotypes.map_order import Layout
 from ships_cli.io.chromosomes import chromosome_key, chromosome_keys
 from ships_cli.io.filesets import Cohort
 from ships_cli.io.results import load_results

@@ -6,8 +6,8 @@ import pandas as pd
 from ships_cli.association.design import as_numbers
 from ships_cli.association.model import orthonormal_basis
 from ships_cli.association.structure import eigenvectors, singles, thin_by_ld
-from ships_cli.blocks.layout import Layout
 from ships_cli.errors import InputError
+from ships_cli.genotypes.map_order import Layout
 from ships_cli.io.filesets import Cohort
 from ships_cli.io.phenotypes import read_covariates
 from ships_cli.io.results import has_results, load_results

@@ -5,10 +5,10 @@ from itertools import chain, islice
 
 import numpy as np
 
+from ships_cli.algebra.bootstrap import SCALES
 from ships_cli.blocks.bootstrap import block_support, replicate_tasks
 from ships_cli.blocks.schedule import run_tasks
 from ships_cli.blocks.tasks import Fit, TreeTask
-from ships_cli.support import SCALES
 from ships_cli.workflows.run import Run, log
 
 _WELL_SUPPORTED = 0.95

@@ -7,9 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from ships_cli.blocks.layout import Chromosome, Layout
 from ships_cli.blocks.schedule import Task, run_tasks
 from ships_cli.errors import InputError
+from ships_cli.genotypes.map_order import Chromosome, Layout
 from ships_cli.io.filesets import Cohort
 from ships_cli.workflows.run import Run, log
 

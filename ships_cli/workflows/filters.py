@@ -13,7 +13,7 @@ from ships_cli.io.chromosomes import on_chromosomes
 from ships_cli.io.filesets import Cohort
 from ships_cli.io.side_tables import read_sample_list, read_variant_list
 from ships_cli.options import Shared
-from ships_cli.parallel import Threads
+from ships_cli.runtime.parallel import Threads
 
 log = logging.getLogger("ships_cli")
 
@@ -77,7 +77,10 @@ class Filtering:
                 remaining &= kept
 
     def _by_genotypes(self, options: Shared, threads: Threads) -> None:
-        from ships_cli.tallies import tally_samples, tally_variants  # `cut` needs no numba
+        from ships_cli.genotypes.tallies import (  # `cut` needs no numba
+            tally_samples,
+            tally_variants,
+        )
 
         mind, geno, maf = options.get("mind"), options.get("geno"), options.get("maf")
         if mind is not None:

@@ -7,15 +7,15 @@ from typing import Unpack
 
 import numpy as np
 
-from ships_cli.blocks.band import Statistic
+from ships_cli.algebra.ld_band import Statistic
 from ships_cli.blocks.band_width import BandSettings, ReachTask
 from ships_cli.blocks.cuts import Cut, Select, block_means
 from ships_cli.blocks.independent import RegionLimits, plan_regions
-from ships_cli.blocks.layout import Chromosome, Layout
 from ships_cli.blocks.tables import block_tables, gap_table, merges_table, stacked_by_chromosome
 from ships_cli.blocks.tasks import RegionTask, TreeTask
 from ships_cli.blocks.tree import edges_of
 from ships_cli.errors import InputError
+from ships_cli.genotypes.map_order import Chromosome, Layout
 from ships_cli.io.exports import check_formats
 from ships_cli.io.filesets import Cohort
 from ships_cli.kernels.ld_band import STRONG_R2

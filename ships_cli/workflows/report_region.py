@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ships_cli.blocks.band import ld_band
-from ships_cli.blocks.layout import Layout
+from ships_cli.algebra.ld_band import ld_band
 from ships_cli.errors import InputError
+from ships_cli.genotypes.map_order import Layout
 from ships_cli.io.chromosomes import chromosome_key
 from ships_cli.io.results import Saved
 from ships_cli.report.block_figures import Region

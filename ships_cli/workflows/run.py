@@ -14,14 +14,15 @@ from typing import Any, TypeVar
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from ships_cli import __version__, machine
+from ships_cli import __version__
 from ships_cli.errors import InputError
 from ships_cli.io.chromosomes import classify_chromosomes
 from ships_cli.io.filesets import Cohort, GenotypeInput, locate, open_cohort
 from ships_cli.io.results import Outputs
 from ships_cli.io.tables import write_table
 from ships_cli.options import PathLike, Shared
-from ships_cli.parallel import SERIAL, Threads, Workers
+from ships_cli.runtime import machine
+from ships_cli.runtime.parallel import SERIAL, Threads, Workers
 from ships_cli.workflows.filters import Filtering, recorded_filters
 
 __all__ = ["GenotypeInput", "PathLike", "Run", "Shared", "log", "start_run"]
@@ -148,7 +149,7 @@ def start_run(analysis: str, out: PathLike | None, shared: Shared) -> Iterator[R
         # Arrow-backed strings cannot hold IDs whose bytes are not UTF-8.
         stack.enter_context(pd.option_context("mode.string_storage", "python"))
         if scheduler := shared.get("scheduler"):
-            from ships_cli.distributed import connect
+            from ships_cli.runtime.distributed import connect
 
             run.workers = stack.enter_context(connect(scheduler))
         yield run

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ships_cli.association.model import Model, orthonormal_basis
-from ships_cli.genotypes import MISSING
+from ships_cli.genotypes.view import MISSING
 
 
 def linked_calls(rng, sizes, n, missing=0.0, frequency=(0.1, 0.5)):

@@ -10,7 +10,7 @@ import numpy as np
 
 from ships_cli.association.lasso import LassoSettings, fit_path
 from ships_cli.association.panel import Panel
-from ships_cli.genotypes import Genotypes
+from ships_cli.genotypes.view import Genotypes
 from tests.association.problems import linked_calls, make_model, standardised
 
 STORED = Path(__file__).with_name("skglm_effects.json")

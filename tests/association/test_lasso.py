@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from ships_cli.association.lasso import LassoSettings, Step, draw_folds, fit_path, one_se_step
 from ships_cli.association.panel import Panel
-from ships_cli.genotypes import Genotypes
-from ships_cli.parallel import Threads
+from ships_cli.genotypes.view import Genotypes
+from ships_cli.runtime.parallel import Threads
 from tests.association.problems import linked_calls, make_model, standardised
 from tests.association.reference import PROBLEMS, problem, stored_effects
 

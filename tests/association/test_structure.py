@@ -3,8 +3,8 @@
 import numpy as np
 
 from ships_cli.association.structure import eigenvectors, singles, thin_by_ld
-from ships_cli.genotypes import Genotypes
-from ships_cli.parallel import SERIAL
+from ships_cli.genotypes.view import Genotypes
+from ships_cli.runtime.parallel import SERIAL
 from tests.association.problems import linked_calls, standardised
 
 N = 400

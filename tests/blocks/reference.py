@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ships_cli.genotypes import MISSING
+from ships_cli.genotypes.view import MISSING
 
 
 def linked_calls(sizes, n_samples, flip=0.05, missing=0.0, seed=0, frequencies=(0.15, 0.85)):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
+from ships_cli.algebra.ld_band import FORMULAS
 from ships_cli.blocks import null
-from ships_cli.blocks.band import FORMULAS
 from ships_cli.simulation.scenarios import simulate_cohort
 from ships_cli.workflows.ld_blocks import ld_blocks
 from tests.blocks.reference import linked_calls

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ships_cli.algebra.ld_band import ld_band
 from ships_cli.blocks import ward as ward_module
-from ships_cli.blocks.band import ld_band
 from ships_cli.blocks.cuts import Cut, block_means, cut_tree
 from ships_cli.blocks.ward import full_reach, ward
 from ships_cli.errors import InputError

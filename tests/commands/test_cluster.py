@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
 import ships_cli
-from ships_cli.genotypes import MISSING
+from ships_cli.genotypes.view import MISSING
 from ships_cli.io.filesets import open_cohort
 from ships_cli.population.compare import compare_labels
 from ships_cli.simulation.scenarios import simulate_cohort

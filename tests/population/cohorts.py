@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ships_cli.genotypes import Genotypes
+from ships_cli.algebra.sharing import allele_sharing
+from ships_cli.genotypes.view import Genotypes
 from ships_cli.population.clustering import ClusterSettings, find_clusters
 from ships_cli.population.compare import compare_labels
-from ships_cli.population.similarity import allele_sharing
 
 
 def drifted(ancestral, fst, count, rng):

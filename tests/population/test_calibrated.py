@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ships_cli.errors import InputError
-from ships_cli.genotypes import MISSING, Genotypes
-from ships_cli.parallel import Threads
+from ships_cli.genotypes.view import MISSING, Genotypes
 from ships_cli.population.clustering import METHODS, ClusterSettings, find_clusters
+from ships_cli.runtime.parallel import Threads
 from ships_cli.simulation.scenarios import simulate_cohort
 from tests.helpers import random_calls
 from tests.population.cohorts import ari, cluster, draw, drifted, populations, sharing, sibship

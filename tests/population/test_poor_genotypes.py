@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import ships_cli
-from ships_cli.genotypes import MISSING
+from ships_cli.genotypes.view import MISSING
 from ships_cli.simulation.scenarios import simulate_cohort
 
 ROUTES = [{}, {"route": "landmarks", "landmarks": 150}]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import ndtr
 
-from ships_cli.support import FULL_SCALE, SCALES, resample_sizes, support_from_counts
+from ships_cli.algebra.bootstrap import FULL_SCALE, SCALES, resample_sizes, support_from_counts
 
 
 def test_the_full_scale_draws_as_many_units_as_there_are():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
-from ships_cli.genotypes import MISSING
+from ships_cli.genotypes.view import MISSING
 from ships_cli.io.results import load_results
 from ships_cli.report import style
 from ships_cli.simulation.scenarios import simulate_cohort

@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ships_cli.genotypes import MISSING, Genotypes
+from ships_cli.algebra.sharing import allele_sharing, sharing_panels
+from ships_cli.genotypes.tallies import tally_samples, tally_variants
+from ships_cli.genotypes.view import MISSING, Genotypes
 from ships_cli.io.filesets import open_cohort
-from ships_cli.parallel import SERIAL, Threads
-from ships_cli.population.similarity import allele_sharing, sharing_panels
 from ships_cli.population.streamed import stream_distances
 from ships_cli.population.summary import measure_diversity, principal_coordinates
-from ships_cli.tallies import tally_samples, tally_variants
+from ships_cli.runtime.parallel import SERIAL, Threads
 from tests.helpers import ROOT, TEST_DATA, needs, random_calls, read_tsv, run_tool, write_fileset
 
 shapes = st.tuples(

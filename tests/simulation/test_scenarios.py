@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ships_cli.errors import InputError
-from ships_cli.genotypes import MISSING
+from ships_cli.genotypes.view import MISSING
 from ships_cli.kernels.draws import add_successes, scramble
 from ships_cli.simulation.scenarios import SCENARIOS, simulate_cohort
 

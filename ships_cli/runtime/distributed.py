@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from ships_cli import __version__
 from ships_cli.errors import InputError
-from ships_cli.parallel import Item, Result, in_order
+from ships_cli.runtime.parallel import Item, Result, in_order
 
 _CONNECT_SECONDS = 15
 

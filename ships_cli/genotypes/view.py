@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ships_cli.parallel import spans
+from ships_cli.runtime.parallel import spans
 
 MISSING = -127
 CHUNK_CALLS = 1 << 23

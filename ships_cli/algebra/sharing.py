@@ -10,7 +10,8 @@ from functools import partial
 
 import numpy as np
 
-from ships_cli.genotypes import Genotypes
+from ships_cli.genotypes.tallies import tally_calls
+from ships_cli.genotypes.view import Genotypes
 from ships_cli.kernels.sharing import (
     IN_ORDER,
     LEVELS,
@@ -31,8 +32,7 @@ from ships_cli.kernels.sharing_planes import (
     pack_planes,
 )
 from ships_cli.kernels.simd import LANES
-from ships_cli.parallel import SERIAL, Threads, Workers, spans
-from ships_cli.tallies import tally_calls
+from ships_cli.runtime.parallel import SERIAL, Threads, Workers, spans
 
 Progress = Callable[[int, int], object]
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ships_cli.genotypes import Genotypes
+from ships_cli.genotypes.view import Genotypes
 from ships_cli.kernels.counts import count_by_sample, count_by_variant
-from ships_cli.parallel import SERIAL, Threads
+from ships_cli.runtime.parallel import SERIAL, Threads
 
 
 def tally_calls(calls: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.blocks.tree import edges_of, parts
-from ships_cli.genotypes import Genotypes, Index
+from ships_cli.genotypes.view import Genotypes, Index
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from typing import Literal
 import numpy as np
 
 from ships_cli.blocks.ward import full_reach
-from ships_cli.genotypes import CHUNK_CALLS, MISSING, Genotypes
+from ships_cli.genotypes.view import CHUNK_CALLS, MISSING, Genotypes
 from ships_cli.kernels import ld_band as counting
 from ships_cli.kernels.ld_planes import N_PLANES, count_planes, pack, recode_carriers
 from ships_cli.kernels.simd import LANES
-from ships_cli.parallel import SERIAL, Threads, spans
+from ships_cli.runtime.parallel import SERIAL, Threads, spans
 
 Statistic = Literal["r2", "hap-r2", "dprime", "carrier-r2"]
 FORMULAS = {

@@ -1,0 +1,1 @@
+"""What the methods share: operations on whole genotype matrices."""

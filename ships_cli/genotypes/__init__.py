@@ -1,0 +1,1 @@
+"""The lazy view of genotypes, their tallies, and map order."""

@@ -1,0 +1,1 @@
+"""Threads, Dask, and the limits of the job."""

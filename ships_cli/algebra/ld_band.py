@@ -8,8 +8,8 @@ import numpy as np
 
 from ships_cli.blocks.ward import full_reach
 from ships_cli.genotypes.view import CHUNK_CALLS, MISSING, Genotypes
-from ships_cli.kernels import ld_band as counting
-from ships_cli.kernels.ld_planes import N_PLANES, count_planes, pack, recode_carriers
+from ships_cli.kernels.ld import band as counting
+from ships_cli.kernels.ld.planes import N_PLANES, count_planes, pack, recode_carriers
 from ships_cli.kernels.simd import LANES
 from ships_cli.runtime.parallel import SERIAL, Threads, spans
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ships_cli.genotypes.tallies import tally_calls
 from ships_cli.genotypes.view import Genotypes
-from ships_cli.kernels.sharing import (
+from ships_cli.kernels.sharing.counting import (
     IN_ORDER,
     LEVELS,
     add_listed_rows,
@@ -20,7 +20,7 @@ from ships_cli.kernels.sharing import (
     drain_counters,
     finish_counts,
 )
-from ships_cli.kernels.sharing_planes import (
+from ships_cli.kernels.sharing.planes import (
     BLOCK,
     BLOCK_ROWS,
     GROUP,

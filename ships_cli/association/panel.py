@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from ships_cli.genotypes.view import Genotypes
-from ships_cli.kernels.dosages import pack_dosages, unpack_dosages
+from ships_cli.kernels.products.hard_calls import pack_dosages, unpack_dosages
 from ships_cli.runtime.parallel import SERIAL, Threads, spans
 
 Result = TypeVar("Result")

@@ -13,7 +13,7 @@ from scipy.special import log_ndtr, ndtri_exp
 from ships_cli.association.model import Model
 from ships_cli.association.panel import Panel, Tile, principal_axes
 from ships_cli.association.residuals import Residuals, null_residuals
-from ships_cli.kernels.saddlepoint import linear_deviate, quadratic_deviates
+from ships_cli.kernels.regression.saddlepoint import linear_deviate, quadratic_deviates
 
 _MIN_VARIANCE = 1e-6  # of one SNP; a block with less is constant or among the covariates
 _CHECKED_BELOW = np.log(0.06)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ships_cli.association.model import Model
 from ships_cli.association.working_set import WorkingSet
-from ships_cli.kernels.group_descent import sweep_blocks
+from ships_cli.kernels.regression.group_descent import sweep_blocks
 
 _MAX_NEWTON_STEPS = 100
 _MAX_SWEEPS = 200

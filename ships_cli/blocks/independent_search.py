@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ships_cli.kernels.regions import advance_splits
+from ships_cli.kernels.ld.regions import advance_splits
 from ships_cli.runtime.parallel import spans
 
 # Cells of the programme in one kernel call: bounds its time and its scratch space.

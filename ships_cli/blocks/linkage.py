@@ -6,7 +6,7 @@ from ships_cli.algebra.ld_band import Band, Statistic
 from ships_cli.blocks.band_width import distant_r2
 from ships_cli.blocks.tree import Tree
 from ships_cli.genotypes.map_order import Chromosome
-from ships_cli.kernels.ld_null import surprise_within
+from ships_cli.kernels.ld.null import surprise_within
 from ships_cli.runtime.parallel import Threads
 
 # The share of the way from chance to complete LD that a block must go. |D'| is on the scale of r.

@@ -10,7 +10,7 @@ from ships_cli.blocks.tree import dispersion, edges_of, ranks
 from ships_cli.blocks.ward import ward
 from ships_cli.genotypes.map_order import Chromosome
 from ships_cli.genotypes.view import Genotypes
-from ships_cli.kernels.ld_null import permute_snps
+from ships_cli.kernels.ld.null import permute_snps
 from ships_cli.runtime.parallel import Threads
 
 NULL_SETS = 10

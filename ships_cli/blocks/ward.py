@@ -3,7 +3,7 @@
 import numpy as np
 
 from ships_cli.blocks.tree import Tree
-from ships_cli.kernels.ward import SELF, merge_steps
+from ships_cli.kernels.ld.ward import SELF, merge_steps
 from ships_cli.runtime.parallel import spans
 
 _STEPS_PER_CALL = 1 << 15

@@ -24,7 +24,7 @@ from numba.core import caching, compiler, registry, serialize
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_KERNEL_IMPORT = re.compile(rb"^from ships_cli\.kernels(?:\.| import )(\w+)", re.MULTILINE)
+_KERNEL_IMPORT = re.compile(rb"^from ships_cli\.kernels\.([\w.]+) import", re.MULTILINE)
 _DIGEST_BYTES = 32
 # Kernels allocate nothing, so they need no reference counts, which threads would contend for.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
@@ -59,9 +59,8 @@ def target() -> tuple[str, str, str]:
 def _source_digest(path: Path) -> bytes:
     """A hash of one module and of the kernel modules that it imports."""
     source = path.read_bytes()
-    imported = (
-        Path(__file__).with_name(f"{n.decode()}.py") for n in _KERNEL_IMPORT.findall(source)
-    )
+    names = (name.decode().replace(".", "/") for name in _KERNEL_IMPORT.findall(source))
+    imported = (Path(__file__).parent / f"{name}.py" for name in names)
     return hashlib.sha256(source + b"".join(map(_source_digest, imported))).digest()
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ships_cli.kernels.submatrix import add_by_label, add_distances
+from ships_cli.kernels.sharing.submatrix import add_by_label, add_distances
 from ships_cli.population.matrices import row_bands
 
 UNPLACED = -1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ships_cli.kernels.submatrix import gather
+from ships_cli.kernels.sharing.submatrix import gather
 from ships_cli.runtime.parallel import SERIAL, Threads, spans
 
 _BAND_CELLS = 1 << 18

@@ -12,7 +12,7 @@ import numpy as np
 from ships_cli.algebra.sharing import Progress, aligned_vectors
 from ships_cli.genotypes.tallies import tally_runs
 from ships_cli.genotypes.view import CHUNK_CALLS, Genotypes
-from ships_cli.kernels.placement import STRIP, TABLES, add_costs
+from ships_cli.kernels.sharing.placement import STRIP, TABLES, add_costs
 from ships_cli.kernels.simd import LANES
 from ships_cli.population.groups import UNPLACED, Groups
 from ships_cli.population.matrices import indicators

@@ -12,7 +12,7 @@ from ships_cli.association.model import Model, orthonormal_basis
 from ships_cli.association.panel import Panel
 from ships_cli.association.score_test import block_log_p, holm, inflation
 from ships_cli.genotypes.view import MISSING, Genotypes
-from ships_cli.kernels.saddlepoint import quadratic_deviates
+from ships_cli.kernels.regression.saddlepoint import quadratic_deviates
 from tests.association.problems import linked_calls, standardised
 
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from ships_cli.kernels.jit import helper, kernel
-from ships_cli.kernels.ld_planes import ABSENT, HOM, N_PLANES, TWO
-from ships_cli.kernels.ld_statistics import haplotype_ld
+from ships_cli.kernels.ld.planes import ABSENT, HOM, N_PLANES, TWO
+from ships_cli.kernels.ld.statistics import haplotype_ld
 from ships_cli.kernels.simd import (
     LANES,
     load,

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ships_cli.kernels.jit import inlined, kernel
-from ships_cli.kernels.sharing_planes import GROUP, TILE, transpose_bits
+from ships_cli.kernels.sharing.planes import GROUP, TILE, transpose_bits
 from ships_cli.kernels.simd import LANES, any_lane, load, splat, store
 
 LEVELS = 4  # counters[level, sample, bit, lane] has four bits in each level

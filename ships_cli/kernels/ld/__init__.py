@@ -1,0 +1,1 @@
+"""Kernels over pairs of variants, and the trees built on them."""

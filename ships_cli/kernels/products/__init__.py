@@ -1,0 +1,1 @@
+"""Kernels that pack genotypes and multiply with them."""

@@ -1,0 +1,1 @@
+"""Kernels for fitting and testing models of a trait."""

@@ -1,0 +1,1 @@
+"""Kernels over pairs of samples."""

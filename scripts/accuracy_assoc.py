@@ -22,8 +22,8 @@ from ships_cli.association.lasso import LassoSettings, fit_path
 from ships_cli.association.panel import Panel
 from ships_cli.association.score_test import block_log_p, holm
 from ships_cli.association.structure import singles
-from ships_cli.io.filesets import Cohort
-from ships_cli.io.side_tables import read_sample_table
+from ships_cli.io.genotypes.filesets import Cohort
+from ships_cli.io.tables.side_tables import read_sample_table
 from ships_cli.workflows import assoc_blocks, assoc_structure
 from ships_cli.workflows.assoc import assoc
 from ships_cli.workflows.run import start_run

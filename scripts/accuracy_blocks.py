@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.genotypes.view import MISSING
-from ships_cli.io.fileset_writer import pack_calls, write_bed, write_bim, write_fam
+from ships_cli.io.genotypes.fileset_writer import pack_calls, write_bed, write_bim, write_fam
 from ships_cli.workflows.cut_blocks import cut_blocks
 from ships_cli.workflows.ld_blocks import ld_blocks
 

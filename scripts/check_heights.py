@@ -9,8 +9,8 @@ import sys
 
 import numpy as np
 
-from ships_cli.io.filesets import open_cohort
-from ships_cli.io.results import load_results
+from ships_cli.io.genotypes.filesets import open_cohort
+from ships_cli.io.results.files import load_results
 
 ROWS = 500
 

@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.genotypes.view import MISSING
-from ships_cli.io.fileset_writer import pack_calls, write_bed, write_bim, write_fam
+from ships_cli.io.genotypes.fileset_writer import pack_calls, write_bed, write_bim, write_fam
 
 FOLDER = Path(__file__).parents[1] / "test_data"
 PEDDY = "peddy-0.4.8"

@@ -17,7 +17,7 @@ from bed_reader import open_bed
 from ships_cli.association.design import as_numbers
 from ships_cli.association.lasso import PATH_TOLERANCE
 from ships_cli.association.model import orthonormal_basis
-from ships_cli.io.results import load_results
+from ships_cli.io.results.files import load_results
 from ships_cli.runtime.parallel import spans
 
 

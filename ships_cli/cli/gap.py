@@ -35,7 +35,7 @@ def command(of: str, **options: Any) -> None:
             raise click.UsageError(f"--{name.replace('_', '-')} needs --of {other}.")
         del options[name]
 
-    from ships_cli.io.tables import format_table
+    from ships_cli.io.tables.writing import format_table
 
     if of == "samples":
         from ships_cli.workflows.cluster import cluster

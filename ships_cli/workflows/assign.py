@@ -9,9 +9,9 @@ import pandas as pd
 
 from ships_cli.errors import InputError
 from ships_cli.genotypes.view import Genotypes
-from ships_cli.io.filesets import Cohort
-from ships_cli.io.results import has_results, load_results
-from ships_cli.io.variant_matching import PairedSource, match_variants
+from ships_cli.io.genotypes.filesets import Cohort
+from ships_cli.io.genotypes.variant_matching import PairedSource, match_variants
+from ships_cli.io.results.files import has_results, load_results
 from ships_cli.population.assignment import assign_samples, typed_everywhere
 from ships_cli.population.coverage import LEAST_VARIANTS
 from ships_cli.population.streamed import stream_distances, streaming_bytes

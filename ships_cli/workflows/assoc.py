@@ -14,10 +14,10 @@ from ships_cli.association.panel import Panel
 from ships_cli.association.proxies import find_proxies
 from ships_cli.association.score_test import block_log_p, holm, inflation
 from ships_cli.errors import InputError
-from ships_cli.io import phenotypes
-from ships_cli.io.filesets import Cohort
-from ships_cli.io.phenotypes import SampleValues, Trait
-from ships_cli.io.side_tables import SampleTable
+from ships_cli.io.genotypes.filesets import Cohort
+from ships_cli.io.tables import phenotypes
+from ships_cli.io.tables.phenotypes import SampleValues, Trait
+from ships_cli.io.tables.side_tables import SampleTable
 from ships_cli.workflows import assoc_results, assoc_structure
 from ships_cli.workflows.assoc_blocks import computed_blocks, saved_blocks
 from ships_cli.workflows.assoc_results import AssocResult

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ships_cli.io.exports import export_files
+from ships_cli.io.results.exports import export_files
 from ships_cli.workflows.run import Run, log
 
 

@@ -10,8 +10,8 @@ import pandas as pd
 
 from ships_cli.errors import InputError
 from ships_cli.genotypes.view import Genotypes
-from ships_cli.io.sample_matrices import SampleMatrix, id_file, read_sample_matrix
-from ships_cli.io.side_tables import read_sample_list
+from ships_cli.io.matrices.samples import SampleMatrix, id_file, read_sample_matrix
+from ships_cli.io.tables.side_tables import read_sample_list
 from ships_cli.population.bootstrap import bootstrap_bytes, bootstrap_clusters
 from ships_cli.population.clustering import ClusterSettings
 from ships_cli.population.compare import compare_labels

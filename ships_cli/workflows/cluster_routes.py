@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.errors import InputError
-from ships_cli.io.filesets import Cohort
-from ships_cli.io.plink_tables import sample_ids
-from ships_cli.io.sample_matrices import SampleMatrix
+from ships_cli.io.genotypes.filesets import Cohort
+from ships_cli.io.genotypes.plink_tables import sample_ids
+from ships_cli.io.matrices.samples import SampleMatrix
 from ships_cli.population.clustering import Clustering, ClusterSettings, find_clusters
 from ships_cli.population.completion import as_similarity, fill_unknown
 from ships_cli.population.coverage import comparable_samples

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ships_cli.io.filesets import Cohort
+from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.population.clustering import Clustering, ClusterSettings
 from ships_cli.workflows.cluster_results import ClusterResult
 from ships_cli.workflows.run import Run, log

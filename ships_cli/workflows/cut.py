@@ -6,7 +6,7 @@ from typing import Unpack
 
 from ships_cli.blocks.cuts import Select
 from ships_cli.errors import InputError
-from ships_cli.io.results import has_results
+from ships_cli.io.results.files import has_results
 from ships_cli.options import PathLike, Shared
 from ships_cli.workflows.block_results import BlocksResult
 from ships_cli.workflows.cluster_results import ClusterResult

@@ -13,8 +13,8 @@ from ships_cli.blocks.cuts import Cut, Select, block_means, cut_tree
 from ships_cli.blocks.tables import block_tables, gap_rows, saved_tree
 from ships_cli.errors import InputError
 from ships_cli.genotypes.map_order import Layout
-from ships_cli.io.exports import check_formats
-from ships_cli.io.results import Saved, load_results
+from ships_cli.io.results.exports import check_formats
+from ships_cli.io.results.files import Saved, load_results
 from ships_cli.workflows.block_results import BlocksResult, write_blocks
 from ships_cli.workflows.run import PathLike, Shared, start_run
 

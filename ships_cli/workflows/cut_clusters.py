@@ -5,7 +5,7 @@ from typing import Unpack
 import numpy as np
 
 from ships_cli.errors import InputError
-from ships_cli.io.results import load_results
+from ships_cli.io.results.files import load_results
 from ships_cli.workflows.cluster_results import (
     CLUSTER_DETAILS,
     SAMPLE_DETAILS,

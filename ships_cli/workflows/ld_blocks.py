@@ -16,8 +16,8 @@ from ships_cli.blocks.tasks import RegionTask, TreeTask
 from ships_cli.blocks.tree import edges_of
 from ships_cli.errors import InputError
 from ships_cli.genotypes.map_order import Chromosome, Layout
-from ships_cli.io.exports import check_formats
-from ships_cli.io.filesets import Cohort
+from ships_cli.io.genotypes.filesets import Cohort
+from ships_cli.io.results.exports import check_formats
 from ships_cli.kernels.ld.band import STRONG_R2
 from ships_cli.workflows.block_bootstrap import bootstrap_blocks
 from ships_cli.workflows.block_chromosomes import map_chromosomes, run_stage

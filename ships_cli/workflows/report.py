@@ -10,8 +10,8 @@ from typing import Unpack
 import pandas as pd
 
 from ships_cli.errors import InputError
-from ships_cli.io.results import Saved, load_results, results_prefix
-from ships_cli.io.side_tables import read_sample_table
+from ships_cli.io.results.files import Saved, load_results, results_prefix
+from ships_cli.io.tables.side_tables import read_sample_table
 from ships_cli.report.blocks_section import blocks_section
 from ships_cli.report.clusters_section import ClusterTables, clusters_section
 from ships_cli.report.page import Section, html_page

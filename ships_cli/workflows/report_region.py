@@ -9,8 +9,8 @@ import pandas as pd
 from ships_cli.algebra.ld_band import ld_band
 from ships_cli.errors import InputError
 from ships_cli.genotypes.map_order import Layout
-from ships_cli.io.chromosomes import chromosome_key
-from ships_cli.io.results import Saved
+from ships_cli.io.genotypes.chromosomes import chromosome_key
+from ships_cli.io.results.files import Saved
 from ships_cli.report.block_figures import Region
 from ships_cli.workflows.block_chromosomes import map_chromosomes
 from ships_cli.workflows.run import GenotypeInput, Run

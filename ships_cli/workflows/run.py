@@ -16,10 +16,10 @@ from threadpoolctl import threadpool_limits
 
 from ships_cli import __version__
 from ships_cli.errors import InputError
-from ships_cli.io.chromosomes import classify_chromosomes
-from ships_cli.io.filesets import Cohort, GenotypeInput, locate, open_cohort
-from ships_cli.io.results import Outputs
-from ships_cli.io.tables import write_table
+from ships_cli.io.genotypes.chromosomes import classify_chromosomes
+from ships_cli.io.genotypes.filesets import Cohort, GenotypeInput, locate, open_cohort
+from ships_cli.io.results.files import Outputs
+from ships_cli.io.tables.writing import write_table
 from ships_cli.options import PathLike, Shared
 from ships_cli.runtime import machine
 from ships_cli.runtime.parallel import SERIAL, Threads, Workers

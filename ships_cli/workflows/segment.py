@@ -9,8 +9,8 @@ import pandas as pd
 from ships_cli.blocks.cuts import Cut, Select, block_means, cut_tree
 from ships_cli.blocks.segments import Similarity, default_width, looks_like_distances
 from ships_cli.errors import InputError
-from ships_cli.io.chromosomes import on_chromosomes
-from ships_cli.io.matrices import UNNAMED, Matrix, file_of, read_matrix
+from ships_cli.io.genotypes.chromosomes import on_chromosomes
+from ships_cli.io.matrices.binned import UNNAMED, Matrix, file_of, read_matrix
 from ships_cli.workflows.run import PathLike, Run, Shared, start_run
 from ships_cli.workflows.run import log as logger
 

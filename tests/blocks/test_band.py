@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from ships_cli.algebra import ld_band as band_module
 from ships_cli.algebra.ld_band import FORMULAS, band_tiles, ld_band
 from ships_cli.genotypes.view import MISSING, Genotypes
-from ships_cli.io.filesets import open_cohort
+from ships_cli.io.genotypes.filesets import open_cohort
 from ships_cli.runtime.parallel import Threads
 from tests.blocks.reference import linked_calls, pair_values, square
 from tests.helpers import TEST_DATA, needs, random_calls, run_tool

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ships_cli.io import tables
+from ships_cli.io.tables import writing as tables
 
 
 def assert_same_text(frame):

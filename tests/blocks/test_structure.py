@@ -1,7 +1,7 @@
 import numpy as np
 
 import ships_cli
-from ships_cli.io.filesets import open_cohort
+from ships_cli.io.genotypes.filesets import open_cohort
 from tests.helpers import TEST_DATA, read_tsv, write_fileset
 
 

@@ -8,7 +8,7 @@ from ships_cli.blocks import ward as ward_module
 from ships_cli.blocks.cuts import Cut, block_means, cut_tree
 from ships_cli.blocks.ward import full_reach, ward
 from ships_cli.errors import InputError
-from ships_cli.io.filesets import open_cohort
+from ships_cli.io.genotypes.filesets import open_cohort
 from tests.blocks.reference import replay, square
 from tests.helpers import ROOT, TEST_DATA, read_tsv
 

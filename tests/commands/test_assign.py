@@ -4,8 +4,8 @@ import pytest
 
 import ships_cli
 from ships_cli.genotypes.view import MISSING
-from ships_cli.io.filesets import open_cohort
-from ships_cli.io.variant_matching import match_variants
+from ships_cli.io.genotypes.filesets import open_cohort
+from ships_cli.io.genotypes.variant_matching import match_variants
 from tests.helpers import TEST_DATA, read_tsv, write_fileset
 
 KG = TEST_DATA / "kg"

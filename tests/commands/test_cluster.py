@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import ships_cli
 from ships_cli.genotypes.view import MISSING
-from ships_cli.io.filesets import open_cohort
+from ships_cli.io.genotypes.filesets import open_cohort
 from ships_cli.population.compare import compare_labels
 from ships_cli.simulation.scenarios import simulate_cohort
 from tests.helpers import TEST_DATA, needs, random_calls, read_tsv, run_tool, write_fileset

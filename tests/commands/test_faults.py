@@ -11,7 +11,7 @@ import sys
 import pytest
 
 from ships_cli.errors import InputError
-from ships_cli.io.results import load_results
+from ships_cli.io.results.files import load_results
 from tests.helpers import ROOT, SHIPS, TEST_DATA, needs, random_calls, write_fileset
 
 SMALL = TEST_DATA / "hapmap_chr22"

@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import ships_cli
-from ships_cli.io.filesets import open_cohort
+from ships_cli.io.genotypes.filesets import open_cohort
 from ships_cli.simulation.scenarios import simulate_cohort
 from tests.helpers import TEST_DATA, read_tsv, write_fileset
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ships_cli.io.chromosomes import classify_chromosomes
-from ships_cli.io.fileset_writer import pack_calls
-from ships_cli.io.filesets import open_cohort
+from ships_cli.io.genotypes.chromosomes import classify_chromosomes
+from ships_cli.io.genotypes.fileset_writer import pack_calls
+from ships_cli.io.genotypes.filesets import open_cohort
 from tests.helpers import needs, random_calls, read_tsv, run_tool, write_fileset
 
 CALLS = random_calls(60, 13, 0.05)

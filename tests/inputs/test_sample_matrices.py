@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ships_cli.io.sample_matrices import read_sample_matrix
+from ships_cli.io.matrices.samples import read_sample_matrix
 from tests.helpers import needs, read_tsv, run_tool
 
 

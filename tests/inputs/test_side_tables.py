@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ships_cli.errors import InputError
-from ships_cli.io.plink_tables import read_samples, read_variants
-from ships_cli.io.sample_matrices import read_sample_matrix
-from ships_cli.io.side_tables import (
+from ships_cli.io.genotypes.plink_tables import read_samples, read_variants
+from ships_cli.io.matrices.samples import read_sample_matrix
+from ships_cli.io.tables.side_tables import (
     read_sample_list,
     read_sample_table,
     read_table_samples,

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ships_cli.io.exports import export_files
+from ships_cli.io.results.exports import export_files
 from tests.helpers import TEST_DATA, needs, read_tsv, run_tool
 
 PANEL = TEST_DATA / "hapmap_chr22"

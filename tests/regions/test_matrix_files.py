@@ -5,7 +5,7 @@ import scipy.io
 import scipy.sparse
 
 from ships_cli.errors import InputError
-from ships_cli.io.matrices import read_matrix
+from ships_cli.io.matrices.binned import read_matrix
 
 SIZE = 6
 _HALF = np.random.default_rng(0).integers(1, 400, (SIZE, SIZE)) / 8

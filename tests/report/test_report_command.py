@@ -8,7 +8,7 @@ import pytest
 from matplotlib.image import imread
 
 from ships_cli.genotypes.view import MISSING
-from ships_cli.io.results import load_results
+from ships_cli.io.results.files import load_results
 from ships_cli.report import style
 from ships_cli.simulation.scenarios import simulate_cohort
 from ships_cli.workflows.report_region import read_region

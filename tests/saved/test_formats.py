@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import ships_cli
-from ships_cli.io.results import FORMAT_VERSION
+from ships_cli.io.results.files import FORMAT_VERSION
 from tests.helpers import read_tsv
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from ships_cli.algebra.sharing import allele_sharing, sharing_panels
 from ships_cli.genotypes.tallies import tally_samples, tally_variants
 from ships_cli.genotypes.view import MISSING, Genotypes
-from ships_cli.io.filesets import open_cohort
+from ships_cli.io.genotypes.filesets import open_cohort
 from ships_cli.population.streamed import stream_distances
 from ships_cli.population.summary import measure_diversity, principal_coordinates
 from ships_cli.runtime.parallel import SERIAL, Threads

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ships_cli.genotypes import view as genotypes
-from ships_cli.io.fileset_writer import pack_calls, write_bed
+from ships_cli.io.genotypes.fileset_writer import pack_calls, write_bed
 from ships_cli.simulation.scenarios import SCENARIOS, simulate_cohort
 from tests.helpers import needs, random_calls, read_tsv, run_tool, write_fileset
 

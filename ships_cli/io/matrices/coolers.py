@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ships_cli.errors import InputError
-from ships_cli.io.matrix_stores import Pairs, PairStore
+from ships_cli.io.matrices.stores import Pairs, PairStore
 from ships_cli.runtime.parallel import spans
 
 _BINS_PER_READ = 1000

@@ -1,18 +1,16 @@
-"""Text tables: split into rows as people save them, and written as TSV."""
+"""Text tables, split into rows as people save them."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ships_cli.errors import InputError
 from ships_cli.options import PathLike
-from ships_cli.runtime.parallel import spans
 
 # Bytes that are not UTF-8 pass through, so Latin-1 IDs come out as they went in.
 ODD_BYTES = "surrogateescape"
@@ -22,8 +20,6 @@ PADDING = " \t\xa0"
 MISSING_WORDS = frozenset({"", ".", "na", "nan", "n/a", "#n/a", "<na>", "null"})
 
 _SNIFFED_LINES = 1000
-_CELLS_PER_WRITE = 1 << 18
-_COMPILED_FLOATS = 1 << 18  # in a table; fewer do not repay loading the compiled formatter
 _QUOTED = r'"(?:[^"]|"")*"'
 
 
@@ -127,57 +123,3 @@ def parse_numbers(texts: Sequence[str | None], where: Callable[[int], str]) -> n
                 f"{where(i)}: {texts[i]!r} is not a number. Write NA for a missing value."
             )
     return numbers
-
-
-def open_text(path: Path) -> TextIO:
-    return path.open("w", encoding="utf-8", errors=ODD_BYTES, newline="\n")
-
-
-def write_table(path: Path, frame: pd.DataFrame, header: bool = True) -> None:
-    with open_text(path) as file:
-        file.writelines(format_table(frame, header))
-
-
-def format_table(frame: pd.DataFrame, header: bool = True) -> Iterator[str]:
-    """TSV in pieces, with NA for missing; several times faster than `DataFrame.to_csv`."""
-    if header:
-        yield "\t".join(map(str, frame.columns)) + "\n"
-    pieces = spans(len(frame), max(1, _CELLS_PER_WRITE // max(len(frame.columns), 1)))
-    if len(frame) * sum(dtype.kind == "f" for dtype in frame.dtypes) >= _COMPILED_FLOATS:
-        from ships_cli.io.compiled_rows import compiled_rows
-
-        arrays = [
-            column.to_numpy() if isinstance(column.dtype, np.dtype) else _printed(column)
-            for _, column in frame.items()
-        ]
-        for span in pieces:
-            yield compiled_rows([values[span] for values in arrays], _cells)
-        return
-    columns = [_printable(column) for _, column in frame.items()]
-    line = "\t".join(pattern for pattern, _ in columns) + "\n"
-    for span in pieces:
-        rows = zip(*(values[span].tolist() for _, values in columns), strict=True)
-        yield line * (span.stop - span.start) % tuple(chain.from_iterable(rows))
-
-
-def _printable(column: pd.Series) -> tuple[str, np.ndarray]:
-    pattern = {"f": "%.8g", "i": "%d", "u": "%d", "b": "%d"}.get(column.dtype.kind, "%s")
-    values = column.to_numpy()
-    missing = pd.isna(values)
-    if not missing.any():
-        return pattern, values
-    cells = np.full(len(column), "NA", object)
-    present = column[~missing].to_numpy()
-    cells[~missing] = present if pattern == "%s" else [pattern % x for x in present.tolist()]
-    return "%s", cells
-
-
-def _printed(column: pd.Series) -> np.ndarray:
-    pattern, values = _printable(column)
-    return np.array([pattern % (value,) for value in values.tolist()], object)
-
-
-def _cells(values: np.ndarray) -> list[str]:
-    if pd.api.types.infer_dtype(values, skipna=False) != "string":
-        values = _printed(pd.Series(values, dtype=values.dtype))
-    return values.tolist()

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.errors import InputError
-from ships_cli.io.side_tables import SampleTable, read_sample_table
+from ships_cli.io.tables.side_tables import SampleTable, read_sample_table
 from ships_cli.options import PathLike
 
 # A file, or values in memory with a row for each sample.

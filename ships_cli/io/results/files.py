@@ -19,7 +19,7 @@ from typing import Any
 import pandas as pd
 
 from ships_cli.errors import InputError
-from ships_cli.io.tables import ODD_BYTES
+from ships_cli.io.tables.reading import ODD_BYTES
 from ships_cli.options import PathLike
 
 FORMAT_VERSION = 1

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.errors import InputError
-from ships_cli.io import matrix_text
-from ships_cli.io.coolers import read_cooler
-from ships_cli.io.matrix_stores import DenseStore, PairStore, Store
-from ships_cli.io.tables import Row
+from ships_cli.io.matrices import text as matrix_text
+from ships_cli.io.matrices.coolers import read_cooler
+from ships_cli.io.matrices.stores import DenseStore, PairStore, Store
+from ships_cli.io.tables.reading import Row
 from ships_cli.options import PathLike
 
 UNNAMED = "matrix"  # the chromosome of a matrix without bins

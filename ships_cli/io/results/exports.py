@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.errors import InputError
-from ships_cli.io.tables import open_text, write_table
+from ships_cli.io.tables.writing import open_text, write_table
 
 Writer = Callable[[Path], None]
 Export = Iterator[tuple[str, Writer]]

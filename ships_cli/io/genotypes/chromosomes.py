@@ -9,7 +9,7 @@ import pandas as pd
 
 from ships_cli.errors import InputError
 from ships_cli.genotypes.view import Genotypes
-from ships_cli.io.filesets import Cohort
+from ships_cli.io.genotypes.filesets import Cohort
 
 HUMAN_AUTOSOMES = 22
 KINDS = ("autosome", "X", "Y", "XY", "MT", "unplaced")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.genotypes.view import MISSING
-from ships_cli.io.tables import write_table
+from ships_cli.io.tables.writing import write_table
 
 _VARIANT_MAJOR = b"\x6c\x1b\x01"
 # Multiplying four 2-bit codes, one a byte, by this gathers them in the word's top byte.

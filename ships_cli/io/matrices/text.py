@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.errors import InputError
-from ships_cli.io.tables import (
+from ships_cli.io.tables.reading import (
     MISSING_WORDS,
     Row,
     choose_delimiter,

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.errors import InputError
-from ships_cli.io.matrix_stores import differ
-from ships_cli.io.matrix_text import is_cell, read_numbers
-from ships_cli.io.plink_tables import read_samples
-from ships_cli.io.results import has_results, load_results
-from ships_cli.io.tables import (
+from ships_cli.io.genotypes.plink_tables import read_samples
+from ships_cli.io.matrices.stores import differ
+from ships_cli.io.matrices.text import is_cell, read_numbers
+from ships_cli.io.results.files import has_results, load_results
+from ships_cli.io.tables.reading import (
     ODD_BYTES,
     Row,
     choose_delimiter,

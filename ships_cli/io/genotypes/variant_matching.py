@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.genotypes.view import Genotypes
-from ships_cli.io.chromosomes import chromosome_keys
+from ships_cli.io.genotypes.chromosomes import chromosome_keys
 
 _COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
 _UNKNOWN_ALLELES = ("0", ".")  # PLINK's allele of a variant that is constant in the fileset

@@ -1,0 +1,1 @@
+"""Genotype files, and the tables that describe their samples and variants."""

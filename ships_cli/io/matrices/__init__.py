@@ -1,0 +1,1 @@
+"""Square matrices over samples or bins."""

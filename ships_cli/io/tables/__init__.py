@@ -1,0 +1,1 @@
+"""Text tables, read as people save them and written as TSV."""

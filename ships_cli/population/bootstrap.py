@@ -9,11 +9,11 @@ import numpy as np
 from ships_cli.algebra.bootstrap import FULL_SCALE, SCALES, resample_sizes, support_from_counts
 from ships_cli.algebra.sharing import sharing_counts, sharing_from_counts
 from ships_cli.genotypes.view import Genotypes
-from ships_cli.population.calibrated import find_populations
+from ships_cli.population.calibrated.populations import find_populations
+from ships_cli.population.calibrated.relatives import Baseline, measure_baseline
 from ships_cli.population.clustering import ClusterSettings, find_clusters, grow_tree
 from ships_cli.population.completion import fill_unknown
 from ships_cli.population.matrices import row_bands
-from ships_cli.population.relatives import Baseline, measure_baseline
 from ships_cli.runtime.parallel import SERIAL, Threads, Workers, spans
 
 Outcome = tuple[np.ndarray, np.ndarray]

@@ -7,12 +7,21 @@ import numpy as np
 from ships_cli.algebra.gap import GapCurve
 from ships_cli.errors import InputError
 from ships_cli.genotypes.view import Genotypes
-from ships_cli.population.calibrated import Populations, find_checked_populations, find_populations
+from ships_cli.population.calibrated.evidence import Pairs
+from ships_cli.population.calibrated.hierarchy import (
+    Hierarchy,
+    SplitRecord,
+    evidence_columns,
+    evidence_gap,
+)
+from ships_cli.population.calibrated.populations import (
+    Populations,
+    find_checked_populations,
+    find_populations,
+)
 from ships_cli.population.centroids import runners_up
 from ships_cli.population.dispersion import within_dispersion
-from ships_cli.population.evidence import Pairs
 from ships_cli.population.groups import UNPLACED, Groups
-from ships_cli.population.hierarchy import Hierarchy, SplitRecord, evidence_columns, evidence_gap
 from ships_cli.population.matrices import canonical_order
 from ships_cli.population.outliers import find_outliers
 from ships_cli.population.paper import paper_gap, paper_tree

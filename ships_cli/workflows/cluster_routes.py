@@ -14,8 +14,8 @@ from ships_cli.io.matrices.samples import SampleMatrix
 from ships_cli.population.clustering import Clustering, ClusterSettings, find_clusters
 from ships_cli.population.completion import as_similarity, fill_unknown
 from ships_cli.population.coverage import comparable_samples
-from ships_cli.population.landmark_tree import cluster_by_landmarks, landmark_bytes
-from ships_cli.population.landmarks import LandmarkSearch
+from ships_cli.population.landmarks.search import LandmarkSearch
+from ships_cli.population.landmarks.tree import cluster_by_landmarks, landmark_bytes
 from ships_cli.population.matrices import block
 from ships_cli.workflows.run import Run, log
 from ships_cli.workflows.similarity import whole_matrix

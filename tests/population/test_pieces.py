@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ships_cli.algebra.eigen import leading_eigenpair
+from ships_cli.population.calibrated.evidence import noise_edge
+from ships_cli.population.calibrated.splitting import Splitter
 from ships_cli.population.dispersion import within_dispersion
-from ships_cli.population.evidence import noise_edge
 from ships_cli.population.groups import UNPLACED, Groups
 from ships_cli.population.matrices import block, canonical_order
 from ships_cli.population.mixture import fit_mixture, mixture_split, two_means
-from ships_cli.population.splitting import Splitter
 from ships_cli.population.tree import prune
 from tests.population.cohorts import populations, sharing
 

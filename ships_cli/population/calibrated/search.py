@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ships_cli.population.evidence import FAMILY_SIZE, Pairs
+from ships_cli.population.calibrated.evidence import FAMILY_SIZE, Pairs
+from ships_cli.population.calibrated.splitting import Splitter
 from ships_cli.population.groups import UNPLACED, Groups
 from ships_cli.population.matrices import block
 from ships_cli.population.outliers import find_outliers
-from ships_cli.population.splitting import Splitter
 
 SMALLEST = 3  # fewer samples show no spread of their own
 _PROMISING = 1.05  # times the noise edge; below it, the best cut is no better than chance

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ships_cli.algebra.eigen import leading_eigenpair
-from ships_cli.population.evidence import TINY, noise_edge
+from ships_cli.population.calibrated.evidence import TINY, noise_edge
 from ships_cli.population.groups import Groups, residual_squares
 from ships_cli.population.matrices import block, times
 from ships_cli.population.mixture import fit_mixture, two_means

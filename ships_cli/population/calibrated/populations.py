@@ -6,13 +6,13 @@ import numpy as np
 
 from ships_cli.algebra.sharing import allele_sharing
 from ships_cli.genotypes.view import Genotypes
-from ships_cli.population.artefacts import Variants, find_artefacts, same_frequencies
+from ships_cli.population.calibrated.artefacts import Variants, find_artefacts, same_frequencies
+from ships_cli.population.calibrated.hierarchy import Hierarchy
+from ships_cli.population.calibrated.relatives import Baseline, find_relatives, measure_baseline
+from ships_cli.population.calibrated.search import find_groups
+from ships_cli.population.calibrated.splitting import Splitter
 from ships_cli.population.groups import Groups
-from ships_cli.population.hierarchy import Hierarchy
 from ships_cli.population.matrices import canonical_order, row_bands
-from ships_cli.population.relatives import Baseline, find_relatives, measure_baseline
-from ships_cli.population.search import find_groups
-from ships_cli.population.splitting import Splitter
 from ships_cli.runtime.parallel import SERIAL, Threads
 
 _RETRIES = 3

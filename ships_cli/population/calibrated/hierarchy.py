@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ships_cli.algebra.gap import GapCurve
-from ships_cli.population.evidence import Pairs
+from ships_cli.population.calibrated.evidence import Pairs
+from ships_cli.population.calibrated.search import try_split
+from ships_cli.population.calibrated.splitting import Splitter
 from ships_cli.population.groups import UNPLACED, Groups
-from ships_cli.population.search import try_split
-from ships_cli.population.splitting import Splitter
 from ships_cli.population.tree import Tree, prune
 
 _TRACY_WIDOM_SD = 1.27

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from ships_cli.algebra.sharing import sharing_bytes
-from ships_cli.population.calibrated import Populations
+from ships_cli.population.calibrated.populations import Populations
+from ships_cli.population.calibrated.splitting import Splitter
 from ships_cli.population.clustering import Clustering, ClusterSettings, grow_tree, judge
 from ships_cli.population.dispersion import within_dispersion
 from ships_cli.population.groups import UNPLACED
-from ships_cli.population.landmarks import LandmarkSearch
+from ships_cli.population.landmarks.search import LandmarkSearch
 from ships_cli.population.matrices import canonical_order, indicators
-from ships_cli.population.splitting import Splitter
 from ships_cli.population.streamed import StreamedGroups, streaming_bytes
 from ships_cli.population.summary import N_COMPONENTS
 from ships_cli.population.tree import Tree

@@ -12,12 +12,12 @@ import numpy as np
 
 from ships_cli.algebra.sharing import Progress, allele_sharing
 from ships_cli.genotypes.view import Genotypes
-from ships_cli.population.calibrated import find_checked_populations
+from ships_cli.population.calibrated.evidence import Pairs
+from ships_cli.population.calibrated.populations import find_checked_populations
+from ships_cli.population.calibrated.search import SMALLEST
 from ships_cli.population.completion import fill_unknown
-from ships_cli.population.evidence import Pairs
 from ships_cli.population.groups import UNPLACED, disjoint_pairs
 from ships_cli.population.outliers import find_outliers
-from ships_cli.population.search import SMALLEST
 from ships_cli.population.streamed import StreamedGroups, stream_distances
 from ships_cli.runtime.parallel import SERIAL, Threads, Workers
 

@@ -1,0 +1,1 @@
+"""The default method: SHIPS with a null that is measured in each node."""

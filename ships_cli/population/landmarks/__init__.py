@@ -1,0 +1,1 @@
+"""The route for cohorts too large for a full matrix."""

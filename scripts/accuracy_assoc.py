@@ -25,7 +25,7 @@ from ships_cli.association.structure import singles
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.tables.side_tables import read_sample_table
 from ships_cli.workflows import assoc_blocks, assoc_structure
-from ships_cli.workflows.assoc import assoc
+from ships_cli.workflows.assoc.function import assoc
 from ships_cli.workflows.run import start_run
 
 MOUSE, CHR22 = "traits/mouse_clean", "ld/kg_eur_chr22"

@@ -18,8 +18,8 @@ import pandas as pd
 
 from ships_cli.genotypes.view import MISSING
 from ships_cli.io.genotypes.fileset_writer import pack_calls, write_bed, write_bim, write_fam
-from ships_cli.workflows.cut_blocks import cut_blocks
-from ships_cli.workflows.ld_blocks import ld_blocks
+from ships_cli.workflows.cut.blocks import cut_blocks
+from ships_cli.workflows.ld_blocks.function import ld_blocks
 
 STATISTICS = ("r2", "hap-r2", "carrier-r2", "dprime")
 PLINK, ADVISED = "plink1.9 --blocks", "dprime broken-stick"

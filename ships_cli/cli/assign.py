@@ -36,6 +36,6 @@ def command(ref_bfile: tuple[str, ...], ref_pfile: tuple[str, ...], **options: A
     if not ref_bfile and not ref_pfile:
         raise click.UsageError("Missing option '--ref-bfile'.")
 
-    from ships_cli.workflows.assign import assign
+    from ships_cli.workflows.assign.function import assign
 
     assign(reference=filesets(ref_bfile, ref_pfile), **options)

@@ -54,6 +54,6 @@ def command(**options: Any) -> None:
     Every block gets a p-value, and a cross-validated group lasso selects among them. Both are
     adjusted for population structure.
     """
-    from ships_cli.workflows.assoc import assoc
+    from ships_cli.workflows.assoc.function import assoc
 
     assoc(**options)

@@ -59,8 +59,8 @@ def command(**options: Any) -> None:
 
     The number of clusters is estimated. No LD pruning or removal of relatives is needed first.
     """
-    from ships_cli.workflows.cluster import cluster
-    from ships_cli.workflows.compare import format_comparison
+    from ships_cli.workflows.cluster.function import cluster
+    from ships_cli.workflows.compare.function import format_comparison
 
     if comparison := cluster(**options).comparison:
         print_data(format_comparison(comparison))

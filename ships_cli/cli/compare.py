@@ -17,6 +17,6 @@ def command(**options: Any) -> None:
 
     That is their adjusted Rand index, and a contingency table with FIRST in its rows.
     """
-    from ships_cli.workflows.compare import compare, format_comparison
+    from ships_cli.workflows.compare.function import compare, format_comparison
 
     print_data(format_comparison(compare(**options)))

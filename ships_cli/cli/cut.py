@@ -25,6 +25,6 @@ def command(**options: Any) -> None:
 
     A tree of samples takes --k alone; a tree of SNPs takes any of the cuts.
     """
-    from ships_cli.workflows.cut import cut
+    from ships_cli.workflows.cut.function import cut
 
     cut(**options)

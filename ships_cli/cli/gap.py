@@ -38,10 +38,10 @@ def command(of: str, **options: Any) -> None:
     from ships_cli.io.tables.writing import format_table
 
     if of == "samples":
-        from ships_cli.workflows.cluster import cluster
+        from ships_cli.workflows.cluster.function import cluster
 
         print_data(format_table(cluster(**options).gap))
     else:
-        from ships_cli.workflows.ld_blocks import ld_blocks
+        from ships_cli.workflows.ld_blocks.function import ld_blocks
 
         print_data(format_table(ld_blocks(**options).gap))

@@ -73,6 +73,6 @@ def command(**options: Any) -> None:
     Adjacent SNPs are clustered by their LD, and each tree is cut into blocks. With --select
     independent, the blocks are megabase regions with as little LD between them as possible.
     """
-    from ships_cli.workflows.ld_blocks import ld_blocks
+    from ships_cli.workflows.ld_blocks.function import ld_blocks
 
     ld_blocks(**options)

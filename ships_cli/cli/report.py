@@ -20,7 +20,7 @@ def _report_afterwards(analysis: Command) -> Command:
     def with_report(report: bool, **options: Any) -> None:
         analysis(**options)
         if report:
-            from ships_cli.workflows.report import write_report
+            from ships_cli.workflows.report.function import write_report
 
             write_report(options["out"], threads=options.get("threads"))
 
@@ -55,6 +55,6 @@ def command(bfile: tuple[str, ...], pfile: tuple[str, ...], **options: Any) -> N
 
     It covers every analysis under the prefix OUT. Each figure is also written as PNG and PDF.
     """
-    from ships_cli.workflows.report import write_report
+    from ships_cli.workflows.report.function import write_report
 
     write_report(genotypes=filesets(bfile, pfile) or None, **options)

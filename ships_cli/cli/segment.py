@@ -63,6 +63,6 @@ def command(**options: Any) -> None:
 
     Writes OUT.segments.tsv, OUT.segments.bed and OUT.segments.merges.tsv.
     """
-    from ships_cli.workflows.segment import segment
+    from ships_cli.workflows.segment.function import segment
 
     segment(**options)

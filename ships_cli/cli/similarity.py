@@ -25,6 +25,6 @@ from ships_cli.cli.options import (
 @scheduler_option
 def command(**options: Any) -> None:
     """Write the allele-sharing matrix (PLINK's IBS)."""
-    from ships_cli.workflows.similarity import similarity
+    from ships_cli.workflows.similarity.function import similarity
 
     similarity(**options)

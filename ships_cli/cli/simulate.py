@@ -36,6 +36,6 @@ def command(**options: Any) -> None:
     One population:  coalescent relatives batch sexes inversion cline
     LD blocks:       blocks
     """
-    from ships_cli.workflows.simulate import simulate
+    from ships_cli.workflows.simulate.function import simulate
 
     simulate(**options)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ships_cli.workflows.assoc import assoc
+from ships_cli.workflows.assoc.function import assoc
 from tests.association.problems import linked_calls
 from tests.helpers import TEST_DATA, needs, read_tsv, run_tool, write_fileset
 

@@ -7,7 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 from ships_cli.algebra.ld_band import FORMULAS
 from ships_cli.blocks import null
 from ships_cli.simulation.scenarios import simulate_cohort
-from ships_cli.workflows.ld_blocks import ld_blocks
+from ships_cli.workflows.ld_blocks.function import ld_blocks
 from tests.blocks.reference import linked_calls
 from tests.helpers import random_calls
 

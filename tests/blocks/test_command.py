@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ships_cli.workflows import block_chromosomes
-from ships_cli.workflows.cut_blocks import cut_blocks
-from ships_cli.workflows.ld_blocks import find_blocks, ld_blocks
+from ships_cli.workflows.cut.blocks import cut_blocks
+from ships_cli.workflows.ld_blocks.function import find_blocks, ld_blocks
 from ships_cli.workflows.run import start_run
+from ships_cli.workflows.steps import chromosomes as block_chromosomes
 from tests.blocks.reference import linked_calls
 from tests.helpers import TEST_DATA, read_tsv, write_fileset
 

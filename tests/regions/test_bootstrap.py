@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from ships_cli.blocks.bootstrap import recovered
 from ships_cli.blocks.ward import ward
-from ships_cli.workflows.ld_blocks import ld_blocks
+from ships_cli.workflows.ld_blocks.function import ld_blocks
 from tests.helpers import TEST_DATA, random_calls, read_tsv, write_fileset
 
 SIZES = [12, 7, 20, 5, 16, 10]

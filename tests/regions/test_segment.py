@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from ships_cli.workflows.segment import segment
+from ships_cli.workflows.segment.function import segment
 from tests.helpers import read_tsv
 
 SIZES = [9, 14, 6, 11]

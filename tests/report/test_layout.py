@@ -12,7 +12,7 @@ from scipy.cluster import hierarchy
 from ships_cli.report.cluster_layout import ClusterLayout, Groups, composition
 from ships_cli.report.dendrogram import links
 from ships_cli.report.style import DISTINCT, colour, readable, spaced
-from ships_cli.workflows.report_region import parse_region
+from ships_cli.workflows.report.region import parse_region
 
 
 def nested_partitions(samples, max_k, seed):

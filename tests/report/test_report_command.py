@@ -11,7 +11,7 @@ from ships_cli.genotypes.view import MISSING
 from ships_cli.io.results.files import load_results
 from ships_cli.report import style
 from ships_cli.simulation.scenarios import simulate_cohort
-from ships_cli.workflows.report_region import read_region
+from ships_cli.workflows.report.region import read_region
 from ships_cli.workflows.run import start_run
 from tests.helpers import TEST_DATA, random_calls, write_fileset
 

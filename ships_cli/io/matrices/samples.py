@@ -25,8 +25,8 @@ from ships_cli.io.tables.reading import (
     split_lines,
     unquoted,
 )
-from ships_cli.options import PathLike
 from ships_cli.runtime.parallel import spans
+from ships_cli.workflows.options import PathLike
 
 ENDINGS = {"tsv": ".tsv", "npy": ".npy", "plink": ".mibs.bin"}
 

@@ -20,7 +20,7 @@ import pandas as pd
 
 from ships_cli.errors import InputError
 from ships_cli.io.tables.reading import ODD_BYTES
-from ships_cli.options import PathLike
+from ships_cli.workflows.options import PathLike
 
 FORMAT_VERSION = 1
 # Columns that hold users' text, where `NA` and `007` are what they say.

@@ -18,7 +18,7 @@ from ships_cli.io.tables.reading import (
     unquoted,
     usual_width,
 )
-from ships_cli.options import PathLike
+from ships_cli.workflows.options import PathLike
 
 _HEADER_DEPTH = 30
 _FAMILY_NAMES = ("fid", "family", "familyid", "famid")

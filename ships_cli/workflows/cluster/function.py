@@ -22,7 +22,7 @@ from ships_cli.population.summary import (
     principal_coordinates,
     representatives,
 )
-from ships_cli.workflows.cluster_results import (
+from ships_cli.workflows.cluster.tables import (
     CLUSTER_DETAILS,
     ClusterResult,
     Samples,
@@ -31,12 +31,12 @@ from ships_cli.workflows.cluster_results import (
     newick,
     partition_tables,
 )
-from ships_cli.workflows.cluster_routes import Fit, Route, fit_genotypes, fit_matrix
-from ships_cli.workflows.cluster_words import describe
-from ships_cli.workflows.compare import read_labels
-from ships_cli.workflows.filters import recorded_filters
+from ships_cli.workflows.cluster.words import describe
+from ships_cli.workflows.compare.function import read_labels
 from ships_cli.workflows.run import GenotypeInput, PathLike, Run, Shared, log, start_run
-from ships_cli.workflows.similarity import without_sex_chromosomes
+from ships_cli.workflows.similarity.function import without_sex_chromosomes
+from ships_cli.workflows.steps.filters import recorded_filters
+from ships_cli.workflows.steps.populations import Fit, Route, fit_genotypes, fit_matrix
 
 
 def cluster(

@@ -15,9 +15,9 @@ from ships_cli.io.results.files import has_results, load_results
 from ships_cli.population.assignment import assign_samples, typed_everywhere
 from ships_cli.population.coverage import LEAST_VARIANTS
 from ships_cli.population.streamed import stream_distances, streaming_bytes
-from ships_cli.workflows.compare import read_labels
+from ships_cli.workflows.compare.function import read_labels
 from ships_cli.workflows.run import GenotypeInput, PathLike, Run, Shared, log, start_run
-from ships_cli.workflows.similarity import without_sex_chromosomes
+from ships_cli.workflows.similarity.function import without_sex_chromosomes
 
 MOST_POPULATIONS = 300
 

@@ -12,8 +12,8 @@ from ships_cli.genotypes.map_order import Layout
 from ships_cli.io.genotypes.chromosomes import chromosome_key
 from ships_cli.io.results.files import Saved
 from ships_cli.report.block_figures import Region
-from ships_cli.workflows.block_chromosomes import map_chromosomes
 from ships_cli.workflows.run import GenotypeInput, Run
+from ships_cli.workflows.steps.chromosomes import map_chromosomes
 
 MOST_SNPS = 3000
 _USUAL_SNPS = 200

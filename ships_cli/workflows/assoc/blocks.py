@@ -23,7 +23,7 @@ class TestedBlocks:
 
 
 def computed_blocks(run: Run, cohort: Cohort) -> TestedBlocks:
-    from ships_cli.workflows.ld_blocks import find_blocks
+    from ships_cli.workflows.ld_blocks.function import find_blocks
 
     return _grouped(
         cohort, find_blocks(run, cohort).snps["BLOCK"].to_numpy()[cohort.variants.index]

@@ -6,7 +6,7 @@ import numpy as np
 
 from ships_cli.errors import InputError
 from ships_cli.io.results.files import load_results
-from ships_cli.workflows.cluster_results import (
+from ships_cli.workflows.cluster.tables import (
     CLUSTER_DETAILS,
     SAMPLE_DETAILS,
     ClusterResult,

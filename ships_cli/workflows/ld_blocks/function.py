@@ -19,10 +19,10 @@ from ships_cli.genotypes.map_order import Chromosome, Layout
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.results.exports import check_formats
 from ships_cli.kernels.ld.band import STRONG_R2
-from ships_cli.workflows.block_bootstrap import bootstrap_blocks
-from ships_cli.workflows.block_chromosomes import map_chromosomes, run_stage
-from ships_cli.workflows.block_results import BlocksResult, write_blocks
+from ships_cli.workflows.ld_blocks.tables import BlocksResult, write_blocks
 from ships_cli.workflows.run import GenotypeInput, PathLike, Run, Shared, log, start_run
+from ships_cli.workflows.steps.block_bootstrap import bootstrap_blocks
+from ships_cli.workflows.steps.chromosomes import map_chromosomes, run_stage
 
 _LISTED_STRETCHES = 5
 _DEPENDENT_SHARE = 0.05

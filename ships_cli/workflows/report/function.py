@@ -112,7 +112,7 @@ def _clusters(saved: Saved, labels: PathLike | None, label_name: str | None) -> 
 
 
 def _blocks(run: Run, saved: Saved, region: str | None, genotypes: GenotypeInput | None) -> Section:
-    from ships_cli.workflows.report_region import read_region  # it loads the compiled kernels
+    from ships_cli.workflows.report.region import read_region  # it loads the compiled kernels
 
     blocks = saved.table(".tsv")
     curves = _optional(saved, "gap"), _optional(saved, "costs")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.population.clustering import Clustering, ClusterSettings
-from ships_cli.workflows.cluster_results import ClusterResult
+from ships_cli.workflows.cluster.tables import ClusterResult
 from ships_cli.workflows.run import Run, log
 
 _MOST_LISTED = 12

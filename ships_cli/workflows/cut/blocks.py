@@ -15,7 +15,7 @@ from ships_cli.errors import InputError
 from ships_cli.genotypes.map_order import Layout
 from ships_cli.io.results.exports import check_formats
 from ships_cli.io.results.files import Saved, load_results
-from ships_cli.workflows.block_results import BlocksResult, write_blocks
+from ships_cli.workflows.ld_blocks.tables import BlocksResult, write_blocks
 from ships_cli.workflows.run import PathLike, Shared, start_run
 
 # What the record says about the trees, and so stays true of any cut.

@@ -12,8 +12,8 @@ from ships_cli.errors import InputError
 from ships_cli.io.genotypes.chromosomes import on_chromosomes
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.tables.side_tables import read_sample_list, read_variant_list
-from ships_cli.options import Shared
 from ships_cli.runtime.parallel import Threads
+from ships_cli.workflows.options import Shared
 
 log = logging.getLogger("ships_cli")
 

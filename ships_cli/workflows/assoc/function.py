@@ -18,9 +18,10 @@ from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.tables import phenotypes
 from ships_cli.io.tables.phenotypes import SampleValues, Trait
 from ships_cli.io.tables.side_tables import SampleTable
-from ships_cli.workflows import assoc_results, assoc_structure
-from ships_cli.workflows.assoc_blocks import computed_blocks, saved_blocks
-from ships_cli.workflows.assoc_results import AssocResult
+from ships_cli.workflows.assoc import structure as assoc_structure
+from ships_cli.workflows.assoc import tables as assoc_results
+from ships_cli.workflows.assoc.blocks import computed_blocks, saved_blocks
+from ships_cli.workflows.assoc.tables import AssocResult
 from ships_cli.workflows.run import GenotypeInput, PathLike, Run, Shared, log, start_run
 
 _HELD_CALLS = 1 << 28  # 1 GiB of floats

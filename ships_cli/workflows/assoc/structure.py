@@ -32,7 +32,7 @@ def one_chromosome_error() -> InputError:
 
 
 def computed_structure(run: Run, cohort: Cohort) -> pd.DataFrame:
-    from ships_cli.workflows.cluster_routes import find_populations
+    from ships_cli.workflows.steps.populations import find_populations
 
     autosomal = np.flatnonzero(cohort.variants["KIND"] == "autosome")
     rows = Layout.of(cohort.variants, autosomal).rows

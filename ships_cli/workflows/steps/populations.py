@@ -18,7 +18,7 @@ from ships_cli.population.landmarks.search import LandmarkSearch
 from ships_cli.population.landmarks.tree import cluster_by_landmarks, landmark_bytes
 from ships_cli.population.matrices import block
 from ships_cli.workflows.run import Run, log
-from ships_cli.workflows.similarity import whole_matrix
+from ships_cli.workflows.similarity.function import whole_matrix
 
 ROUTES = ("auto", "exact", "landmarks")
 EXACT_UP_TO = 20_000  # samples. Fixed, so that the machine never changes the result.

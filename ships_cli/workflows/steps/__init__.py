@@ -1,0 +1,1 @@
+"""Steps that several analyses share. Each returns its result and a typed record of it."""

@@ -36,10 +36,10 @@ bench: setup
 	$(BIN)/python -m scripts.bench $(ARGS)
 
 accuracy: setup
-	$(BIN)/python -m scripts.accuracy $(ARGS)
+	$(BIN)/python -m scripts.accuracy.populations $(ARGS)
 
 accuracy-blocks accuracy-assoc: setup
-	$(BIN)/python -m scripts.$(subst -,_,$@) $(ARGS)
+	$(BIN)/python -m scripts.$(subst -,.,$@) $(ARGS)
 
 test-data: setup
 	$(BIN)/python -m scripts.make_test_data $(ARGS)

@@ -1,11 +1,11 @@
 """Print the clusters found (K) and the adjusted Rand index (ARI) of each method.
 
-    python -m scripts.accuracy                        every scenario, and the bundled panel
-    python -m scripts.accuracy --panels FOLDER        also each NAME.bed with a NAME.labels.tsv
-    python -m scripts.accuracy --seeds 20 --methods calibrated
-    python -m scripts.accuracy --panels FOLDER --only panels --halves 5
-    python -m scripts.accuracy --only histories       msprime histories
-    python -m scripts.accuracy --only paper --snps 200000
+    python -m scripts.accuracy.populations                        every scenario, and the bundled panel
+    python -m scripts.accuracy.populations --panels FOLDER        also each NAME.bed with a NAME.labels.tsv
+    python -m scripts.accuracy.populations --seeds 20 --methods calibrated
+    python -m scripts.accuracy.populations --panels FOLDER --only panels --halves 5
+    python -m scripts.accuracy.populations --only histories       msprime histories
+    python -m scripts.accuracy.populations --only paper --snps 200000
 
 A row with several runs shows the range of K, the mean ARI, and how many runs were exact: the true
 K with an ARI of at least 0.98.
@@ -21,7 +21,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from scripts.histories import HISTORIES, simulate_history
+from scripts.accuracy.histories import HISTORIES, simulate_history
 from ships_cli.algebra.sharing import allele_sharing
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.population.clustering import ClusterSettings, find_clusters

@@ -1,6 +1,6 @@
 """How well block boundaries find simulated recombination hotspots, beside `plink1.9 --blocks`.
 
-    python scripts/accuracy_blocks.py [--seeds 5] [--first-seed 101] [--scenario NAME ...]
+    python scripts/accuracy/blocks.py [--seeds 5] [--first-seed 101] [--scenario NAME ...]
 
 Needs msprime and plink1.9. Prints the tables of docs/accuracy-blocks.md.
 """

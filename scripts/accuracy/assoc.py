@@ -1,6 +1,6 @@
 """Calibration, known loci and power of `ships assoc`, on real genotypes.
 
-    python -m scripts.accuracy_assoc DATA null|selection|loci|power [--only TEXT] [--traits N]
+    python -m scripts.accuracy.assoc DATA null|selection|loci|power [--only TEXT] [--traits N]
 
 DATA holds populations/, ld/ and traits/ with the panels that docs/accuracy-association.md names.
 Each part prints a Markdown table; `power` needs plink2, and draws its curves with --figure FILE.

@@ -1,6 +1,6 @@
 """Recompute every merge height of an `ld-blocks --ld r2 --band N` run in double precision.
 
-    python scripts/check_heights.py BFILE OUT
+    python scripts/accuracy/heights.py BFILE OUT
 
 The fileset must be one sorted chromosome without missing calls. NumPy alone does the arithmetic.
 """

@@ -1,6 +1,6 @@
 """The path and folds of a finished `ships assoc` run, fitted again by skglm on the dense matrix.
 
-    python scripts/peer_skglm.py BFILE OUT.assoc OUT.blocks [--limit SECONDS] [--entered-only]
+    python scripts/bench/peer_skglm.py BFILE OUT.assoc OUT.blocks [--limit SECONDS] [--entered-only]
 
 It prints one line of JSON. With "finished": false it stopped at the limit, and "seconds" is a lower
 bound. skglm is given the blocks, the structure covariates and the penalties, and tests nothing.

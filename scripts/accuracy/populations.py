@@ -175,7 +175,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--panels", type=Path, default=Path(__file__).parents[1] / "test_data")
+    parser.add_argument("--panels", type=Path, default=Path(__file__).parents[2] / "test_data")
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS[:3])
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--seeds", type=int, default=1, help="runs of each simulation")

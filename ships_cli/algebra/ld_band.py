@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from ships_cli.blocks.ward import full_reach
+from ships_cli.genotypes.runs import full_reach
 from ships_cli.genotypes.view import CHUNK_CALLS, MISSING, Genotypes
 from ships_cli.kernels.ld import band as counting
 from ships_cli.kernels.ld.planes import N_PLANES, count_planes, pack, recode_carriers

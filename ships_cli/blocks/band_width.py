@@ -6,9 +6,9 @@ from typing import get_args
 import numpy as np
 
 from ships_cli.algebra.ld_band import Band, Statistic, band_bytes, ld_band
-from ships_cli.blocks.tree import parts, ranks
 from ships_cli.errors import InputError
 from ships_cli.genotypes.map_order import Chromosome
+from ships_cli.genotypes.runs import parts, ranks
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.runtime.parallel import Threads
 

@@ -6,8 +6,9 @@ from typing import Literal, get_args
 import numpy as np
 
 from ships_cli.blocks.model_selection import broken_stick_k, slope_heuristic_k
-from ships_cli.blocks.tree import Tree, merge_parts, ranks
+from ships_cli.blocks.tree import Tree, merge_parts
 from ships_cli.errors import InputError
+from ships_cli.genotypes.runs import ranks
 
 Select = Literal["gap", "slope", "broken-stick", "independent"]
 MEAN_DECIMALS = 6  # as saved, so that a later cut decides as the first one would have

@@ -6,9 +6,10 @@ import numpy as np
 
 from ships_cli.algebra.gap import GapCurve
 from ships_cli.algebra.ld_band import Statistic, band_bytes, ld_band
-from ships_cli.blocks.tree import dispersion, edges_of, ranks
+from ships_cli.blocks.tree import dispersion
 from ships_cli.blocks.ward import ward
 from ships_cli.genotypes.map_order import Chromosome
+from ships_cli.genotypes.runs import edges_of, ranks
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.kernels.ld.null import permute_snps
 from ships_cli.runtime.parallel import Threads

@@ -7,8 +7,9 @@ import pandas as pd
 
 from ships_cli.algebra.gap import GapCurve
 from ships_cli.blocks.cuts import MEAN_DECIMALS
-from ships_cli.blocks.tree import Tree, ranks
+from ships_cli.blocks.tree import Tree
 from ships_cli.genotypes.map_order import Layout
+from ships_cli.genotypes.runs import ranks
 
 
 def _text(values: Sequence[str] | np.ndarray) -> pd.Series:

@@ -13,9 +13,10 @@ from ships_cli.blocks.cuts import Cut, cut_tree, first_merges
 from ships_cli.blocks.independent import RegionPlan, Regions, find_regions
 from ships_cli.blocks.linkage import above_background, linked_merges
 from ships_cli.blocks.null import null_bytes, permuted_null
-from ships_cli.blocks.tree import Tree, parts
-from ships_cli.blocks.ward import full_reach, ward
+from ships_cli.blocks.tree import Tree
+from ships_cli.blocks.ward import ward
 from ships_cli.genotypes.map_order import Chromosome
+from ships_cli.genotypes.runs import full_reach, parts
 from ships_cli.runtime.parallel import Threads
 
 _TREE_BYTES = 200  # for each SNP: Ward's working arrays, the tree and the gap curve

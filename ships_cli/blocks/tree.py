@@ -1,9 +1,10 @@
 """Hierarchies of adjacent items: one tree for each of some chromosomes laid end to end."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
+
+from ships_cli.genotypes.runs import parts
 
 
 @dataclass(frozen=True)
@@ -41,23 +42,9 @@ class Tree:
         return dispersion(self.height, self.edges)
 
 
-def parts(edges: np.ndarray) -> list[slice]:
-    return [slice(*ends) for ends in pairwise(edges.tolist())]
-
-
 def merge_parts(edges: np.ndarray) -> list[slice]:
     """Each chromosome's merges: one fewer than its items."""
     return parts(edges - np.arange(len(edges)))
-
-
-def edges_of(sizes: np.ndarray) -> np.ndarray:
-    return np.append(0, np.cumsum(sizes))
-
-
-def ranks(sizes: np.ndarray) -> np.ndarray:
-    """0, 1, ... below each size in turn."""
-    edges = edges_of(sizes)
-    return np.arange(edges[-1]) - np.repeat(edges[:-1], sizes)
 
 
 def dispersion(heights: np.ndarray, edges: np.ndarray) -> np.ndarray:

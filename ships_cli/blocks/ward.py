@@ -3,15 +3,11 @@
 import numpy as np
 
 from ships_cli.blocks.tree import Tree
+from ships_cli.genotypes.runs import full_reach
 from ships_cli.kernels.ld.ward import SELF, merge_steps
 from ships_cli.runtime.parallel import spans
 
 _STEPS_PER_CALL = 1 << 15
-
-
-def full_reach(n_items: int, width: int) -> np.ndarray:
-    """How many lags each row of a band holds when only its width and the last item limit them."""
-    return np.minimum(np.arange(n_items - 1, -1, -1, dtype=np.int32), min(width, n_items))
 
 
 def ward(

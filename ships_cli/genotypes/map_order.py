@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ships_cli.blocks.tree import edges_of, parts
+from ships_cli.genotypes.runs import edges_of, parts
 from ships_cli.genotypes.view import Genotypes, Index
 
 

@@ -1,10 +1,9 @@
 """The options that all commands share, as the Python API takes them."""
 
-import os
 from collections.abc import Sequence
 from typing import TypedDict
 
-PathLike = str | os.PathLike[str]
+from ships_cli.io.paths import PathLike
 
 
 class Shared(TypedDict, total=False):

@@ -18,14 +18,13 @@ from ships_cli import __version__
 from ships_cli.errors import InputError
 from ships_cli.io.genotypes.chromosomes import classify_chromosomes
 from ships_cli.io.genotypes.filesets import Cohort, GenotypeInput, locate, open_cohort
+from ships_cli.io.paths import PathLike
 from ships_cli.io.results.files import Outputs
 from ships_cli.io.tables.writing import write_table
 from ships_cli.runtime import machine
 from ships_cli.runtime.parallel import SERIAL, Threads, Workers
-from ships_cli.workflows.options import PathLike, Shared
+from ships_cli.workflows.options import Shared
 from ships_cli.workflows.steps.filters import Filtering, recorded_filters
-
-__all__ = ["GenotypeInput", "PathLike", "Run", "Shared", "log", "start_run"]
 
 Item = TypeVar("Item")
 

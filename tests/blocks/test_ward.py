@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from ships_cli.algebra.ld_band import ld_band
 from ships_cli.blocks import ward as ward_module
 from ships_cli.blocks.cuts import Cut, block_means, cut_tree
-from ships_cli.blocks.ward import full_reach, ward
+from ships_cli.blocks.ward import ward
 from ships_cli.errors import InputError
+from ships_cli.genotypes.runs import full_reach
 from ships_cli.io.genotypes.filesets import open_cohort
 from tests.blocks.reference import replay, square
 from tests.helpers import ROOT, TEST_DATA, read_tsv

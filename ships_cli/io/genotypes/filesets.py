@@ -13,7 +13,7 @@ from ships_cli.errors import InputError
 from ships_cli.genotypes.view import MISSING, Genotypes, Index, Source
 from ships_cli.io.genotypes.plink_tables import read_samples, read_variants, sample_ids
 from ships_cli.io.genotypes.sources import BedSource, JoinedSource, PgenSource
-from ships_cli.workflows.options import PathLike
+from ships_cli.io.paths import PathLike
 
 GenotypeInput = PathLike | Sequence[PathLike] | np.ndarray
 

@@ -11,8 +11,8 @@ from ships_cli.errors import InputError
 from ships_cli.io.matrices import text as matrix_text
 from ships_cli.io.matrices.coolers import read_cooler
 from ships_cli.io.matrices.stores import DenseStore, PairStore, Store
+from ships_cli.io.paths import PathLike
 from ships_cli.io.tables.reading import Row
-from ships_cli.workflows.options import PathLike
 
 UNNAMED = "matrix"  # the chromosome of a matrix without bins
 

@@ -14,6 +14,7 @@ from ships_cli.errors import InputError
 from ships_cli.io.genotypes.plink_tables import read_samples
 from ships_cli.io.matrices.stores import differ
 from ships_cli.io.matrices.text import is_cell, read_numbers
+from ships_cli.io.paths import PathLike
 from ships_cli.io.results.files import has_results, load_results
 from ships_cli.io.tables.reading import (
     ODD_BYTES,
@@ -26,7 +27,6 @@ from ships_cli.io.tables.reading import (
     unquoted,
 )
 from ships_cli.runtime.parallel import spans
-from ships_cli.workflows.options import PathLike
 
 ENDINGS = {"tsv": ".tsv", "npy": ".npy", "plink": ".mibs.bin"}
 

@@ -19,8 +19,8 @@ from typing import Any
 import pandas as pd
 
 from ships_cli.errors import InputError
+from ships_cli.io.paths import PathLike
 from ships_cli.io.tables.reading import ODD_BYTES
-from ships_cli.workflows.options import PathLike
 
 FORMAT_VERSION = 1
 # Columns that hold users' text, where `NA` and `007` are what they say.

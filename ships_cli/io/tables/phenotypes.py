@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.errors import InputError
+from ships_cli.io.paths import PathLike
 from ships_cli.io.tables.side_tables import SampleTable, read_sample_table
-from ships_cli.workflows.options import PathLike
 
 # A file, or values in memory with a row for each sample.
 SampleValues: TypeAlias = PathLike | np.ndarray | pd.Series | pd.DataFrame

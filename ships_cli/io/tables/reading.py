@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.errors import InputError
-from ships_cli.workflows.options import PathLike
+from ships_cli.io.paths import PathLike
 
 # Bytes that are not UTF-8 pass through, so Latin-1 IDs come out as they went in.
 ODD_BYTES = "surrogateescape"

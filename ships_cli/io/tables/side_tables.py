@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.errors import InputError
+from ships_cli.io.paths import PathLike
 from ships_cli.io.tables.reading import (
     MISSING_WORDS,
     Row,
@@ -18,7 +19,6 @@ from ships_cli.io.tables.reading import (
     unquoted,
     usual_width,
 )
-from ships_cli.workflows.options import PathLike
 
 _HEADER_DEPTH = 30
 _FAMILY_NAMES = ("fid", "family", "familyid", "famid")

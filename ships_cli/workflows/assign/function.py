@@ -9,14 +9,16 @@ import pandas as pd
 
 from ships_cli.errors import InputError
 from ships_cli.genotypes.view import Genotypes
-from ships_cli.io.genotypes.filesets import Cohort
+from ships_cli.io.genotypes.filesets import Cohort, GenotypeInput
 from ships_cli.io.genotypes.variant_matching import PairedSource, match_variants
+from ships_cli.io.paths import PathLike
 from ships_cli.io.results.files import has_results, load_results
 from ships_cli.population.assignment import assign_samples, typed_everywhere
 from ships_cli.population.coverage import LEAST_VARIANTS
 from ships_cli.population.streamed import stream_distances, streaming_bytes
 from ships_cli.workflows.compare.function import read_labels
-from ships_cli.workflows.run import GenotypeInput, PathLike, Run, Shared, log, start_run
+from ships_cli.workflows.options import Shared
+from ships_cli.workflows.run import Run, log, start_run
 from ships_cli.workflows.similarity.function import without_sex_chromosomes
 
 MOST_POPULATIONS = 300

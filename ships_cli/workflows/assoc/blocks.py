@@ -10,8 +10,9 @@ from ships_cli.errors import InputError
 from ships_cli.genotypes.map_order import Layout
 from ships_cli.io.genotypes.chromosomes import chromosome_key, chromosome_keys
 from ships_cli.io.genotypes.filesets import Cohort
+from ships_cli.io.paths import PathLike
 from ships_cli.io.results.files import load_results
-from ships_cli.workflows.run import PathLike, Run, log
+from ships_cli.workflows.run import Run, log
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ from ships_cli.association.panel import Panel
 from ships_cli.association.proxies import find_proxies
 from ships_cli.association.score_test import block_log_p, holm, inflation
 from ships_cli.errors import InputError
-from ships_cli.io.genotypes.filesets import Cohort
+from ships_cli.io.genotypes.filesets import Cohort, GenotypeInput
+from ships_cli.io.paths import PathLike
 from ships_cli.io.tables import phenotypes
 from ships_cli.io.tables.phenotypes import SampleValues, Trait
 from ships_cli.io.tables.side_tables import SampleTable
@@ -22,7 +23,8 @@ from ships_cli.workflows.assoc import structure as assoc_structure
 from ships_cli.workflows.assoc import tables as assoc_results
 from ships_cli.workflows.assoc.blocks import computed_blocks, saved_blocks
 from ships_cli.workflows.assoc.tables import AssocResult
-from ships_cli.workflows.run import GenotypeInput, PathLike, Run, Shared, log, start_run
+from ships_cli.workflows.options import Shared
+from ships_cli.workflows.run import Run, log, start_run
 
 _HELD_CALLS = 1 << 28  # 1 GiB of floats
 _MIN_HELD_SNPS = 4000

@@ -9,10 +9,11 @@ from ships_cli.association.structure import eigenvectors, singles, thin_by_ld
 from ships_cli.errors import InputError
 from ships_cli.genotypes.map_order import Layout
 from ships_cli.io.genotypes.filesets import Cohort
+from ships_cli.io.paths import PathLike
 from ships_cli.io.results.files import has_results, load_results
 from ships_cli.io.tables.phenotypes import read_covariates
 from ships_cli.io.tables.side_tables import read_sample_table
-from ships_cli.workflows.run import PathLike, Run, log
+from ships_cli.workflows.run import Run, log
 
 _REMEDY = (
     "Give a saved genome-wide result with --structure OUT.assoc or --structure OUT.clusters, "

@@ -10,7 +10,9 @@ import pandas as pd
 
 from ships_cli.errors import InputError
 from ships_cli.genotypes.view import Genotypes
+from ships_cli.io.genotypes.filesets import GenotypeInput
 from ships_cli.io.matrices.samples import SampleMatrix, id_file, read_sample_matrix
+from ships_cli.io.paths import PathLike
 from ships_cli.io.tables.side_tables import read_sample_list
 from ships_cli.population.bootstrap import bootstrap_bytes, bootstrap_clusters
 from ships_cli.population.clustering import ClusterSettings
@@ -33,7 +35,8 @@ from ships_cli.workflows.cluster.tables import (
 )
 from ships_cli.workflows.cluster.words import describe
 from ships_cli.workflows.compare.function import read_labels
-from ships_cli.workflows.run import GenotypeInput, PathLike, Run, Shared, log, start_run
+from ships_cli.workflows.options import Shared
+from ships_cli.workflows.run import Run, log, start_run
 from ships_cli.workflows.similarity.function import without_sex_chromosomes
 from ships_cli.workflows.steps.filters import recorded_filters
 from ships_cli.workflows.steps.populations import Fit, Route, fit_genotypes, fit_matrix

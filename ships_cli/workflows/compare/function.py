@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.errors import InputError
+from ships_cli.io.paths import PathLike
 from ships_cli.io.tables.side_tables import read_sample_table, read_table_samples
 from ships_cli.io.tables.writing import format_table
 from ships_cli.population.compare import Comparison, compare_labels
-from ships_cli.workflows.options import PathLike
 from ships_cli.workflows.run import log, start_run
 
 

@@ -13,10 +13,12 @@ from ships_cli.blocks.cuts import Cut, Select, block_means, cut_tree
 from ships_cli.blocks.tables import block_tables, gap_rows, saved_tree
 from ships_cli.errors import InputError
 from ships_cli.genotypes.map_order import Layout
+from ships_cli.io.paths import PathLike
 from ships_cli.io.results.exports import check_formats
 from ships_cli.io.results.files import Saved, load_results
 from ships_cli.workflows.ld_blocks.tables import BlocksResult, write_blocks
-from ships_cli.workflows.run import PathLike, Shared, start_run
+from ships_cli.workflows.options import Shared
+from ships_cli.workflows.run import start_run
 
 # What the record says about the trees, and so stays true of any cut.
 _INHERITED = ("seed", "counts", "filters", "left_out", "ld", "band", "band_kb", "ld_past_band")

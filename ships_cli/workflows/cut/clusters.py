@@ -5,6 +5,7 @@ from typing import Unpack
 import numpy as np
 
 from ships_cli.errors import InputError
+from ships_cli.io.paths import PathLike
 from ships_cli.io.results.files import load_results
 from ships_cli.workflows.cluster.tables import (
     CLUSTER_DETAILS,
@@ -15,7 +16,8 @@ from ships_cli.workflows.cluster.tables import (
     partition_tables,
     saved_tree,
 )
-from ships_cli.workflows.run import PathLike, Shared, log, start_run
+from ships_cli.workflows.options import Shared
+from ships_cli.workflows.run import log, start_run
 
 # What the record says about the tree, and so stays true of any cut.
 _INHERITED = ("seed", "counts", "filters", "variants_used", "method", "route", "discounted")

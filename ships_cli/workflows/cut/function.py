@@ -6,12 +6,13 @@ from typing import Unpack
 
 from ships_cli.blocks.cuts import Select
 from ships_cli.errors import InputError
+from ships_cli.io.paths import PathLike
 from ships_cli.io.results.files import has_results
 from ships_cli.workflows.cluster.tables import ClusterResult
 from ships_cli.workflows.cut.blocks import cut_blocks
 from ships_cli.workflows.cut.clusters import cut_clusters
 from ships_cli.workflows.ld_blocks.tables import BlocksResult
-from ships_cli.workflows.options import PathLike, Shared
+from ships_cli.workflows.options import Shared
 
 
 def cut(

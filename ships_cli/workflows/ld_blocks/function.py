@@ -13,14 +13,16 @@ from ships_cli.blocks.cuts import Cut, Select, block_means
 from ships_cli.blocks.independent import RegionLimits, plan_regions
 from ships_cli.blocks.tables import block_tables, gap_table, merges_table, stacked_by_chromosome
 from ships_cli.blocks.tasks import RegionTask, TreeTask
-from ships_cli.blocks.tree import edges_of
 from ships_cli.errors import InputError
 from ships_cli.genotypes.map_order import Chromosome, Layout
-from ships_cli.io.genotypes.filesets import Cohort
+from ships_cli.genotypes.runs import edges_of
+from ships_cli.io.genotypes.filesets import Cohort, GenotypeInput
+from ships_cli.io.paths import PathLike
 from ships_cli.io.results.exports import check_formats
 from ships_cli.kernels.ld.band import STRONG_R2
 from ships_cli.workflows.ld_blocks.tables import BlocksResult, write_blocks
-from ships_cli.workflows.run import GenotypeInput, PathLike, Run, Shared, log, start_run
+from ships_cli.workflows.options import Shared
+from ships_cli.workflows.run import Run, log, start_run
 from ships_cli.workflows.steps.block_bootstrap import bootstrap_blocks
 from ships_cli.workflows.steps.chromosomes import map_chromosomes, run_stage
 

@@ -10,13 +10,16 @@ from typing import Unpack
 import pandas as pd
 
 from ships_cli.errors import InputError
+from ships_cli.io.genotypes.filesets import GenotypeInput
+from ships_cli.io.paths import PathLike
 from ships_cli.io.results.files import Saved, load_results, results_prefix
 from ships_cli.io.tables.side_tables import read_sample_table
 from ships_cli.report.blocks_section import blocks_section
 from ships_cli.report.clusters_section import ClusterTables, clusters_section
 from ships_cli.report.page import Section, html_page
 from ships_cli.report.style import render
-from ships_cli.workflows.run import GenotypeInput, PathLike, Run, Shared, log, start_run
+from ships_cli.workflows.options import Shared
+from ships_cli.workflows.run import Run, log, start_run
 
 _ANALYSES = ("clusters", "blocks", "assoc")
 

@@ -10,9 +10,10 @@ from ships_cli.algebra.ld_band import ld_band
 from ships_cli.errors import InputError
 from ships_cli.genotypes.map_order import Layout
 from ships_cli.io.genotypes.chromosomes import chromosome_key
+from ships_cli.io.genotypes.filesets import GenotypeInput
 from ships_cli.io.results.files import Saved
 from ships_cli.report.block_figures import Region
-from ships_cli.workflows.run import GenotypeInput, Run
+from ships_cli.workflows.run import Run
 from ships_cli.workflows.steps.chromosomes import map_chromosomes
 
 MOST_SNPS = 3000

@@ -11,7 +11,9 @@ from ships_cli.blocks.segments import Similarity, default_width, looks_like_dist
 from ships_cli.errors import InputError
 from ships_cli.io.genotypes.chromosomes import on_chromosomes
 from ships_cli.io.matrices.binned import UNNAMED, Matrix, file_of, read_matrix
-from ships_cli.workflows.run import PathLike, Run, Shared, start_run
+from ships_cli.io.paths import PathLike
+from ships_cli.workflows.options import Shared
+from ships_cli.workflows.run import Run, start_run
 from ships_cli.workflows.run import log as logger
 
 # The raw band, Ward's copy, and masks or the gap rule's shuffled copy.

@@ -14,9 +14,11 @@ import pandas as pd
 from ships_cli.algebra.sharing import TILE, allele_sharing, sharing_bytes, sharing_panels
 from ships_cli.errors import InputError
 from ships_cli.genotypes.view import Genotypes
-from ships_cli.io.genotypes.filesets import Cohort
+from ships_cli.io.genotypes.filesets import Cohort, GenotypeInput
 from ships_cli.io.matrices.samples import ENDINGS, write_as_text, write_panels
-from ships_cli.workflows.run import GenotypeInput, PathLike, Run, Shared, log, start_run
+from ships_cli.io.paths import PathLike
+from ships_cli.workflows.options import Shared
+from ships_cli.workflows.run import Run, log, start_run
 
 Panel = tuple[slice, slice, np.ndarray]
 

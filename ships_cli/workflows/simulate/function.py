@@ -10,11 +10,13 @@ import pandas as pd
 
 from ships_cli.errors import InputError
 from ships_cli.io.genotypes.fileset_writer import pack_calls, write_bed, write_bim, write_fam
+from ships_cli.io.paths import PathLike
 from ships_cli.io.results.files import checksum
 from ships_cli.io.tables.writing import write_table
 from ships_cli.simulation.cohort import SimulatedCohort
 from ships_cli.simulation.scenarios import simulate_cohort
-from ships_cli.workflows.run import PathLike, Run, Shared, log, start_run
+from ships_cli.workflows.options import Shared
+from ships_cli.workflows.run import Run, log, start_run
 
 
 def simulate(

@@ -1,0 +1,5 @@
+"""How callers name a file."""
+
+import os
+
+PathLike = str | os.PathLike[str]

@@ -14,7 +14,7 @@ import numpy as np
 from ships_cli.association.model import Model
 from ships_cli.association.panel import Panel, Tile
 from ships_cli.association.residuals import remainder
-from ships_cli.association.solver import Fit, solve
+from ships_cli.association.solver import PenalisedFit, solve
 from ships_cli.association.working_set import WorkingSet
 
 PENALTY_RATIO = 0.9
@@ -128,10 +128,10 @@ class _Search:
         self.panel, self.model, self.settings = panel, model, settings
         self.folds = draw_folds(model, settings.folds, settings.seed)
         training = [self.folds != fold for fold in range(-1, settings.folds)]
-        self.fits = list(panel.threads.map(partial(Fit.empty, model), training))
+        self.fits = list(panel.threads.map(partial(PenalisedFit.empty, model), training))
         self.held = WorkingSet(panel, model.basis)
         self.steps: list[Step] = []
-        self.solutions: list[Fit] = []
+        self.solutions: list[PenalisedFit] = []
         self.entries: dict[int, tuple[int, float]] = {}
         self.scores = self.score_blocks([self.fits])[:, 0]
         self.closeness = self.scores[:, 0]
@@ -139,7 +139,7 @@ class _Search:
         first = float(self.closeness.max()) * (1 + PATH_TOLERANCE)
         self.penalties = first * PENALTY_RATIO ** np.arange(MAX_STEPS)
 
-    def score_blocks(self, batch: list[list[Fit]]) -> np.ndarray:
+    def score_blocks(self, batch: list[list[PenalisedFit]]) -> np.ndarray:
         """(blocks, steps, fits): the penalty under which each block would leave zero."""
         residuals = np.column_stack([fit.residual(self.model) for fits in batch for fit in fits])
         residuals = remainder(residuals, self.model.basis).astype(np.float32)
@@ -186,12 +186,12 @@ class _Search:
             self.steps.append(step)
             self.solutions.append(self.fits[0])
 
-    def fold_errors(self, fits: list[Fit]) -> np.ndarray:
+    def fold_errors(self, fits: list[PenalisedFit]) -> np.ndarray:
         limit = _MAX_HELD_OUT_LOSS if self.model.binary else np.inf
         losses = (self.model.loss(fit.predictor)[fit.shares == 0] for fit in fits)
         return np.array([2 * np.minimum(loss, limit).mean() for loss in losses])
 
-    def describe(self, fit: Fit, penalty: float, fold_errors: np.ndarray) -> Step:
+    def describe(self, fit: PenalisedFit, penalty: float, fold_errors: np.ndarray) -> Step:
         norms = self.held.norms(fit.effects)
         active = np.flatnonzero(norms)
         active = active[np.argsort(self.held.blocks[active])]

@@ -14,7 +14,7 @@ _SWEEPS_PER_JUMP = 5
 
 
 @dataclass(frozen=True)
-class Fit:
+class PenalisedFit:
     """A solution. Samples with no share in the loss are held out, and still predicted."""
 
     shares: np.ndarray
@@ -22,7 +22,7 @@ class Fit:
     effects: np.ndarray
 
     @classmethod
-    def empty(cls, model: Model, training: np.ndarray) -> "Fit":
+    def empty(cls, model: Model, training: np.ndarray) -> "PenalisedFit":
         shares = training / training.sum()
         return cls(shares, model.fit_covariates(shares), np.empty(0))
 
@@ -31,14 +31,16 @@ class Fit:
         return self.shares * (model.trait - model.mean(self.predictor))
 
 
-def solve(held: WorkingSet, model: Model, start: Fit, penalty: float, tolerance: float) -> Fit:
+def solve(
+    held: WorkingSet, model: Model, start: PenalisedFit, penalty: float, tolerance: float
+) -> PenalisedFit:
     """Go on from `start` until every held block meets its KKT condition to `tolerance`."""
     penalties = penalty * held.penalty_weights
 
-    def objective(fit: Fit) -> float:
+    def objective(fit: PenalisedFit) -> float:
         return fit.shares @ model.loss(fit.predictor) + penalties @ held.norms(fit.effects)
 
-    fit = Fit(start.shares, start.predictor, held.padded(start.effects))
+    fit = PenalisedFit(start.shares, start.predictor, held.padded(start.effects))
     for _ in range(_MAX_NEWTON_STEPS):
         quadratic = _Quadratic(held, model, fit, penalties, tolerance)
         violation = quadratic.sweep(np.arange(len(penalties)))
@@ -51,7 +53,7 @@ def solve(held: WorkingSet, model: Model, start: Fit, penalty: float, tolerance:
             if objective(proposal) <= ceiling:
                 break
             halfway = (fit.predictor + proposal.predictor) / 2, (fit.effects + proposal.effects) / 2
-            proposal = Fit(fit.shares, *halfway)
+            proposal = PenalisedFit(fit.shares, *halfway)
         fit = proposal
     return fit
 
@@ -60,7 +62,12 @@ class _Quadratic:
     """The weighted least-squares problem that matches the loss around one fit."""
 
     def __init__(
-        self, held: WorkingSet, model: Model, fit: Fit, penalties: np.ndarray, tolerance: float
+        self,
+        held: WorkingSet,
+        model: Model,
+        fit: PenalisedFit,
+        penalties: np.ndarray,
+        tolerance: float,
     ) -> None:
         self.held, self.basis, self.origin = held, model.basis, fit
         self.penalties, self.tolerance = penalties, tolerance
@@ -73,8 +80,8 @@ class _Quadratic:
         self.curvatures = np.full(len(penalties), weights.mean())
         self.scratch = np.empty((4, np.diff(held.starts).max(initial=0))), np.empty_like(self.shift)
 
-    def solution(self) -> Fit:
-        return Fit(self.origin.shares, self.origin.predictor + self.shift, self.effects)
+    def solution(self) -> PenalisedFit:
+        return PenalisedFit(self.origin.shares, self.origin.predictor + self.shift, self.effects)
 
     def sweep(self, visit: np.ndarray) -> float:
         held = self.held

@@ -8,8 +8,8 @@ import numpy as np
 from ships_cli.algebra.bootstrap import FULL_SCALE, SCALES, resample_sizes, support_from_counts
 from ships_cli.algebra.ld_band import ld_band
 from ships_cli.blocks.cuts import first_merges, largest_clusters
-from ships_cli.blocks.tasks import Fit, TreeTask
-from ships_cli.blocks.tree import Tree
+from ships_cli.blocks.tasks import ChromosomeFit, TreeTask
+from ships_cli.blocks.tree import MergeTree
 from ships_cli.blocks.ward import ward
 from ships_cli.genotypes.map_order import Chromosome
 from ships_cli.genotypes.view import Genotypes
@@ -53,7 +53,7 @@ class ReplicateTask:
         ]
         return Recoveries(self.scale, *np.sum(found, axis=0))
 
-    def _tree(self, chromosome: Chromosome, replicate: int, threads: Threads) -> Tree:
+    def _tree(self, chromosome: Chromosome, replicate: int, threads: Threads) -> MergeTree:
         task, n_samples = self.original, chromosome.genotypes.n_samples
         rng = np.random.default_rng([task.seed, self.scale, replicate])
         drawn = rng.integers(n_samples, size=resample_sizes(n_samples)[self.scale])
@@ -69,7 +69,7 @@ def _calls(task: TreeTask) -> int:
     return task.chromosome.genotypes.n_variants * task.chromosome.genotypes.n_samples
 
 
-def recovered(tree: Tree, starts: np.ndarray) -> np.ndarray:
+def recovered(tree: MergeTree, starts: np.ndarray) -> np.ndarray:
     """Which blocks are clusters of the tree; and which end where it is cut into as many blocks."""
     n_merges = len(tree.boundary)
     step = np.full(tree.n_items + 1, n_merges)  # at which the boundary left of an item goes
@@ -81,7 +81,7 @@ def recovered(tree: Tree, starts: np.ndarray) -> np.ndarray:
     return np.array([completed < np.minimum(left, right), ~removed[right]])
 
 
-def replicate_tasks(task: TreeTask, fit: Fit, replicates: int) -> list[ReplicateTask]:
+def replicate_tasks(task: TreeTask, fit: ChromosomeFit, replicates: int) -> list[ReplicateTask]:
     """`replicates` at each scale; none where no block could be supported."""
     if not _holds_ld(fit).any():
         return []
@@ -94,7 +94,7 @@ def replicate_tasks(task: TreeTask, fit: Fit, replicates: int) -> list[Replicate
 
 
 def block_support(
-    task: TreeTask, fit: Fit, replicates: int, results: Iterable[Recoveries]
+    task: TreeTask, fit: ChromosomeFit, replicates: int, results: Iterable[Recoveries]
 ) -> dict[str, np.ndarray]:
     """The columns that the results of `replicate_tasks` add to the block table."""
     blocks, boundaries = np.zeros((2, len(SCALES), len(fit.starts)), np.int64)
@@ -115,7 +115,7 @@ def block_support(
     }
 
 
-def _holds_ld(fit: Fit) -> np.ndarray:
+def _holds_ld(fit: ChromosomeFit) -> np.ndarray:
     """Which blocks share two SNPs or more with a linked cluster."""
     joined = np.ones(fit.tree.n_items, bool)
     joined[largest_clusters(fit.tree, fit.linked)] = False

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from ships_cli.blocks.model_selection import broken_stick_k, slope_heuristic_k
-from ships_cli.blocks.tree import Tree, merge_parts
+from ships_cli.blocks.tree import MergeTree, merge_parts
 from ships_cli.errors import InputError
 from ships_cli.genotypes.runs import ranks
 
@@ -60,7 +60,7 @@ class Cut:
 
 
 def cut_tree(
-    tree: Tree, cut: Cut, positions: np.ndarray | None = None, linked: np.ndarray | None = None
+    tree: MergeTree, cut: Cut, positions: np.ndarray | None = None, linked: np.ndarray | None = None
 ) -> np.ndarray:
     """The largest clusters of the tree that the cut allows.
 
@@ -82,7 +82,7 @@ def cut_tree(
     return largest_clusters(tree, allowed)
 
 
-def _block_counts(tree: Tree, cut: Cut) -> np.ndarray:
+def _block_counts(tree: MergeTree, cut: Cut) -> np.ndarray:
     if cut.select is not None:
         rule = {"slope": slope_heuristic_k, "broken-stick": broken_stick_k}[cut.select]
         return np.array([rule(tree.height[merges]) for merges in merge_parts(tree.edges)])
@@ -91,19 +91,19 @@ def _block_counts(tree: Tree, cut: Cut) -> np.ndarray:
     return np.full_like(tree.sizes, cut.k or 1)
 
 
-def first_merges(tree: Tree, counts: np.ndarray) -> np.ndarray:
+def first_merges(tree: MergeTree, counts: np.ndarray) -> np.ndarray:
     """The merges that leave each chromosome with its count of clusters."""
     return ranks(tree.sizes - 1) < tree.for_each_merge(tree.sizes - counts)
 
 
-def largest_clusters(tree: Tree, allowed: np.ndarray) -> np.ndarray:
+def largest_clusters(tree: MergeTree, allowed: np.ndarray) -> np.ndarray:
     """The partition whose boundaries lie inside none of the clusters made by `allowed` merges."""
     opened = np.bincount(tree.start[allowed] + 1, minlength=tree.n_items + 1)
     closed = np.bincount(tree.stop[allowed], minlength=tree.n_items + 1)
     return ((opened - closed).cumsum()[:-1] == 0).nonzero()[0]
 
 
-def block_means(tree: Tree, starts: np.ndarray) -> np.ndarray:
+def block_means(tree: MergeTree, starts: np.ndarray) -> np.ndarray:
     """The mean similarity in each block of a partition into clusters; NaN for a single item."""
     step_of = np.empty(tree.n_items, np.int64)
     step_of[tree.boundary] = np.arange(len(tree.boundary))

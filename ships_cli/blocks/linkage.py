@@ -4,7 +4,7 @@ import numpy as np
 
 from ships_cli.algebra.ld_band import Band, Statistic
 from ships_cli.blocks.band_width import distant_r2
-from ships_cli.blocks.tree import Tree
+from ships_cli.blocks.tree import MergeTree
 from ships_cli.genotypes.map_order import Chromosome
 from ships_cli.kernels.ld.null import surprise_within
 from ships_cli.runtime.parallel import Threads
@@ -17,7 +17,7 @@ _LONG_BP, _LONG_SNPS = 20_000_000, 50  # the halves of a chromosome this long ar
 _BACKGROUND_QUANTILE = 0.999
 
 
-def above_background(tree: Tree, chromosome: Chromosome, threads: Threads) -> np.ndarray:
+def above_background(tree: MergeTree, chromosome: Chromosome, threads: Threads) -> np.ndarray:
     """The merges whose mean r² exceeds what population structure alone gives to distant SNPs."""
     usual, extreme = np.zeros((2, len(tree.sizes)))
     lengths = chromosome.positions[tree.edges[1:] - 1] - chromosome.positions[tree.edges[:-1]]
@@ -30,7 +30,7 @@ def above_background(tree: Tree, chromosome: Chromosome, threads: Threads) -> np
 
 
 def linked_merges(
-    tree: Tree, band: Band, statistic: Statistic, chance_ld: np.ndarray
+    tree: MergeTree, band: Band, statistic: Statistic, chance_ld: np.ndarray
 ) -> np.ndarray:
     """The merges whose cluster has LD that is significant, not faint, and spans its two parts."""
     assert tree.across is not None

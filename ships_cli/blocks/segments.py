@@ -9,7 +9,7 @@ import numpy as np
 
 from ships_cli.algebra.gap import GapCurve
 from ships_cli.blocks.null import NULL_SETS
-from ships_cli.blocks.tree import Tree
+from ships_cli.blocks.tree import MergeTree
 from ships_cli.blocks.ward import ward
 
 _LARGEST_WHOLE, _WIDTH_BEYOND = 8192, 1000  # of the default band
@@ -59,10 +59,10 @@ class Similarity:
         values += top
         return cls(np.nan_to_num(values, copy=False), np.full(len(raw), top))
 
-    def tree(self) -> Tree:
+    def tree(self) -> MergeTree:
         return ward(self.values, self.diagonal)
 
-    def gap(self, tree: Tree, seed: int) -> tuple[GapCurve, int]:
+    def gap(self, tree: MergeTree, seed: int) -> tuple[GapCurve, int]:
         """Against matrices with each diagonal shuffled: decay with distance, but no segments."""
         rng = np.random.default_rng(seed)
         shuffled, null_sets = self.values.copy(), []

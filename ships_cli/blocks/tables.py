@@ -7,7 +7,7 @@ import pandas as pd
 
 from ships_cli.algebra.gap import GapCurve
 from ships_cli.blocks.cuts import MEAN_DECIMALS
-from ships_cli.blocks.tree import Tree
+from ships_cli.blocks.tree import MergeTree
 from ships_cli.genotypes.map_order import Layout
 from ships_cli.genotypes.runs import ranks
 
@@ -48,7 +48,7 @@ def block_tables(
     return blocks, layout.variants[["CHR", "ID", "BP"]].assign(BLOCK=_text(members))
 
 
-def merges_table(layout: Layout, trees: Sequence[Tree], linked: np.ndarray) -> pd.DataFrame:
+def merges_table(layout: Layout, trees: Sequence[MergeTree], linked: np.ndarray) -> pd.DataFrame:
     """`trees` cover the layout's chromosomes in order."""
     counts = np.diff(layout.edges) - 1
     origin = np.concatenate([tree.for_each_merge(tree.edges[:-1]) for tree in trees])
@@ -64,14 +64,14 @@ def merges_table(layout: Layout, trees: Sequence[Tree], linked: np.ndarray) -> p
     return _with_chromosome(layout, counts, pd.DataFrame(columns, copy=False))
 
 
-def saved_tree(layout: Layout, merges: pd.DataFrame) -> tuple[Tree, np.ndarray]:
+def saved_tree(layout: Layout, merges: pd.DataFrame) -> tuple[MergeTree, np.ndarray]:
     """The inverse of `merges_table`."""
     origin = np.repeat(layout.edges[:-1], np.diff(layout.edges) - 1)
     first, boundary, stop = (
         merges[n].to_numpy(np.int64) + origin for n in ("FROM", "BOUNDARY", "TO")
     )
     height, mean = (merges[name].to_numpy(np.float64) for name in ("HEIGHT", "MEAN_LD"))
-    tree = Tree(layout.edges, first - 1, boundary, stop, height, mean)
+    tree = MergeTree(layout.edges, first - 1, boundary, stop, height, mean)
     return tree, merges["LINKED"].to_numpy() == 1
 
 

@@ -13,7 +13,7 @@ from ships_cli.blocks.cuts import Cut, cut_tree, first_merges
 from ships_cli.blocks.independent import RegionPlan, Regions, find_regions
 from ships_cli.blocks.linkage import above_background, linked_merges
 from ships_cli.blocks.null import null_bytes, permuted_null
-from ships_cli.blocks.tree import Tree
+from ships_cli.blocks.tree import MergeTree
 from ships_cli.blocks.ward import ward
 from ships_cli.genotypes.map_order import Chromosome
 from ships_cli.genotypes.runs import full_reach, parts
@@ -23,10 +23,10 @@ _TREE_BYTES = 200  # for each SNP: Ward's working arrays, the tree and the gap c
 
 
 @dataclass(frozen=True)
-class Fit:
+class ChromosomeFit:
     """`linked` marks the merges within the `gap_k` clusters of the gap rule that hold real LD."""
 
-    tree: Tree
+    tree: MergeTree
     gap: GapCurve
     gap_k: np.ndarray
     linked: np.ndarray
@@ -52,7 +52,7 @@ class TreeTask:
         real = band_bytes(n_snps, n_samples, self.width) + _TREE_BYTES * n_snps
         return max(real, null_bytes(self.chromosome.edges, n_samples, self.width))
 
-    def run(self, threads: Threads) -> Fit:
+    def run(self, threads: Threads) -> ChromosomeFit:
         chromosome, reach, statistic = self.chromosome, self.reach, self.statistic
         null, error, chance_ld = permuted_null(chromosome, reach, statistic, self.seed, threads)
         band = ld_band(
@@ -68,7 +68,7 @@ class TreeTask:
         if statistic != "dprime":
             linked &= above_background(tree, chromosome, threads)
         starts = cut_tree(tree, self.cut, chromosome.positions, linked)
-        return Fit(tree, gap, gap_k, linked, starts, overreaching(band, tree.edges))
+        return ChromosomeFit(tree, gap, gap_k, linked, starts, overreaching(band, tree.edges))
 
 
 @dataclass(frozen=True)

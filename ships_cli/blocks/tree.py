@@ -8,7 +8,7 @@ from ships_cli.genotypes.runs import parts
 
 
 @dataclass(frozen=True)
-class Tree:
+class MergeTree:
     """The merges in order, chromosome by chromosome; `edges` part the items into chromosomes.
 
     Each merge joins items start..boundary to items boundary..stop (half-open). `mean` is the mean

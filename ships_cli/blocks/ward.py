@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ships_cli.blocks.tree import Tree
+from ships_cli.blocks.tree import MergeTree
 from ships_cli.genotypes.runs import full_reach
 from ships_cli.kernels.ld.ward import SELF, merge_steps
 from ships_cli.runtime.parallel import spans
@@ -15,7 +15,7 @@ def ward(
     diagonal: np.ndarray | None = None,
     reach: np.ndarray | None = None,
     edges: np.ndarray | None = None,
-) -> Tree:
+) -> MergeTree:
     """Cluster a band, where values[i, d - 1] is the similarity of items i and i + d.
 
     Similarity is 1 on the diagonal unless given, and 0 beyond each row's `reach`. `edges` part
@@ -35,4 +35,4 @@ def ward(
         merge_steps(
             band, reach, edges, links, sums, heap, keys, steps.start, steps.stop, ranges, merged
         )
-    return Tree(edges, *ranges, *merged)
+    return MergeTree(edges, *ranges, *merged)

@@ -70,7 +70,7 @@ class ClusterLayout:
 
 
 @dataclass(frozen=True)
-class Groups:
+class Colouring:
     """What colours the points: known labels, or else the clusters. Group -1 is everyone else."""
 
     names: list[str]
@@ -79,13 +79,13 @@ class Groups:
     rest: str = ""
 
     @classmethod
-    def from_clusters(cls, layout: ClusterLayout) -> "Groups":
+    def from_clusters(cls, layout: ClusterLayout) -> "Colouring":
         order = np.argsort([int(name[1:]) for name in layout.names])
         names, looks = [layout.names[i] for i in order], [layout.looks[i] for i in order]
         return cls(names, np.argsort(order)[layout.cluster_of], looks)
 
     @classmethod
-    def from_labels(cls, labels: pd.Series, layout: ClusterLayout) -> "Groups":
+    def from_labels(cls, labels: pd.Series, layout: ClusterLayout) -> "Colouring":
         """Labels follow the tree, so that those which meet in it differ in colour."""
         counts = labels.value_counts()
         places = pd.Series(layout.cluster_of).groupby(labels.to_numpy()).median()

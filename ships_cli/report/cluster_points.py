@@ -7,7 +7,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ships_cli.report.cluster_layout import ClusterLayout, Groups, composition
+from ships_cli.report.cluster_layout import ClusterLayout, Colouring, composition
 from ships_cli.report.dendrogram import links
 from ships_cli.report.style import DISTINCT, INK, WIDTH, name_point, new_figure, point_area, spaced
 
@@ -24,7 +24,9 @@ def _shown(layout: ClusterLayout) -> list[np.ndarray]:
     return [rng.permutation(group)[:POINTS_PER_CLUSTER] for group in members]
 
 
-def _scatter(axes: Axes, xy: np.ndarray, group_of: np.ndarray, groups: Groups, area: float) -> None:
+def _scatter(
+    axes: Axes, xy: np.ndarray, group_of: np.ndarray, groups: Colouring, area: float
+) -> None:
     """Large groups go below, so that a lone sample of another stays in sight."""
     for index, _, colour, marker in groups.styles():
         points = xy[group_of == index]
@@ -40,7 +42,7 @@ def _scatter(axes: Axes, xy: np.ndarray, group_of: np.ndarray, groups: Groups, a
         )
 
 
-def _legend(figure: Figure, groups: Groups) -> None:
+def _legend(figure: Figure, groups: Colouring) -> None:
     """Put the key below the figure, which grows to hold it."""
     styles = groups.styles()
     column_inches = 0.35 + 0.06 * max(len(name) for _, name, _, _ in styles)
@@ -86,7 +88,7 @@ def _branches(axes: Axes, layout: ClusterLayout, tips: float) -> None:
 
 
 def tree_figure(
-    layout: ClusterLayout, coordinates: np.ndarray, groups: Groups, labels: pd.Series | None
+    layout: ClusterLayout, coordinates: np.ndarray, groups: Colouring, labels: pd.Series | None
 ) -> Figure:
     row_inches = float(np.clip(4 / layout.k, 0.2, 0.6))
     figure = new_figure(row_inches * layout.k + 0.25)
@@ -141,7 +143,7 @@ def _name_clusters(axes: Axes, layout: ClusterLayout, xy: np.ndarray) -> None:
 
 def coordinates_figure(layout: ClusterLayout, coordinates: np.ndarray) -> Figure:
     figure = new_figure(3.3)
-    clusters = Groups.from_clusters(layout)
+    clusters = Colouring.from_clusters(layout)
     shown = np.concatenate(_shown(layout))
     panels = figure.subplots(1, min(coordinates.shape[1] // 2, 2), squeeze=False)[0]
     for panel, axes in enumerate(panels):

@@ -33,7 +33,7 @@ def one_chromosome_error() -> InputError:
 
 
 def computed_structure(run: Run, cohort: Cohort) -> pd.DataFrame:
-    from ships_cli.workflows.steps.populations import find_populations
+    from ships_cli.workflows.steps.populations import default_clusters
 
     autosomal = np.flatnonzero(cohort.variants["KIND"] == "autosome")
     rows = Layout.of(cohort.variants, autosomal).rows
@@ -43,7 +43,7 @@ def computed_structure(run: Run, cohort: Cohort) -> pd.DataFrame:
     rows, chromosomes = rows[kept], chromosomes[kept]
     if len(rows) < 2:
         raise InputError(f"Too few SNPs vary to estimate population structure. {_REMEDY}")
-    labels = find_populations(run, cohort.take(rows))
+    labels = default_clusters(run, cohort.take(rows))
     table = pd.DataFrame({"CLUSTER": [f"C{label + 1}" for label in labels]}, dtype=object)
     with run.stage("eigenvectors"):
         panel = singles(cohort.genotypes.take(rows), run.threads, run.spare_memory / 2)

@@ -33,13 +33,13 @@ from ships_cli.workflows.cluster.tables import (
     newick,
     partition_tables,
 )
-from ships_cli.workflows.cluster.words import describe
+from ships_cli.workflows.cluster.words import closing_words
 from ships_cli.workflows.compare.function import read_labels
 from ships_cli.workflows.options import Shared
 from ships_cli.workflows.run import Run, log, start_run
 from ships_cli.workflows.similarity.function import without_sex_chromosomes
 from ships_cli.workflows.steps.filters import recorded_filters
-from ships_cli.workflows.steps.populations import Fit, Route, fit_genotypes, fit_matrix
+from ships_cli.workflows.steps.populations import PopulationFit, Route, fit_genotypes, fit_matrix
 
 
 def cluster(
@@ -98,7 +98,7 @@ def cluster(
             result = replace(result, labels=table, comparison=comparison)
             run.record["ari"] = comparison.ari
         result.write(run)
-        for line in describe(run, result, fit.clustering, settings, cohort):
+        for line in closing_words(run, result, fit.clustering, settings, cohort):
             log.info("%s", line)
     return result
 
@@ -128,7 +128,7 @@ def _read_matrix(run: Run, path: PathLike, route: Route) -> SampleMatrix:
     return replace(matrix, values=values, samples=matrix.samples[kept].reset_index(drop=True))
 
 
-def _tabulate(run: Run, samples: Samples, fit: Fit) -> ClusterResult:
+def _tabulate(run: Run, samples: Samples, fit: PopulationFit) -> ClusterResult:
     found = fit.clustering
     tables = partition_tables(samples, found.tree, found.k)
     tables["summary"][list(CLUSTER_DETAILS)] = np.nan
@@ -165,7 +165,9 @@ def _tabulate(run: Run, samples: Samples, fit: Fit) -> ClusterResult:
     )
 
 
-def _add_diversity(run: Run, result: ClusterResult, genotypes: Genotypes, fit: Fit) -> None:
+def _add_diversity(
+    run: Run, result: ClusterResult, genotypes: Genotypes, fit: PopulationFit
+) -> None:
     diversity = measure_diversity(genotypes, fit.clustering.labels, run.threads)
     nearest, fst = nearest_clusters(diversity.fst)
     details = diversity.missing, diversity.heterozygosity, cluster_names(nearest), fst
@@ -184,7 +186,7 @@ def _add_support(
     result: ClusterResult,
     genotypes: Genotypes,
     samples: Samples,
-    fit: Fit,
+    fit: PopulationFit,
     settings: ClusterSettings,
     replicates: int,
 ) -> None:

@@ -15,7 +15,7 @@ _FLAG_WORDS = {
 }
 
 
-def describe(
+def closing_words(
     run: Run,
     result: ClusterResult,
     found: Clustering,

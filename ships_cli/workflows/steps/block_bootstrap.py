@@ -8,14 +8,14 @@ import numpy as np
 from ships_cli.algebra.bootstrap import SCALES
 from ships_cli.blocks.bootstrap import block_support, replicate_tasks
 from ships_cli.blocks.schedule import run_tasks
-from ships_cli.blocks.tasks import Fit, TreeTask
+from ships_cli.blocks.tasks import ChromosomeFit, TreeTask
 from ships_cli.workflows.run import Run, log
 
 _WELL_SUPPORTED = 0.95
 
 
 def bootstrap_blocks(
-    run: Run, originals: Sequence[TreeTask], fits: Sequence[Fit], replicates: int
+    run: Run, originals: Sequence[TreeTask], fits: Sequence[ChromosomeFit], replicates: int
 ) -> dict[str, np.ndarray]:
     """The support columns of the block table. Results are summed as they come, never all held."""
     pairs = list(zip(originals, fits, strict=True))

@@ -46,7 +46,7 @@ class Route:
 
 
 @dataclass(frozen=True)
-class Fit:
+class PopulationFit:
     """Per-sample arrays cover the samples that are `placed`; the others have too few calls."""
 
     placed: np.ndarray
@@ -56,7 +56,9 @@ class Fit:
     coordinates: np.ndarray | None = None  # where the matrix does not cover everyone
 
 
-def fit_genotypes(run: Run, cohort: Cohort, settings: ClusterSettings, route: Route) -> Fit:
+def fit_genotypes(
+    run: Run, cohort: Cohort, settings: ClusterSettings, route: Route
+) -> PopulationFit:
     with run.stage("filters"):
         placed = comparable_samples(cohort.genotypes, run.threads)
     cohort = cohort if placed.all() else cohort.take(samples=placed)
@@ -65,7 +67,7 @@ def fit_genotypes(run: Run, cohort: Cohort, settings: ClusterSettings, route: Ro
     chromosomes = pd.factorize(cohort.variants["CHR"].to_numpy())[0]
     if route.uses_landmarks(n, settings.method):
         count = route.landmarks or LANDMARKS
-        return Fit(placed, *_fit_landmarks(run, cohort, chromosomes, settings, count))
+        return PopulationFit(placed, *_fit_landmarks(run, cohort, chromosomes, settings, count))
     run.record["route"] = "exact"
     log.info("Route: exact, on all pairs of %d samples at %d variants.", n, genotypes.n_variants)
     remedy = "Use --route landmarks, which never forms the full matrix, or raise --memory."
@@ -76,10 +78,10 @@ def fit_genotypes(run: Run, cohort: Cohort, settings: ClusterSettings, route: Ro
         found = find_clusters(
             similarity, settings, run.threads, genotypes, chromosomes, workers=run.workers
         )
-    return Fit(placed, found, np.arange(len(similarity)), similarity)
+    return PopulationFit(placed, found, np.arange(len(similarity)), similarity)
 
 
-def fit_matrix(run: Run, matrix: SampleMatrix, settings: ClusterSettings) -> Fit:
+def fit_matrix(run: Run, matrix: SampleMatrix, settings: ClusterSettings) -> PopulationFit:
     n = len(matrix.samples)
     settings.check(n, matrix.n_snps)
     run.require_memory(_CLUSTERING_BYTES * n * n, "Give the genotypes instead, or raise --memory.")
@@ -90,10 +92,10 @@ def fit_matrix(run: Run, matrix: SampleMatrix, settings: ClusterSettings) -> Fit
         found = find_clusters(
             similarity, settings, run.threads, n_snps=matrix.n_snps, workers=run.workers
         )
-    return Fit(placed, found, np.arange(len(similarity)), similarity)
+    return PopulationFit(placed, found, np.arange(len(similarity)), similarity)
 
 
-def find_populations(run: Run, cohort: Cohort) -> np.ndarray:
+def default_clusters(run: Run, cohort: Cohort) -> np.ndarray:
     """Each sample's cluster under the defaults, from 0; -1 for a sample without calls."""
     fit = fit_genotypes(run, cohort, ClusterSettings(seed=run.seed), Route())
     labels = np.full(len(fit.placed), -1)

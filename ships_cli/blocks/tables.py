@@ -1,6 +1,7 @@
 """The result tables. Each is built once for the whole genome, however many scaffolds it has."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,20 @@ from ships_cli.blocks.cuts import MEAN_DECIMALS
 from ships_cli.blocks.tree import MergeTree
 from ships_cli.genotypes.map_order import Layout
 from ships_cli.genotypes.runs import ranks
+
+
+@dataclass(frozen=True)
+class BlocksResult:
+    """The tables of OUT.blocks.tsv and OUT.blocks.<name>.tsv.
+
+    Independent regions have `costs` instead of `merges` and `gap`; a new cut has none of the three.
+    """
+
+    blocks: pd.DataFrame
+    snps: pd.DataFrame
+    merges: pd.DataFrame | None = None
+    gap: pd.DataFrame | None = None
+    costs: pd.DataFrame | None = None
 
 
 def _text(values: Sequence[str] | np.ndarray) -> pd.Series:

@@ -1,11 +1,10 @@
-"""What every workflow shares: resources, the cohort, staged outputs and the run's record."""
+"""What every workflow shares: resources, staged outputs and the run's record."""
 
 import logging
 import math
-import os
 import shlex
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -16,15 +15,12 @@ from threadpoolctl import threadpool_limits
 
 from ships_cli import __version__
 from ships_cli.errors import InputError
-from ships_cli.io.genotypes.chromosomes import classify_chromosomes
-from ships_cli.io.genotypes.filesets import Cohort, GenotypeInput, locate, open_cohort
 from ships_cli.io.paths import PathLike
 from ships_cli.io.results.files import Outputs
 from ships_cli.io.tables.writing import write_table
 from ships_cli.runtime import machine
 from ships_cli.runtime.parallel import SERIAL, Threads, Workers
-from ships_cli.workflows.options import Shared
-from ships_cli.workflows.steps.filters import Filtering, recorded_filters
+from ships_cli.workflows.options import Resources, check_options
 
 Item = TypeVar("Item")
 
@@ -32,23 +28,18 @@ log = logging.getLogger("ships_cli")
 command_line: ContextVar[list[str] | None] = ContextVar("command_line", default=None)
 
 DEFAULT_SEED = 1
-_RANGES = {
-    **{"maf": (0, 0.5), "geno": (0, 1), "mind": (0, 1), "seed": (0, math.inf)},
-    **dict.fromkeys(("threads", "memory", "chr_set"), (1, math.inf)),
-}
 _INTERPRETER_BYTES = 200 * machine.MIB  # Python with numpy, pandas and numba loaded
 
 
 class Run:
-    def __init__(self, shared: Shared, outputs: Outputs | None) -> None:
-        self.shared = shared
+    def __init__(self, resources: Resources, outputs: Outputs | None) -> None:
         self.outputs = outputs
-        self.seed = shared.get("seed", DEFAULT_SEED)
-        self.threads = Threads(shared.get("threads") or machine.available_threads())
+        self.seed = resources.get("seed", DEFAULT_SEED)
+        self.threads = Threads(resources.get("threads") or machine.available_threads())
         self.workers: Workers = self.threads
-        asked = (shared.get("memory") or math.inf) * machine.MIB
+        asked = (resources.get("memory") or math.inf) * machine.MIB
         self.memory = int(min(asked, machine.available_memory()))
-        self.record: dict[str, Any] = {}
+        self._record: dict[str, Any] = {}
         self.stage_seconds: dict[str, float] = {}
 
     @property
@@ -73,35 +64,6 @@ class Run:
             if self.outputs and path is not None:
                 self.outputs.protect(path)
 
-    def read_cohort(
-        self, genotypes: GenotypeInput, filters: Shared | None = None, role: str = "counts"
-    ) -> Cohort:
-        """Open and filter genotypes; the counts go to the record under `role`."""
-        filters = self.shared if filters is None else filters
-        with self.stage("read tables"):
-            filesets = locate(genotypes)
-            self.protect(*(file for files in filesets for file in files))
-            self.protect(filters.get("keep"), filters.get("remove"))
-            self.protect(filters.get("extract"), filters.get("exclude"))
-            whole = open_cohort(genotypes, self.threads.count)
-            whole = classify_chromosomes(whole, filters.get("chr_set"))
-            log.info("Read %d samples and %d variants.", len(whole.samples), len(whole.variants))
-        filtering = Filtering(whole)
-        with self.stage("filters"):
-            filtering.apply(filters, self.threads)
-        cohort = filtering.cohort
-        if filters is self.shared:
-            self.record["filters"] = recorded_filters(filters)
-        self.record[role] = {
-            "filesets": [os.fspath(files[0].absolute()) for files in filesets],
-            "samples_read": len(whole.samples),
-            "variants_read": len(whole.variants),
-            "samples_kept": len(cohort.samples),
-            "variants_kept": len(cohort.variants),
-            "dropped": filtering.dropped,
-        }
-        return cohort
-
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
         """Time a step, less the stages inside it."""
@@ -117,6 +79,10 @@ class Run:
 
     def progress(self, label: str, done: int, total: int) -> None:
         log.debug("%s", label, extra={"progress": done / max(total, 1)})
+
+    def describe(self, *records: Mapping[str, object]) -> None:
+        """Set the analysis's own keys of the JSON, from the records that its steps returned."""
+        self._record = {key: value for record in records for key, value in record.items()}
 
     def write(self, suffix: str, writer: Callable[[Path], object], bare: bool = False) -> None:
         """Stage OUT.<analysis><suffix>, or OUT<suffix> if `bare`."""
@@ -137,17 +103,17 @@ class Run:
 
 
 @contextmanager
-def start_run(analysis: str, out: PathLike | None, shared: Shared) -> Iterator[Run]:
+def start_run(analysis: str, out: PathLike | None, resources: Resources) -> Iterator[Run]:
     """Check the options and `out`; when the body succeeds, put its files in place."""
-    _check_options(shared)
+    check_options(resources, Resources)
     start = time.perf_counter()
     with ExitStack() as stack:
-        run = Run(shared, None if out is None else stack.enter_context(Outputs(out, analysis)))
+        run = Run(resources, None if out is None else stack.enter_context(Outputs(out, analysis)))
         # Our own threads share the work in fixed tiles, so sums never depend on their number.
         stack.enter_context(threadpool_limits(1, user_api="blas"))
         # Arrow-backed strings cannot hold IDs whose bytes are not UTF-8.
         stack.enter_context(pd.option_context("mode.string_storage", "python"))
-        if scheduler := shared.get("scheduler"):
+        if scheduler := resources.get("scheduler"):
             from ships_cli.runtime.distributed import connect
 
             run.workers = stack.enter_context(connect(scheduler))
@@ -162,7 +128,7 @@ def start_run(analysis: str, out: PathLike | None, shared: Shared) -> Iterator[R
                 "analysis": analysis,
                 "command": shlex.join(["ships", *arguments]) if arguments else "Python API",
                 "seed": run.seed,
-                **run.record,
+                **run._record,
                 "threads": run.threads.count,
                 "seconds": round(seconds, 3),
                 "stage_seconds": {name: round(s, 3) for name, s in run.stage_seconds.items()},
@@ -170,13 +136,3 @@ def start_run(analysis: str, out: PathLike | None, shared: Shared) -> Iterator[R
             }
         )
         log.info("Wrote %s and %d more files in %.1f s.", paths[0], len(paths) - 1, seconds)
-
-
-def _check_options(shared: Shared) -> None:
-    if unknown := shared.keys() - Shared.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    values: dict[str, Any] = dict(shared)
-    for name, (low, high) in _RANGES.items():
-        if values.get(name) is not None and not low <= values[name] <= high:
-            allowed = f"at least {low}" if high == math.inf else f"between {low} and {high}"
-            raise InputError(f"--{name.replace('_', '-')} must be {allowed}, not {values[name]}.")

@@ -16,10 +16,10 @@ from ships_cli.io.results.files import has_results, load_results
 from ships_cli.population.assignment import assign_samples, typed_everywhere
 from ships_cli.population.coverage import LEAST_VARIANTS
 from ships_cli.population.streamed import stream_distances, streaming_bytes
-from ships_cli.workflows.compare.function import read_labels
-from ships_cli.workflows.options import Shared
+from ships_cli.workflows.options import Shared, split_options
 from ships_cli.workflows.run import Run, log, start_run
-from ships_cli.workflows.similarity.function import without_sex_chromosomes
+from ships_cli.workflows.steps.cohort import read_cohort, without_sex_chromosomes
+from ships_cli.workflows.steps.labels import read_labels
 
 MOST_POPULATIONS = 300
 
@@ -40,13 +40,15 @@ def assign(
     **shared: Unpack[Shared],
 ) -> AssignResult:
     """Give each sample a label of `ref_labels`, or none. Filters apply to `genotypes` alone."""
-    with start_run("assigned", out, shared) as run:
+    filters, resources = split_options(shared)
+    with start_run("assigned", out, resources) as run:
         run.protect(ref_labels)
-        known = run.read_cohort(reference, {"chr_set": shared.get("chr_set")}, "reference_counts")
+        known, known_source = read_cohort(run, reference, {"chr_set": filters.get("chr_set")})
         labels, names = _reference_labels(ref_labels, known, label_name)
         known, labels = known.take(samples=labels >= 0), labels[labels >= 0]
-        cohort = without_sex_chromosomes(run, run.read_cohort(genotypes))
-        paired = _shared_variants(run, known, labels, cohort)
+        cohort, source = read_cohort(run, genotypes, filters)
+        cohort, autosomes = without_sex_chromosomes(cohort)
+        paired, overlap = _shared_variants(run, known, labels, cohort)
         run.require_memory(streaming_bytes(paired.n_samples, len(names)), "Assign fewer at once.")
         with run.stage("distances"):
             everyone = np.append(labels, np.full(len(cohort.samples), -1))
@@ -80,7 +82,8 @@ def assign(
         )
         run.write_table(".tsv", assigned)
         sizes = assigned["CLUSTER"].value_counts()
-        run.record["assigned"] = int(fits.sum())
+        outcome = {"overlap": overlap, "assigned": int(fits.sum())}
+        run.describe({"reference_counts": known_source["counts"]}, source, autosomes, outcome)
         listed = ", ".join(f"{name} {size}" for name, size in sizes.items()) or "none"
         log.info("Assigned %d of %d samples: %s.", fits.sum(), len(fits), listed)
         if not fits.all():
@@ -88,7 +91,7 @@ def assign(
                 "NA: %d fit no population of the reference, and %d have too few calls.",
                 *((typed & ~fits).sum(), (~typed).sum()),
             )
-    return AssignResult(assigned, run.record["overlap"])
+    return AssignResult(assigned, overlap)
 
 
 def _reference_labels(
@@ -110,12 +113,13 @@ def _reference_labels(
     return codes, names
 
 
-def _shared_variants(run: Run, reference: Cohort, labels: np.ndarray, cohort: Cohort) -> Genotypes:
+def _shared_variants(
+    run: Run, reference: Cohort, labels: np.ndarray, cohort: Cohort
+) -> tuple[Genotypes, dict[str, int]]:
     with run.stage("match variants"):
         matches = match_variants(reference.variants, cohort.variants)
         typed = typed_everywhere(reference.genotypes.take(matches.reference), labels, run.threads)
     counts = matches.counts | {"untyped": int((~typed).sum()), "used": int(typed.sum())}
-    run.record["overlap"] = counts
     left_out = (
         "Left out: {ambiguous} ambiguous (A/T, C/G), {other_alleles} with other alleles, "
         "{duplicated} duplicated, {untyped} that a population of the reference lacks."
@@ -133,4 +137,4 @@ def _shared_variants(run: Run, reference: Cohort, labels: np.ndarray, cohort: Co
     ).format(**counts)
     log.info("%s %s", used, left_out)
     sides = reference.genotypes.take(matches.reference), cohort.genotypes.take(matches.new)
-    return Genotypes.of(PairedSource(*sides, matches.swapped)).take(typed)
+    return Genotypes.of(PairedSource(*sides, matches.swapped)).take(typed), counts

@@ -1,6 +1,6 @@
 """The blocks that `assoc` tests: computed, or saved ones matched to the cohort."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,14 +21,14 @@ class TestedBlocks:
 
     table: pd.DataFrame
     rows: np.ndarray
+    record: Mapping[str, object]
 
 
 def computed_blocks(run: Run, cohort: Cohort) -> TestedBlocks:
-    from ships_cli.workflows.ld_blocks.function import find_blocks
+    from ships_cli.workflows.steps.blocks import find_blocks
 
-    return _grouped(
-        cohort, find_blocks(run, cohort).snps["BLOCK"].to_numpy()[cohort.variants.index]
-    )
+    found, _ = find_blocks(run, cohort)
+    return _grouped(cohort, found.snps["BLOCK"].to_numpy()[cohort.variants.index], {})
 
 
 def saved_blocks(run: Run, cohort: Cohort, prefixes: Sequence[PathLike]) -> TestedBlocks:
@@ -53,7 +53,7 @@ def saved_blocks(run: Run, cohort: Cohort, prefixes: Sequence[PathLike]) -> Test
         listed |= found >= 0
         names = np.where(pd.isna(names) & (found >= 0), snps["BLOCK"].to_numpy()[found], names)
     run.protect(*paths)
-    run.record["blocks_from"] = [str(path.absolute()) for path in paths]
+    record = {"blocks_from": [str(path.absolute()) for path in paths]}
     path = paths[0] if len(paths) == 1 else f"{paths[0]} (with {len(paths) - 1} more)"
     if not listed.all():
         first = cohort.variants.iloc[listed.argmin()]
@@ -69,7 +69,7 @@ def saved_blocks(run: Run, cohort: Cohort, prefixes: Sequence[PathLike]) -> Test
         )
     if unplaced := int(pd.isna(names).sum()):
         log.info("Not testing %d variants that are in no block of %s.", unplaced, path)
-    return _grouped(cohort, names)
+    return _grouped(cohort, names, record)
 
 
 def _keys(variants: pd.DataFrame) -> pd.Index:
@@ -83,7 +83,7 @@ def _keys(variants: pd.DataFrame) -> pd.Index:
     return pd.Index(keys, dtype=object)
 
 
-def _grouped(cohort: Cohort, names: np.ndarray) -> TestedBlocks:
+def _grouped(cohort: Cohort, names: np.ndarray, record: Mapping[str, object]) -> TestedBlocks:
     """`names` has the block of each of the cohort's variants, or NA."""
     rows = Layout.of(cohort.variants, np.flatnonzero(pd.notna(names))).rows
     codes, blocks = pd.factorize(names[rows])
@@ -96,4 +96,4 @@ def _grouped(cohort: Cohort, names: np.ndarray) -> TestedBlocks:
         "BP2": last["BP"].to_numpy(),
         "NSNPS": sizes,
     }
-    return TestedBlocks(pd.DataFrame(columns), rows)
+    return TestedBlocks(pd.DataFrame(columns), rows, record)

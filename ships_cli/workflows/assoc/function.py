@@ -23,8 +23,9 @@ from ships_cli.workflows.assoc import structure as assoc_structure
 from ships_cli.workflows.assoc import tables as assoc_results
 from ships_cli.workflows.assoc.blocks import computed_blocks, saved_blocks
 from ships_cli.workflows.assoc.tables import AssocResult
-from ships_cli.workflows.options import Shared
+from ships_cli.workflows.options import Shared, split_options
 from ships_cli.workflows.run import Run, log, start_run
+from ships_cli.workflows.steps.cohort import read_cohort
 
 _HELD_CALLS = 1 << 28  # 1 GiB of floats
 _MIN_HELD_SNPS = 4000
@@ -58,17 +59,18 @@ def assoc(
         raise InputError("--folds must be at least 2, and --max-snps at least 1.")
     listed = covar_name if isinstance(covar_name, str) else ",".join(covar_name)
     covar_name = [name.strip() for name in listed.split(",") if name.strip()]
-    with start_run("assoc", out, shared) as run:
-        cohort = run.read_cohort(genotypes)
+    filters, resources = split_options(shared)
+    with start_run("assoc", out, resources) as run:
+        cohort, source = read_cohort(run, genotypes, filters)
         traits = _table(run, cohort, pheno, "pheno") or phenotypes.fam_table(cohort.samples)
         trait = phenotypes.read_trait(traits, pheno_name, zero_is_control)
         if trait.caveat:
             log.warning("%s", trait.caveat)
         table = _table(run, cohort, covar, "covar")
         covariates = phenotypes.read_covariates(table, covar_name) if table else traits.values[[]]
-        ancestry = None
+        ancestry, estimated = None, assoc_structure.StructureRecord()
         if structure is not None:
-            ancestry = assoc_structure.saved_structure(run, cohort, structure)
+            ancestry, estimated = assoc_structure.saved_structure(run, cohort, structure)
         used = _usable_samples(trait, covariates, ancestry, folds)
         covariates = _varying(covariates[used])
         design.check_covariates(covariates, str(table and table.path))
@@ -85,9 +87,9 @@ def assoc(
         prefixes = [blocks] if isinstance(blocks, str | os.PathLike) else blocks
         tested = saved_blocks(run, cohort, prefixes) if prefixes else computed_blocks(run, cohort)
         if estimate:
-            ancestry = assoc_structure.computed_structure(run, cohort)
+            ancestry, estimated = assoc_structure.computed_structure(run, cohort)
         analysed = cohort.take(tested.rows, used)
-        model = _model(run, trait, used, _with_sex(covariates, analysed), ancestry)
+        model, modelled = _model(trait, used, _with_sex(covariates, analysed), ancestry)
 
         panel = _panel(run, analysed, tested.table["NSNPS"].to_numpy())
         with run.stage("tests"):
@@ -98,6 +100,11 @@ def assoc(
                 "Check the filters and the covariates."
             )
         path = _lasso(run, panel, model, folds, max_snps)
+        lasso = {
+            "folds": folds,
+            "lambda": path.steps[path.chosen].penalty,
+            "reached_max_snps": path.reached_max_snps,
+        }
         significant = holm(np.exp(log_p)) < assoc_results.ALPHA
         proxies = find_proxies(panel, model.basis, path.effects, significant)
         ids = cohort.samples[["FID", "IID"]]
@@ -110,7 +117,8 @@ def assoc(
             None if ancestry is None else ids.join(ancestry),
             inflation(log_p),
         )
-        assoc_results.write_assoc(run, result)
+        outcome = assoc_results.write_assoc(run, result)
+        run.describe(source, tested.record, estimated, modelled, lasso, outcome)
     return result
 
 
@@ -161,14 +169,13 @@ def _with_sex(covariates: pd.DataFrame, analysed: Cohort) -> pd.DataFrame:
 
 
 def _model(
-    run: Run,
     trait: Trait,
     used: np.ndarray,
     covariates: pd.DataFrame,
     ancestry: pd.DataFrame | None,
-) -> Model:
+) -> tuple[Model, dict[str, object]]:
     values = trait.values[used]
-    run.record |= {
+    record: dict[str, object] = {
         "trait": trait.name,
         "model": "logistic" if trait.binary else "linear",
         "samples": len(values),
@@ -181,14 +188,14 @@ def _model(
     if ancestry is not None:
         ancestry = design.affordable_structure(ancestry[used], values, trait.binary)
         found = {"clusters": ancestry["CLUSTER"].nunique(), "eigenvectors": ancestry.shape[1] - 1}
-        run.record["structure"] = found
+        record["structure"] = found
         log.info(
             "Adjusting for population structure: %d cluster(s) and %d eigenvectors "
             "(--no-structure turns this off).",
             *found.values(),
         )
         covariates = pd.concat([covariates, ancestry], axis=1)
-    return design.build_model(values, trait.binary, str(trait), covariates)
+    return design.build_model(values, trait.binary, str(trait), covariates), record
 
 
 def _panel(run: Run, analysed: Cohort, sizes: np.ndarray) -> Panel:
@@ -210,11 +217,6 @@ def _lasso(run: Run, panel: Panel, model: Model, folds: int, max_snps: int | Non
 
     with run.stage("lasso"):
         path = fit_path(panel, model, LassoSettings(folds, run.seed, limit), reserve)
-    run.record |= {
-        "folds": folds,
-        "lambda": path.steps[path.chosen].penalty,
-        "reached_max_snps": path.reached_max_snps,
-    }
     if path.reached_max_snps:
         log.warning(
             "The lasso path ends early, where it would hold over %d SNPs, and may select too few "

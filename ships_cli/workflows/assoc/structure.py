@@ -1,5 +1,7 @@
 """Population structure for `assoc`: a table of CLUSTER, PC1, PC2, ... with a row per sample."""
 
+from typing import TypedDict
+
 import numpy as np
 import pandas as pd
 
@@ -21,6 +23,11 @@ _REMEDY = (
 )
 
 
+class StructureRecord(TypedDict, total=False):
+    thinned_snps: int
+    structure_from: str
+
+
 def is_genome_wide(cohort: Cohort) -> bool:
     return cohort.variants["CHR"][cohort.variants["KIND"] == "autosome"].nunique() > 1
 
@@ -32,7 +39,7 @@ def one_chromosome_error() -> InputError:
     )
 
 
-def computed_structure(run: Run, cohort: Cohort) -> pd.DataFrame:
+def computed_structure(run: Run, cohort: Cohort) -> tuple[pd.DataFrame, StructureRecord]:
     from ships_cli.workflows.steps.populations import default_clusters
 
     autosomal = np.flatnonzero(cohort.variants["KIND"] == "autosome")
@@ -49,12 +56,15 @@ def computed_structure(run: Run, cohort: Cohort) -> pd.DataFrame:
         panel = singles(cohort.genotypes.take(rows), run.threads, run.spare_memory / 2)
         known = orthonormal_basis(as_numbers(table)[1])[0]
         vectors = eigenvectors(panel, chromosomes, known, run.seed)
-    run.record["thinned_snps"] = len(rows)
     log.info("Estimated population structure from %d LD-thinned SNPs.", len(rows))
-    return table.assign(**{f"PC{i}": vector for i, vector in enumerate(vectors.T, 1)})
+    return table.assign(**{f"PC{i}": vector for i, vector in enumerate(vectors.T, 1)}), {
+        "thinned_snps": len(rows)
+    }
 
 
-def saved_structure(run: Run, cohort: Cohort, prefix: PathLike) -> pd.DataFrame:
+def saved_structure(
+    run: Run, cohort: Cohort, prefix: PathLike
+) -> tuple[pd.DataFrame, StructureRecord]:
     from_assoc = has_results(prefix, "assoc")
     saved = load_results(prefix, "assoc" if from_assoc else "clusters")
     suffix = ".structure.tsv" if from_assoc else ".tsv"
@@ -64,6 +74,6 @@ def saved_structure(run: Run, cohort: Cohort, prefix: PathLike) -> pd.DataFrame:
         )
     run.protect(saved.path(suffix))
     table = read_sample_table(saved.path(suffix), cohort.samples)
-    run.record["structure_from"] = str(saved.path(suffix).absolute())
+    record = StructureRecord(structure_from=str(saved.path(suffix).absolute()))
     log.info("%s has the structure of %d of the samples.", table.path, table.matched)
-    return read_covariates(table, () if from_assoc else ["CLUSTER"])
+    return read_covariates(table, () if from_assoc else ["CLUSTER"]), record

@@ -83,7 +83,7 @@ def norms_table(blocks: pd.DataFrame, path: LassoPath) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def write_assoc(run: Run, result: AssocResult) -> None:
+def write_assoc(run: Run, result: AssocResult) -> dict[str, float]:
     for name, table in vars(result).items():
         if isinstance(table, pd.DataFrame):
             run.write_table(".tsv" if name == "blocks" else f".{name}.tsv", table)
@@ -92,7 +92,7 @@ def write_assoc(run: Run, result: AssocResult) -> None:
     hits = blocks[blocks["P_ADJ"] < ALPHA].sort_values("LOG10_P", ascending=False, kind="stable")
     tested, selected = int(blocks["P"].count()), int(blocks["SELECTED"].sum())
     proxies = int(blocks["PROXY_OF"].count())
-    run.record |= {
+    record = {
         "blocks": len(blocks),
         "tested": tested,
         "significant": len(hits),
@@ -120,3 +120,4 @@ def write_assoc(run: Run, result: AssocResult) -> None:
             "structure that the covariates miss; the tests assume unrelated samples.",
             result.inflation,
         )
+    return record

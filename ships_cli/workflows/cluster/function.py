@@ -1,6 +1,7 @@
 """`ships cluster`: which populations are in a cohort."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Unpack
@@ -33,12 +34,12 @@ from ships_cli.workflows.cluster.tables import (
     newick,
     partition_tables,
 )
-from ships_cli.workflows.cluster.words import closing_words
-from ships_cli.workflows.compare.function import read_labels
-from ships_cli.workflows.options import Shared
+from ships_cli.workflows.cluster.words import closing_words, findings
+from ships_cli.workflows.options import Filters, Shared, split_options
 from ships_cli.workflows.run import Run, log, start_run
-from ships_cli.workflows.similarity.function import without_sex_chromosomes
+from ships_cli.workflows.steps.cohort import read_cohort, without_sex_chromosomes
 from ships_cli.workflows.steps.filters import recorded_filters
+from ships_cli.workflows.steps.labels import read_labels
 from ships_cli.workflows.steps.populations import PopulationFit, Route, fit_genotypes, fit_matrix
 
 
@@ -65,16 +66,20 @@ def cluster(
     if bootstrap is not None and (bootstrap < 1 or not has_genotypes):
         raise InputError("--bootstrap resamples the genome: it needs genotypes, and 1 or more.")
     way = Route(route, landmarks)
-    with start_run("clusters", out, shared) as run:
+    filters, resources = split_options(shared)
+    with start_run("clusters", out, resources) as run:
         settings = ClusterSettings(method, k, max_k, null_sets, run.seed)
-        run.record["method"] = method
+        records: list[Mapping[str, object]] = [{"method": method}]
         run.protect(labels)
         if similarity is None:
             assert genotypes is not None
-            cohort = without_sex_chromosomes(run, run.read_cohort(genotypes))
+            whole, source = read_cohort(run, genotypes, filters)
+            cohort, autosomes = without_sex_chromosomes(whole)
+            records += [source, autosomes]
             ids = cohort.samples[["FID", "IID"]]
         else:
-            cohort, matrix = None, _read_matrix(run, similarity, way)
+            cohort, (matrix, matrix_source) = None, _read_matrix(run, similarity, filters, way)
+            records.append(matrix_source)
             ids = matrix.samples[["FID", "IID"]]
         known = None if labels is None else read_labels(labels, ids, label_name)
         if cohort and bootstrap and not way.uses_landmarks(len(ids), method):
@@ -89,22 +94,28 @@ def cluster(
         with run.stage("summary"):
             result = _tabulate(run, samples, fit)
             if cohort:
-                _add_diversity(run, result, cohort.genotypes.take(samples=fit.placed), fit)
+                used = _add_diversity(run, result, cohort.genotypes.take(samples=fit.placed), fit)
+                records.append({"variants_summarised": used})
         if cohort and bootstrap:
             _add_support(run, result, cohort.genotypes, samples, fit, settings, bootstrap)
+            records.append({"bootstrap": bootstrap})
         if known is not None:
             comparison = compare_labels(known, result.clusters["CLUSTER"].to_numpy())
             table = ids.assign(LABEL=pd.Series(known, dtype=object))
             result = replace(result, labels=table, comparison=comparison)
-            run.record["ari"] = comparison.ari
+            records.append({"ari": comparison.ari})
         result.write(run)
-        for line in closing_words(run, result, fit.clustering, settings, cohort):
+        found = findings(fit.clustering, cohort)
+        run.describe(*records, fit.record, {"k": result.k}, found)
+        for line in closing_words(result, fit.clustering, settings, found):
             log.info("%s", line)
     return result
 
 
-def _read_matrix(run: Run, path: PathLike, route: Route) -> SampleMatrix:
-    filters = run.record["filters"] = recorded_filters(run.shared)
+def _read_matrix(
+    run: Run, path: PathLike, given: Filters, route: Route
+) -> tuple[SampleMatrix, dict[str, object]]:
+    filters = recorded_filters(given)
     needless = sorted(filters.keys() - {"keep", "remove"}) + ["route"] * (route.name == "landmarks")
     if needless:
         option = needless[0].replace("_", "-")
@@ -117,15 +128,18 @@ def _read_matrix(run: Run, path: PathLike, route: Route) -> SampleMatrix:
         kept &= read_sample_list(listed, matrix.samples) == (name == "keep")
         if not kept.any():
             raise InputError(f"No samples are left after --{name} {listed}. Check the list.")
-    run.record["counts"] = {
+    counts = {
         "matrix": os.fspath(path),
         "samples_read": len(kept),
         "samples_kept": int(kept.sum()),
     }
+    record: dict[str, object] = {"filters": filters, "counts": counts}
     if kept.all():
-        return matrix
+        return matrix, record
     values = block(matrix.values, np.flatnonzero(kept), run.threads)
-    return replace(matrix, values=values, samples=matrix.samples[kept].reset_index(drop=True))
+    return replace(
+        matrix, values=values, samples=matrix.samples[kept].reset_index(drop=True)
+    ), record
 
 
 def _tabulate(run: Run, samples: Samples, fit: PopulationFit) -> ClusterResult:
@@ -167,13 +181,14 @@ def _tabulate(run: Run, samples: Samples, fit: PopulationFit) -> ClusterResult:
 
 def _add_diversity(
     run: Run, result: ClusterResult, genotypes: Genotypes, fit: PopulationFit
-) -> None:
+) -> int:
+    """Returns the number of variants that it rests on."""
     diversity = measure_diversity(genotypes, fit.clustering.labels, run.threads)
     nearest, fst = nearest_clusters(diversity.fst)
     details = diversity.missing, diversity.heterozygosity, cluster_names(nearest), fst
     for name, values in zip(CLUSTER_DETAILS, details, strict=True):
         result.summary[name] = values
-    run.record["variants_summarised"] = diversity.n_variants
+    return diversity.n_variants
 
 
 def _check_bootstrap_fits(run: Run, genotypes: Genotypes) -> None:
@@ -210,4 +225,3 @@ def _add_support(
     stability[fit.reference] = support.stability
     result.clusters["SUPPORT"] = samples.table({"SUPPORT": stability})["SUPPORT"]
     result.summary["BP"], result.summary["AU"] = support.bp, support.au.round(4)
-    run.record["bootstrap"] = replicates

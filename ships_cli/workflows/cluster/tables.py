@@ -43,7 +43,6 @@ class ClusterResult:
             if isinstance(table := getattr(self, field.name), pd.DataFrame):
                 run.write_table(".tsv" if field.name == "clusters" else f".{field.name}.tsv", table)
         run.write(".nwk", partial(Path.write_text, data=self.newick + "\n"))
-        run.record["k"] = self.k
 
 
 def cluster_names(labels: np.ndarray) -> np.ndarray:

@@ -1,11 +1,12 @@
 """The closing summary of `ships cluster`, in plain words."""
 
 from collections.abc import Iterator, Sequence
+from typing import NotRequired, TypedDict
 
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.population.clustering import Clustering, ClusterSettings
 from ships_cli.workflows.cluster.tables import ClusterResult
-from ships_cli.workflows.run import Run, log
+from ships_cli.workflows.run import log
 
 _MOST_LISTED = 12
 _FLAG_WORDS = {
@@ -15,14 +16,26 @@ _FLAG_WORDS = {
 }
 
 
+class Findings(TypedDict):
+    clines: list[str]
+    discounted: NotRequired[list[str]]
+
+
+def findings(found: Clustering, cohort: Cohort | None) -> Findings:
+    """What no table tells: pairs of clusters without a gap, and the regions left out."""
+    record = Findings(clines=[f"C{a + 1}/C{b + 1}" for a, b in found.clines])
+    if cohort and found.discounted:
+        ends = [cohort.variants.iloc[[run.start, run.stop - 1]] for run in found.discounted]
+        record["discounted"] = [f"{end.CHR.iloc[0]}:{end.BP.min()}-{end.BP.max()}" for end in ends]
+    return record
+
+
 def closing_words(
-    run: Run,
     result: ClusterResult,
     found: Clustering,
     settings: ClusterSettings,
-    cohort: Cohort | None,
+    record: Findings,
 ) -> Iterator[str]:
-    """Yield the sentences, and note in the run's record what only they would tell."""
     summary, k = result.summary, result.k
     n = summary["N"].sum()
     if k == 1:
@@ -34,8 +47,7 @@ def closing_words(
     if summary["FST"].notna().any():
         closest = summary.loc[summary["FST"].idxmin()]
         yield f"The closest are {closest.CLUSTER} and {closest.NEAREST}, at Fst {closest.FST:.2g}."
-    run.record["clines"] = pairs = [f"C{a + 1}/C{b + 1}" for a, b in found.clines]
-    if pairs:
+    if pairs := record["clines"]:
         named = _listed(pairs if len(pairs) < 5 else [*pairs[:3], f"{len(pairs) - 3} more pairs"])
         yield (
             f"There is no gap between {named}: such a split looks like a cut through "
@@ -46,12 +58,7 @@ def closing_words(
         f"{flags[flag]} {words}" for flag, words in _FLAG_WORDS.items() if flag in flags
     ]:
         yield f"Assigned but flagged: {_listed(flagged)}."
-    if cohort and found.discounted:
-        ends = [
-            cohort.variants.iloc[[region.start, region.stop - 1]] for region in found.discounted
-        ]
-        places = [f"{end.CHR.iloc[0]}:{end.BP.min()}-{end.BP.max()}" for end in ends]
-        run.record["discounted"] = places
+    if places := record.get("discounted"):
         yield f"Discounted {_listed(places)}: it splits samples alone, as an inversion does."
     if found.uneven_variants:
         yield f"Discounted {found.uneven_variants} variants whose missing calls follow a batch."

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-import pandas as pd
-
 from ships_cli.errors import InputError
 from ships_cli.io.paths import PathLike
-from ships_cli.io.tables.side_tables import read_sample_table, read_table_samples
+from ships_cli.io.tables.side_tables import read_table_samples
 from ships_cli.io.tables.writing import format_table
 from ships_cli.population.compare import Comparison, compare_labels
-from ships_cli.workflows.run import log, start_run
+from ships_cli.workflows.run import start_run
+from ships_cli.workflows.steps.labels import read_labels
 
 
 def compare(
@@ -29,18 +27,6 @@ def compare(
     if not comparison.n_samples:
         raise InputError(f"No sample has a label in both {first} and {second}. Check the columns.")
     return comparison
-
-
-def read_labels(path: PathLike, samples: pd.DataFrame, column: str | None) -> np.ndarray:
-    """Each sample's label, or None."""
-    table = read_sample_table(path, samples)
-    name = table.column(column)
-    labels = table.values[name].to_numpy()
-    count = int(pd.notna(labels).sum())
-    if not count:
-        raise InputError(f"{path}: column {name} is empty for every sample. Choose another.")
-    log.info("%s, column %s: %d of %d samples matched a label.", path, name, count, len(samples))
-    return labels
 
 
 def format_comparison(comparison: Comparison) -> Iterator[str]:

@@ -10,14 +10,14 @@ from typing import Unpack
 import numpy as np
 
 from ships_cli.blocks.cuts import Cut, Select, block_means, cut_tree
-from ships_cli.blocks.tables import block_tables, gap_rows, saved_tree
+from ships_cli.blocks.tables import BlocksResult, block_tables, gap_rows, saved_tree
 from ships_cli.errors import InputError
 from ships_cli.genotypes.map_order import Layout
 from ships_cli.io.paths import PathLike
 from ships_cli.io.results.exports import check_formats
 from ships_cli.io.results.files import Saved, load_results
-from ships_cli.workflows.ld_blocks.tables import BlocksResult, write_blocks
-from ships_cli.workflows.options import Shared
+from ships_cli.workflows.ld_blocks.tables import write_blocks
+from ships_cli.workflows.options import Resources
 from ships_cli.workflows.run import start_run
 
 # What the record says about the trees, and so stays true of any cut.
@@ -35,7 +35,7 @@ def cut_blocks(
     max_size: int | None = None,
     max_kb: float | None = None,
     formats: Sequence[str] = (),
-    **shared: Unpack[Shared],
+    **resources: Unpack[Resources],
 ) -> BlocksResult:
     """Cut the trees of a finished `ld_blocks` run again. The options are those of `ld_blocks`."""
     check_formats(formats)
@@ -44,7 +44,7 @@ def cut_blocks(
             "Independent regions need the genotypes. Run ships ld-blocks --select independent."
         )
     cut = Cut(select, k, fraction, min_ld, max_size, max_kb)
-    with start_run("blocks", out, shared) as run:
+    with start_run("blocks", out, resources) as run:
         saved = load_results(prefix, "blocks")
         if not saved.has(".merges.tsv"):
             raise InputError(
@@ -59,9 +59,9 @@ def cut_blocks(
         starts = cut_tree(tree, cut, layout.positions, linked)
         result = BlocksResult(*block_tables(layout, starts, block_means(tree, starts)))
 
-        run.record |= {key: saved.record[key] for key in _INHERITED if key in saved.record}
-        run.record |= {"cut_from": saved.prefix, "select": cut.rule, "cut": asdict(cut)}
-        write_blocks(run, result, formats)
+        inherited = {key: saved.record[key] for key in _INHERITED if key in saved.record}
+        own = {"cut_from": saved.prefix, "select": cut.rule, "cut": asdict(cut)}
+        run.describe(inherited, own, write_blocks(run, result, formats))
         run.write(".merges.tsv", partial(shutil.copyfile, saved.path(".merges.tsv")))
         rows = gap_rows(layout, tree.block_counts(starts))
         run.write(".gap.tsv", partial(_reselect, saved, rows))

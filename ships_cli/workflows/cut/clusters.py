@@ -16,7 +16,7 @@ from ships_cli.workflows.cluster.tables import (
     partition_tables,
     saved_tree,
 )
-from ships_cli.workflows.options import Shared
+from ships_cli.workflows.options import Resources
 from ships_cli.workflows.run import log, start_run
 
 # What the record says about the tree, and so stays true of any cut.
@@ -24,10 +24,10 @@ _INHERITED = ("seed", "counts", "filters", "variants_used", "method", "route", "
 
 
 def cut_clusters(
-    prefix: PathLike, out: PathLike | None = None, *, k: int, **shared: Unpack[Shared]
+    prefix: PathLike, out: PathLike | None = None, *, k: int, **resources: Unpack[Resources]
 ) -> ClusterResult:
     """The partition into `k` of a finished `cluster` run. Columns that need genotypes are NA."""
-    with start_run("clusters", out, shared) as run:
+    with start_run("clusters", out, resources) as run:
         saved = load_results(prefix, "clusters")
         run.protect(*(saved.prefix + ending for ending in saved.record["files"]))
         pruning = saved.table(".pruning.tsv")
@@ -62,8 +62,8 @@ def cut_clusters(
             newick=newick(tree, k),
             comparison=None,
         )
-        run.record |= {key: saved.record[key] for key in _INHERITED if key in saved.record}
-        run.record["cut_from"] = saved.prefix
+        inherited = {key: saved.record[key] for key in _INHERITED if key in saved.record}
+        run.describe(inherited, {"cut_from": saved.prefix, "k": result.k})
         result.write(run)
         log.info("Cut into %d clusters of %s samples.", k, ", ".join(map(str, result.summary["N"])))
     return result

@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Unpack
 
 from ships_cli.blocks.cuts import Select
+from ships_cli.blocks.tables import BlocksResult
 from ships_cli.errors import InputError
 from ships_cli.io.paths import PathLike
 from ships_cli.io.results.files import has_results
 from ships_cli.workflows.cluster.tables import ClusterResult
 from ships_cli.workflows.cut.blocks import cut_blocks
 from ships_cli.workflows.cut.clusters import cut_clusters
-from ships_cli.workflows.ld_blocks.tables import BlocksResult
-from ships_cli.workflows.options import Shared
+from ships_cli.workflows.options import Resources
 
 
 def cut(
@@ -26,7 +26,7 @@ def cut(
     max_size: int | None = None,
     max_kb: float | None = None,
     formats: Sequence[str] = (),
-    **shared: Unpack[Shared],
+    **resources: Unpack[Resources],
 ) -> ClusterResult | BlocksResult:
     """Cut OUT.clusters or OUT.blocks again, with the options of `ships cut`."""
     analyses = [name for name in ("clusters", "blocks") if has_results(results, name)]
@@ -45,8 +45,8 @@ def cut(
             max_size=max_size,
             max_kb=max_kb,
             formats=formats,
-            **shared,
+            **resources,
         )
     if k is None or formats or {select, fraction, min_ld, max_size, max_kb} != {None}:
         raise InputError("A tree of samples is cut by --k, and by no other option. Give --k.")
-    return cut_clusters(results, out, k=k, **shared)
+    return cut_clusters(results, out, k=k, **resources)

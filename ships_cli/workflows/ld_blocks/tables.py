@@ -1,29 +1,19 @@
 """What `ld-blocks` and `cut` both give: the tables, their files and the closing summary."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import TypedDict
 
-import pandas as pd
-
+from ships_cli.blocks.tables import BlocksResult
 from ships_cli.io.results.exports import export_files
 from ships_cli.workflows.run import Run, log
 
 
-@dataclass(frozen=True)
-class BlocksResult:
-    """The tables of OUT.blocks.tsv and OUT.blocks.<name>.tsv.
-
-    Independent regions have `costs` instead of `merges` and `gap`; a new cut has none of the three.
-    """
-
-    blocks: pd.DataFrame
-    snps: pd.DataFrame
-    merges: pd.DataFrame | None = None
-    gap: pd.DataFrame | None = None
-    costs: pd.DataFrame | None = None
+class BlockCounts(TypedDict):
+    blocks: int
+    single_snp_blocks: int
 
 
-def write_blocks(run: Run, result: BlocksResult, formats: Sequence[str]) -> None:
+def write_blocks(run: Run, result: BlocksResult, formats: Sequence[str]) -> BlockCounts:
     for name, table in vars(result).items():
         if table is not None:
             run.write_table(".tsv" if name == "blocks" else f".{name}.tsv", table)
@@ -32,10 +22,10 @@ def write_blocks(run: Run, result: BlocksResult, formats: Sequence[str]) -> None
 
     several = result.blocks[result.blocks["NSNPS"] > 1]
     single = len(result.blocks) - len(several)
-    run.record |= {"blocks": len(result.blocks), "single_snp_blocks": single}
+    counts = BlockCounts(blocks=len(result.blocks), single_snp_blocks=single)
     if several.empty:
         log.info("Each of the %d SNPs is a block of its own.", single)
-        return
+        return counts
     kb = (several["BP2"] - several["BP1"] + 1) / 1000
     log.info(
         "Found %d blocks: %d single SNPs, and %d with a median of %g SNPs and %g kb "
@@ -43,3 +33,4 @@ def write_blocks(run: Run, result: BlocksResult, formats: Sequence[str]) -> None
         *(len(result.blocks), single, len(several)),
         *(several["NSNPS"].median(), round(kb.median(), 3), several["NSNPS"].max()),
     )
+    return counts

@@ -18,7 +18,7 @@ from ships_cli.report.blocks_section import blocks_section
 from ships_cli.report.clusters_section import ClusterTables, clusters_section
 from ships_cli.report.page import Section, html_page
 from ships_cli.report.style import render
-from ships_cli.workflows.options import Shared
+from ships_cli.workflows.options import Resources
 from ships_cli.workflows.run import Run, log, start_run
 
 _ANALYSES = ("clusters", "blocks", "assoc")
@@ -38,7 +38,7 @@ def write_report(
     label_name: str | None = None,
     region: str | None = None,
     genotypes: GenotypeInput | None = None,
-    **shared: Unpack[Shared],
+    **resources: Unpack[Resources],
 ) -> ReportResult:
     """Draw every analysis saved under the prefix `results`, as OUT.report.html and figure files.
 
@@ -56,7 +56,7 @@ def write_report(
                 f"Run that analysis with --out {prefix}, or leave the option out."
             )
     out = prefix if out is None else os.fspath(out)
-    with start_run("report", out, shared) as run:
+    with start_run("report", out, resources) as run:
         run.protect(labels)
         builders: dict[str, Callable[[Saved], Section]] = {
             "clusters": partial(_clusters, labels=labels, label_name=label_name),
@@ -76,7 +76,7 @@ def write_report(
         for name, image in images.items():
             run.write(f".{name}.png", partial(Path.write_bytes, data=image.png))
             run.write(f".{name}.pdf", partial(Path.write_bytes, data=image.pdf))
-        run.record["analyses"] = list(saved)
+        run.describe({"analyses": list(saved)})
     figures = {name: Path(f"{out}.report.{name}.png") for name in images}
     return ReportResult(Path(f"{out}.report.html"), figures)
 

@@ -15,6 +15,7 @@ from ships_cli.io.results.files import Saved
 from ships_cli.report.block_figures import Region
 from ships_cli.workflows.run import Run
 from ships_cli.workflows.steps.chromosomes import map_chromosomes
+from ships_cli.workflows.steps.cohort import read_cohort
 
 MOST_SNPS = 3000
 _USUAL_SNPS = 200
@@ -87,7 +88,7 @@ def read_region(
                 f"The genotypes behind {saved.path('.json')} are not at "
                 f"{', '.join(counts['filesets']) or 'any known path'}. Name them with --bfile."
             )
-    cohort = run.read_cohort(genotypes, filters)
+    cohort, _ = read_cohort(run, genotypes, filters)
     places = cohort.variants.index.get_indexer(rows.index)
     names = ["CHR", "ID", "BP"]
     same = places.min() >= 0 and np.array_equal(cohort.variants.iloc[places][names], rows[names])
@@ -97,7 +98,7 @@ def read_region(
             "Give that run's fileset with --bfile."
         )
     statistic = saved.record["ld"]
-    _, (part,) = map_chromosomes(run, cohort.take(places))
+    _, (part,), _ = map_chromosomes(cohort.take(places))
     width = min(len(rows) - 1, _DEEPEST_LAG)
     band = ld_band(part.genotypes, width, statistic, haploid=part.haploid, threads=run.threads)
     ld = np.full((len(rows), len(rows)), np.nan, np.float32)

@@ -1,7 +1,8 @@
 """`ships segment`: adjacency-constrained clustering of any similarity or dissimilarity."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Unpack
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from ships_cli.errors import InputError
 from ships_cli.io.genotypes.chromosomes import on_chromosomes
 from ships_cli.io.matrices.binned import UNNAMED, Matrix, file_of, read_matrix
 from ships_cli.io.paths import PathLike
-from ships_cli.workflows.options import Shared
+from ships_cli.workflows.options import Resources
 from ships_cli.workflows.run import Run, start_run
 from ships_cli.workflows.run import log as logger
 
@@ -25,6 +26,13 @@ class SegmentResult:
     segments: pd.DataFrame
     merges: pd.DataFrame
     gap: pd.DataFrame | None
+
+
+class ChromosomeRecord(TypedDict):
+    bins: int
+    band: int
+    diagonal_shift: float
+    segments: int
 
 
 def segment(
@@ -44,7 +52,8 @@ def segment(
     min_similarity: float | None = None,
     max_size: int | None = None,
     max_kb: float | None = None,
-    **shared: Unpack[Shared],
+    chr: str | int | Sequence[str | int] | None = None,
+    **resources: Unpack[Resources],
 ) -> SegmentResult:
     """Cut each chromosome of a matrix into segments of neighbouring bins.
 
@@ -59,11 +68,11 @@ def segment(
         select = "gap" if log else "broken-stick"
     cut = Cut(select, k, fraction, max_size=max_size, max_kb=max_kb)
 
-    with start_run("segments", out, shared) as run:
+    with start_run("segments", out, resources) as run:
         run.protect(None if isinstance(matrix, np.ndarray) else file_of(matrix), bins)
         with run.stage("read"):
             source = read_matrix(matrix, bins, first_bin, resolution, balance)
-        source, chromosomes = _choose_chromosomes(source, shared.get("chr"))
+        source, chromosomes = _choose_chromosomes(source, chr)
         sizes = {name: items.stop - items.start for name, items in chromosomes.items()}
         cut.check_sizes(sizes)
         widths = {name: max(1, min(band or default_width(n), n - 1)) for name, n in sizes.items()}
@@ -80,17 +89,21 @@ def segment(
             raise InputError("--min-similarity does not apply to dissimilarities. Leave it out.")
 
         job = _Job(run, source, cut, min_similarity, dissimilarity, log)
-        run.record |= {"dissimilarity": dissimilarity, "log": log, "balance": balance}
-        run.record |= {"cut": asdict(cut) | {"min_similarity": min_similarity}, "chromosomes": {}}
         tracked = run.track(chromosomes.items(), len(chromosomes), "Segmenting")
-        result = _joined([job.segment(name, items, widths[name]) for name, items in tracked])
+        done = {name: job.segment(name, items, widths[name]) for name, items in tracked}
+        result = _joined([part for part, _ in done.values()])
+        records = {name: record for name, (_, record) in done.items()}
+        run.describe(
+            {"dissimilarity": dissimilarity, "log": log, "balance": balance},
+            {"cut": asdict(cut) | {"min_similarity": min_similarity}, "chromosomes": records},
+        )
 
         run.write_table(".tsv", result.segments)
         run.write_table(".bed", result.segments[["CHR", "START", "END", "SEGMENT"]], header=False)
         run.write_table(".merges.tsv", result.merges)
         if result.gap is not None:
             run.write_table(".gap.tsv", result.gap)
-        _summarise(result, run.record["chromosomes"])
+        _summarise(result, records)
         if select and len(result.segments) == len(sizes):
             advice = "" if log or dissimilarity else " Contact counts usually need --log."
             logger.info("No boundary stands out; --k or --max-size cuts regardless.%s", advice)
@@ -146,7 +159,9 @@ class _Job:
             np.log1p(raw, out=raw)
         return Similarity.of_distances(raw) if self.dissimilarity else Similarity.of(raw)
 
-    def segment(self, name: str, items: slice, width: int) -> SegmentResult:
+    def segment(
+        self, name: str, items: slice, width: int
+    ) -> tuple[SegmentResult, ChromosomeRecord]:
         with self.run.stage("band"):
             similarity = self.similarity(items, width)
         with self.run.stage("tree"):
@@ -178,13 +193,13 @@ class _Job:
         }
         steps = np.arange(1, tree.n_items)
         merges = {"CHR": name, "STEP": steps, "BOUNDARY": tree.boundary, "HEIGHT": tree.height}
-        self.run.record["chromosomes"][name] = {
+        record: ChromosomeRecord = {
             "bins": tree.n_items,
             "band": width,
             "diagonal_shift": similarity.shift,
             "segments": len(starts),
         }
-        return SegmentResult(pd.DataFrame(segments), pd.DataFrame(merges), gap)
+        return SegmentResult(pd.DataFrame(segments), pd.DataFrame(merges), gap), record
 
 
 def _joined(parts: list[SegmentResult]) -> SegmentResult:
@@ -196,7 +211,7 @@ def _joined(parts: list[SegmentResult]) -> SegmentResult:
     )
 
 
-def _summarise(result: SegmentResult, chromosomes: dict[str, dict[str, Any]]) -> None:
+def _summarise(result: SegmentResult, chromosomes: dict[str, ChromosomeRecord]) -> None:
     if shift := max(facts["diagonal_shift"] for facts in chromosomes.values()):
         logger.info(
             "Some pairs are more alike than their bins are to themselves, so up to %.4g was added "

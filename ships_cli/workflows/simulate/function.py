@@ -15,7 +15,7 @@ from ships_cli.io.results.files import checksum
 from ships_cli.io.tables.writing import write_table
 from ships_cli.simulation.cohort import SimulatedCohort
 from ships_cli.simulation.scenarios import simulate_cohort
-from ships_cli.workflows.options import Shared
+from ships_cli.workflows.options import Resources
 from ships_cli.workflows.run import Run, log, start_run
 
 
@@ -30,13 +30,13 @@ def simulate(
     chromosomes: int | None = None,
     missing: float = 0.0,
     trait: str | None = None,
-    **shared: Unpack[Shared],
+    **resources: Unpack[Resources],
 ) -> SimulatedCohort:
     """Simulate a scenario of docs/simulate.md, and write it under `out` if that is given.
 
     The result's `genotypes.read()` gives the calls, as int8 of shape (variants, samples).
     """
-    with start_run("simulate", out, shared) as run:
+    with start_run("simulate", out, resources) as run:
         with run.stage("model"):
             cohort = simulate_cohort(
                 scenario,
@@ -55,7 +55,9 @@ def simulate(
             "populations": cohort.samples["POPULATION"].nunique(),
         }
         log.info("%s: %s.", scenario, ", ".join(f"{name} {n:,}" for name, n in sizes.items()))
-        run.record.update(scenario=scenario, **sizes, fst=fst, missing=missing, trait=trait)
+        run.describe(
+            {"scenario": scenario}, sizes, {"fst": fst, "missing": missing, "trait": trait}
+        )
         _write(run, cohort)
     return cohort
 

@@ -34,7 +34,6 @@ def bootstrap_blocks(
     columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
 
     au = columns["AU"]
-    run.record["bootstrap"] = {"replicates": replicates, "scales": SCALES}
     log.info(
         "%d of the %d blocks of several SNPs have an AU p-value of %g or more.",
         *((au >= _WELL_SUPPORTED).sum(), np.isfinite(au).sum(), _WELL_SUPPORTED),

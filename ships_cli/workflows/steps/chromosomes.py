@@ -20,16 +20,17 @@ _JOINED_SNPS, _JOINED_CALLS = 1 << 12, 1 << 22  # scaffolds are joined into task
 
 
 def map_chromosomes(
-    run: Run, cohort: Cohort, join: bool = False
-) -> tuple[Layout, list[Chromosome]]:
+    cohort: Cohort, join: bool = False
+) -> tuple[Layout, list[Chromosome], dict[str, int]]:
     """Put the variants in map order, without those that have no place or do not recombine.
 
     With `join`, short chromosomes are put end to end, so that each costs next to nothing.
+    The last result counts the variants left out, by cause.
     """
     kinds, rows = cohort.variants["KIND"].to_numpy(), cohort.variants.index.to_numpy()
     unplaced = (kinds == "unplaced") | (cohort.variants["BP"].to_numpy() <= 0)
     haploid = ((kinds == "Y") | (kinds == "MT")) & ~unplaced
-    counts = run.record["left_out"] = {"unplaced": unplaced.sum(), "y_or_mt": haploid.sum()}
+    counts = {"unplaced": unplaced.sum(), "y_or_mt": haploid.sum()}
     left_out = (
         f"{counts['unplaced']} with no position (chromosome 0, or position 0 or less) "
         f"and {counts['y_or_mt']} on Y or MT"
@@ -56,10 +57,14 @@ def map_chromosomes(
         if edges[index + 1] - edges[firsts[-1]] > most or on_x[index] != on_x[index - 1]:
             firsts.append(index)
     genome = Chromosome(cohort.genotypes.take(order), layout.positions, layout.edges)
-    return layout, [
-        replace(genome.take_chromosomes(first, stop), haploid=males if on_x[first] else None)
-        for first, stop in pairwise([*firsts, len(on_x)])
-    ]
+    return (
+        layout,
+        [
+            replace(genome.take_chromosomes(first, stop), haploid=males if on_x[first] else None)
+            for first, stop in pairwise([*firsts, len(on_x)])
+        ],
+        counts,
+    )
 
 
 def run_stage(run: Run, layout: Layout, tasks: Sequence[Task[Result]], stage: str) -> list[Result]:

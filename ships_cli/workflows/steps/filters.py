@@ -13,12 +13,12 @@ from ships_cli.io.genotypes.chromosomes import on_chromosomes
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.tables.side_tables import read_sample_list, read_variant_list
 from ships_cli.runtime.parallel import Threads
-from ships_cli.workflows.options import Shared
+from ships_cli.workflows.options import Filters
 
 log = logging.getLogger("ships_cli")
 
 
-def recorded_filters(options: Shared) -> dict[str, Any]:
+def recorded_filters(options: Filters) -> dict[str, Any]:
     """The filters in use, in a form that JSON holds and that works from any folder."""
     given: dict[str, Any] = {k: v for k, v in options.items() if v is not None and v != ()}
     files = {name for name in ("keep", "remove", "extract", "exclude") if name in given}
@@ -45,11 +45,11 @@ class Filtering:
         log.info("%s: %d of %d %s kept.", cause, kept.sum(), len(kept), what)
         self.cohort = self.cohort.take(**{what: kept})
 
-    def apply(self, options: Shared, threads: Threads) -> None:
+    def apply(self, options: Filters, threads: Threads) -> None:
         self._by_name(options)
         self._by_genotypes(options, threads)
 
-    def _by_name(self, options: Shared) -> None:
+    def _by_name(self, options: Filters) -> None:
         wanted = options.get("chr")
         if wanted is not None and wanted != ():
             variants = self.cohort.variants
@@ -76,7 +76,7 @@ class Filtering:
                 self.keep("samples", kept[remaining], f"--{name} {path}", "Check the list.")
                 remaining &= kept
 
-    def _by_genotypes(self, options: Shared, threads: Threads) -> None:
+    def _by_genotypes(self, options: Filters, threads: Threads) -> None:
         from ships_cli.genotypes.tallies import (  # `cut` needs no numba
             tally_samples,
             tally_variants,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 from hashlib import blake2s
+from typing import NotRequired, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from ships_cli.population.landmarks.search import LandmarkSearch
 from ships_cli.population.landmarks.tree import cluster_by_landmarks, landmark_bytes
 from ships_cli.population.matrices import block
 from ships_cli.workflows.run import Run, log
-from ships_cli.workflows.similarity.function import whole_matrix
+from ships_cli.workflows.steps.sharing import whole_matrix
 
 ROUTES = ("auto", "exact", "landmarks")
 EXACT_UP_TO = 20_000  # samples. Fixed, so that the machine never changes the result.
@@ -45,10 +46,17 @@ class Route:
         return large if self.name == "auto" else self.name == "landmarks"
 
 
+class RouteRecord(TypedDict):
+    route: str
+    landmarks: NotRequired[int]
+    matrix_kind: NotRequired[str]
+
+
 @dataclass(frozen=True)
 class PopulationFit:
     """Per-sample arrays cover the samples that are `placed`; the others have too few calls."""
 
+    record: RouteRecord
     placed: np.ndarray
     clustering: Clustering
     reference: np.ndarray  # the placed samples that `similarity` covers
@@ -67,8 +75,10 @@ def fit_genotypes(
     chromosomes = pd.factorize(cohort.variants["CHR"].to_numpy())[0]
     if route.uses_landmarks(n, settings.method):
         count = route.landmarks or LANDMARKS
-        return PopulationFit(placed, *_fit_landmarks(run, cohort, chromosomes, settings, count))
-    run.record["route"] = "exact"
+        record = RouteRecord(route="landmarks", landmarks=count)
+        return PopulationFit(
+            record, placed, *_fit_landmarks(run, cohort, chromosomes, settings, count)
+        )
     log.info("Route: exact, on all pairs of %d samples at %d variants.", n, genotypes.n_variants)
     remedy = "Use --route landmarks, which never forms the full matrix, or raise --memory."
     run.require_memory(_CLUSTERING_BYTES * n * n, remedy)
@@ -78,21 +88,21 @@ def fit_genotypes(
         found = find_clusters(
             similarity, settings, run.threads, genotypes, chromosomes, workers=run.workers
         )
-    return PopulationFit(placed, found, np.arange(len(similarity)), similarity)
+    return PopulationFit({"route": "exact"}, placed, found, np.arange(len(similarity)), similarity)
 
 
 def fit_matrix(run: Run, matrix: SampleMatrix, settings: ClusterSettings) -> PopulationFit:
     n = len(matrix.samples)
     settings.check(n, matrix.n_snps)
     run.require_memory(_CLUSTERING_BYTES * n * n, "Give the genotypes instead, or raise --memory.")
-    run.record |= {"route": "matrix", "matrix_kind": as_similarity(matrix.values)}
-    log.info("Read a %s matrix of %d samples.", run.record["matrix_kind"], n)
+    record = RouteRecord(route="matrix", matrix_kind=as_similarity(matrix.values))
+    log.info("Read a %s matrix of %d samples.", record["matrix_kind"], n)
     placed, similarity = _comparable(run, matrix.values)
     with run.stage("clusters"):
         found = find_clusters(
             similarity, settings, run.threads, n_snps=matrix.n_snps, workers=run.workers
         )
-    return PopulationFit(placed, found, np.arange(len(similarity)), similarity)
+    return PopulationFit(record, placed, found, np.arange(len(similarity)), similarity)
 
 
 def default_clusters(run: Run, cohort: Cohort) -> np.ndarray:
@@ -116,7 +126,6 @@ def _fit_landmarks(
     run: Run, cohort: Cohort, chromosomes: np.ndarray, settings: ClusterSettings, count: int
 ) -> tuple[Clustering, np.ndarray, np.ndarray, np.ndarray]:
     n = len(cohort.samples)
-    run.record |= {"route": "landmarks", "landmarks": count}
     log.info(
         "Route: landmarks, %d drawn afresh in each node of the %d samples. "
         "Relatives are flagged only where both were drawn.",

@@ -110,7 +110,7 @@ def test_impossible_cuts_are_refused(options):
     ("statistic", "by_stick", "by_slope"), [("r2", 33, 12), ("hap-r2", 37, 12), ("dprime", 32, 35)]
 )
 def test_agrees_with_adjclust(statistic, by_stick, by_slope):
-    expected = read_tsv(ROOT / f"tests/regions/expected/ld_ceph.{statistic}.h100.tsv")
+    expected = read_tsv(ROOT / f"tests/blocks/expected/ld_ceph.{statistic}.h100.tsv")
     values = ld_band(open_cohort(TEST_DATA / "hapmap_chr22").genotypes, 100, statistic).values
     heights, lowest = replay(square(values), expected.BOUNDARY)
     np.testing.assert_allclose(heights, expected.HEIGHT, atol=1e-5)

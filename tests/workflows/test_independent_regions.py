@@ -1,10 +1,9 @@
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from tests.helpers import TEST_DATA, random_calls, read_tsv, write_fileset
+from tests.helpers import ROOT, TEST_DATA, random_calls, read_tsv, write_fileset
 
 INDEPENDENT = "ld-blocks", "--select", "independent"
 
@@ -13,7 +12,7 @@ def test_costs_equal_bigsnprs(ships, tmp_path):
     limits = "--band", 125, "--r2-floor", 0.107, "--min-size", 20, "--max-size", 150, "--k", 9
     ships(*INDEPENDENT, "--bfile", TEST_DATA / "hapmap_chr22", *limits, "--out", tmp_path / "o")
 
-    expected = read_tsv(Path(__file__).parent / "expected" / "ldsplit.tsv").set_index("K").COST
+    expected = read_tsv(ROOT / "tests/blocks/expected/ldsplit.tsv").set_index("K").COST
     costs = read_tsv(tmp_path / "o.blocks.costs.tsv").set_index("K")
     np.testing.assert_allclose(costs.COST[expected.index], expected, rtol=1e-5)
     assert costs.index[costs.SELECTED == 1].tolist() == [9]

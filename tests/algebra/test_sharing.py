@@ -58,7 +58,7 @@ def test_counters_hold_a_pass_of_bits_that_are_all_set():
 
 def test_code_for_a_cpu_without_vector_extensions_agrees():
     code = (
-        "from tests.similarity.test_sharing import *; calls = random_calls(900, 70, 0.1);"
+        "from tests.algebra.test_sharing import *; calls = random_calls(900, 70, 0.1);"
         "found = allele_sharing(Genotypes.from_calls(calls));"
         "assert abs(found - reference_sharing(calls)).max() < 1e-7"
     )

@@ -1,4 +1,7 @@
-"""Coalescent histories for scripts/accuracy/populations.py. The SNPs are unpruned, with MAF of 1% or more."""
+"""Coalescent histories for scripts/accuracy/populations.py.
+
+The SNPs are unpruned, with MAF of 1% or more.
+"""
 
 from collections.abc import Callable
 

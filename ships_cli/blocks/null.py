@@ -59,7 +59,7 @@ def _permuted(
 def permuted_null(
     chromosome: Chromosome, reach: np.ndarray, statistic: Statistic, seed: int, threads: Threads
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The null W_k and its error, laid out as `MergeTree.dispersion`; each chromosome's chance LD."""
+    """The null W_k and its error, as in `MergeTree.dispersion`; each chromosome's chance LD."""
     sizes = np.diff(chromosome.edges)
     counts = _sample_sizes(sizes, chromosome.genotypes.n_samples)
     edges, snps = edges_of(counts), _sampled_snps(chromosome.edges, counts)

@@ -2,7 +2,7 @@
 
 import base64
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -19,6 +19,7 @@ a { color: #0072B2 } nav a { margin-right: 1rem }
 figure { margin: 2rem 0; break-inside: avoid } img { display: block; max-width: 100%; margin: auto }
 figcaption { font-size: .9rem; margin: .5rem 0 }
 .files { display: inline-block } .files, footer { font-size: .8rem; color: #555 }
+.warning { border-left: 4px solid #E69F00; padding-left: .7rem }
 .scroll { overflow-x: auto }
 table { border-collapse: collapse; width: 100%; font-size: .85rem;
   font-variant-numeric: tabular-nums; border-top: 1px solid; border-bottom: 1px solid }
@@ -53,6 +54,7 @@ class Section:
     summary: str
     parts: list[Picture | Table]
     provenance: str = ""
+    warnings: Sequence[str] = ()
 
     @property
     def pictures(self) -> list[Picture]:
@@ -114,6 +116,7 @@ def html_page(name: str, sections: list[Section], images: dict[str, Rendered]) -
     for index, section in enumerate(sections):
         lines.append(f'<h2 id="part{index}">{_text(section.title)}</h2>')
         lines.append(f"<p>{_text(section.summary)}</p>")
+        lines += [f'<p class="warning">Warning: {_text(text)}</p>' for text in section.warnings]
         for part in section.parts:
             if isinstance(part, Picture):
                 pictures += 1

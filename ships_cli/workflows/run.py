@@ -3,6 +3,7 @@
 import logging
 import math
 import shlex
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -102,6 +103,21 @@ class Run:
         self.write(suffix, lambda path: write_table(path, frame, header))
 
 
+class _Warnings(logging.Handler):
+    """Keeps a run's warnings for its record, and so for its report."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.messages: list[str] = []
+        self._thread = threading.get_ident()  # runs in other threads share the logger
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.thread == self._thread:
+            self.messages.append(record.getMessage())
+        if log.handlers == [self] and not logging.root.handlers and logging.lastResort:
+            logging.lastResort.handle(record)  # as if this handler were not there
+
+
 @contextmanager
 def start_run(analysis: str, out: PathLike | None, resources: Resources) -> Iterator[Run]:
     """Check the options and `out`; when the body succeeds, put its files in place."""
@@ -117,6 +133,8 @@ def start_run(analysis: str, out: PathLike | None, resources: Resources) -> Iter
             from ships_cli.runtime.distributed import connect
 
             run.workers = stack.enter_context(connect(scheduler))
+        log.addHandler(warnings := _Warnings())
+        stack.callback(log.removeHandler, warnings)
         yield run
         if run.outputs is None:
             return
@@ -129,6 +147,7 @@ def start_run(analysis: str, out: PathLike | None, resources: Resources) -> Iter
                 "command": shlex.join(["ships", *arguments]) if arguments else "Python API",
                 "seed": run.seed,
                 **run._record,
+                "warnings": warnings.messages,
                 "threads": run.threads.count,
                 "seconds": round(seconds, 3),
                 "stage_seconds": {name: round(s, 3) for name, s in run.stage_seconds.items()},

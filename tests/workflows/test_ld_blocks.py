@@ -9,6 +9,7 @@ from ships_cli.workflows.cut.blocks import cut_blocks
 from ships_cli.workflows.ld_blocks.function import find_blocks, ld_blocks
 from ships_cli.workflows.run import start_run
 from ships_cli.workflows.steps import chromosomes as block_chromosomes
+from ships_cli.workflows.steps.cohort import read_cohort
 from tests.blocks.reference import linked_calls
 from tests.helpers import TEST_DATA, read_tsv, write_fileset
 
@@ -73,7 +74,7 @@ def test_tasks_survive_pickling_and_any_grouping(genome, monkeypatch):
     monkeypatch.setattr(block_chromosomes, "_JOINED_SNPS", 0)
     with start_run("blocks", None, {}) as run:
         run.workers = Elsewhere()
-        found = find_blocks(run, run.read_cohort(genome))
+        found, _ = find_blocks(run, read_cohort(run, genome, {})[0])
     assert found.blocks.equals(expected.blocks)
     assert found.gap.equals(expected.gap)
 

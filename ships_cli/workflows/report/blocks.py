@@ -1,0 +1,29 @@
+"""The report's section on LD blocks."""
+
+import pandas as pd
+
+from ships_cli.errors import InputError
+from ships_cli.io.results.files import Saved
+from ships_cli.report.blocks_section import blocks_section
+from ships_cli.report.page import Section
+from ships_cli.workflows.report.region import read_region
+from ships_cli.workflows.report.request import Request
+from ships_cli.workflows.run import Run, log
+
+
+def section(run: Run, saved: Saved, request: Request) -> Section:
+    region, genotypes = request.region, request.genotypes
+    blocks = saved.table(".tsv")
+    curves = _optional(saved, "gap"), _optional(saved, "costs")
+    try:
+        triangle = read_region(run, saved, blocks, region, genotypes)
+    except (InputError, OSError) as error:
+        if region is not None or genotypes is not None:
+            raise
+        log.warning("The report has no LD triangle: %s", error)
+        return blocks_section(blocks, *curves, str(error))
+    return blocks_section(blocks, *curves, triangle)
+
+
+def _optional(saved: Saved, name: str) -> pd.DataFrame | None:
+    return saved.table(f".{name}.tsv") if saved.has(f".{name}.tsv") else None

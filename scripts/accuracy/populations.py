@@ -1,7 +1,7 @@
 """Print the clusters found (K) and the adjusted Rand index (ARI) of each method.
 
     python -m scripts.accuracy.populations  # every scenario, and the bundled panel
-    python -m scripts.accuracy.populations --panels FOLDER  # also each NAME.bed with NAME.labels.tsv
+    python -m scripts.accuracy.populations --panels FOLDER  # each NAME.bed with NAME.labels.tsv
     python -m scripts.accuracy.populations --seeds 20 --methods calibrated
     python -m scripts.accuracy.populations --panels FOLDER --only panels --halves 5
     python -m scripts.accuracy.populations --only histories  # msprime histories

@@ -1,7 +1,8 @@
-"""Vectors of eight 64-bit lanes for kernels, with Python's operators.
+"""Vectors of 512 bits for kernels, with Python's operators.
 
 They are LLVM's generic vectors, so one source becomes AVX-512, AVX2 or NEON code. `Words` hold
-integers, `Reals` doubles, and comparisons give a `Mask`. A scalar operand is repeated in each lane.
+eight integers, `Reals` eight doubles and `Floats` sixteen singles. Comparisons give a mask. A
+scalar operand is repeated in each lane.
 Offsets count elements from the start of a C-ordered array of any shape, and are not checked.
 """
 
@@ -9,33 +10,44 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
-LANES = 8
+LANES, FLOAT_LANES = 8, 16
 _INDEX = ir.IntType(32)
 _WORD = ir.IntType(64)
 
 
+def aligned_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """An array that starts on a cache line, so that no vector of it straddles two."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + 64, np.uint8)
+    skip = -raw.ctypes.data % 64
+    return raw[skip : skip + size].view(dtype).reshape(shape)
+
+
 class Vector(types.Type):
-    def __init__(self, lane: Any, suffix: str) -> None:
-        self.lane, self.suffix = lane, suffix
-        super().__init__(name=f"Vector({suffix})")
+    def __init__(self, lane: Any, suffix: str, count: int = LANES) -> None:
+        self.lane, self.suffix, self.count = lane, suffix, count
+        super().__init__(name=f"Vector({count} x {suffix})")
 
 
 Words = Vector(types.int64, "i64")
 Reals = Vector(types.float64, "f64")
 Mask = Vector(types.boolean, "i1")
-_LANE_TYPES = {"i64": _WORD, "f64": ir.DoubleType(), "i1": ir.IntType(1)}
+Floats = Vector(types.float32, "f32", FLOAT_LANES)
+FloatMask = Vector(types.boolean, "i1", FLOAT_LANES)
+_LANE_TYPES = {"i64": _WORD, "f64": ir.DoubleType(), "f32": ir.FloatType(), "i1": ir.IntType(1)}
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Vector) -> None:
-        super().__init__(manager, kind, ir.VectorType(_LANE_TYPES[kind.suffix], LANES))
+        super().__init__(manager, kind, ir.VectorType(_LANE_TYPES[kind.suffix], kind.count))
 
 
 def _kind_for(scalar: Any) -> Vector:
@@ -50,7 +62,9 @@ def _repeat(builder: Any, value: Any, count: int = LANES) -> Any:
 
 def _as_vectors(context: Any, builder: Any, kind: Vector, given: Any, values: Any) -> list[Any]:
     return [
-        value if have == kind else _repeat(builder, context.cast(builder, value, have, kind.lane))
+        value
+        if have == kind
+        else _repeat(builder, context.cast(builder, value, have, kind.lane), kind.count)
         for have, value in zip(given, values, strict=True)
     ]
 
@@ -73,12 +87,13 @@ def _address(context: Any, builder: Any, kind: Any, args: Any, count: int) -> An
     )
 
 
-def _define_operator(function: Any, emit: Callable[..., Any], result: Vector | None = None) -> None:
+def _define_operator(function: Any, emit: Callable[..., Any], compares: bool = False) -> None:
     @infer_global(function)
     class Template(AbstractTemplate):
         def generic(self, args: Any, kws: Any) -> Any:
             kind = _vector_among(args)
-            return (result or kind)(*args) if kind else None
+            mask = FloatMask if kind == Floats else Mask
+            return (mask if compares else kind)(*args) if kind else None
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = _vector_among(signature.args)
@@ -90,14 +105,14 @@ def _define_operator(function: Any, emit: Callable[..., Any], result: Vector | N
 
 
 def _instruction(on_words: str, on_reals: str) -> Callable[..., Any]:
-    return lambda builder, kind, a, b: getattr(builder, on_reals if kind == Reals else on_words)(
-        a, b
-    )
+    return lambda builder, kind, a, b: getattr(
+        builder, on_reals if kind in (Reals, Floats) else on_words
+    )(a, b)
 
 
 def _comparison(sign: str) -> Callable[..., Any]:
     return lambda builder, kind, a, b: (
-        builder.fcmp_ordered if kind == Reals else builder.icmp_signed
+        builder.fcmp_ordered if kind in (Reals, Floats) else builder.icmp_signed
     )(sign, a, b)
 
 
@@ -115,13 +130,14 @@ for _function, _on_words, _on_reals in [
 ]:
     _define_operator(_function, _instruction(_on_words, _on_reals))
 for _function, _sign in (operator.lt, "<"), (operator.gt, ">"):
-    _define_operator(_function, _comparison(_sign), Mask)
+    _define_operator(_function, _comparison(_sign), compares=True)
 
 
 def _lanewise(name: str) -> Any:
     def typer(typing: Any, vector: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return _call(builder, f"llvm.{name}.v{LANES}{vector.suffix}", args[0].type, args[0])
+            full_name = f"llvm.{name}.v{vector.count}{vector.suffix}"
+            return _call(builder, full_name, args[0].type, args[0])
 
         return vector(vector), emit
 
@@ -158,6 +174,37 @@ def load(typing: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
+def load_floats(typing: Any, array: Any, offset: Any) -> Any:
+    """Sixteen elements of a float32 array."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, array, args, FLOAT_LANES), align=1)
+
+    return Floats(array, types.intp), emit
+
+
+@intrinsic
+def splat_floats(typing: Any, scalar: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _as_vectors(context, builder, Floats, signature.args, args)[0]
+
+    return Floats(scalar), emit
+
+
+@intrinsic
+def multiply_add(typing: Any, first: Any, second: Any, added: Any) -> Any:
+    """first * second + added, in one instruction where the CPU has it."""
+    kind = _vector_among((first, second, added))
+    assert kind is not None
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        values = _as_vectors(context, builder, kind, signature.args, args)
+        return _call(builder, f"llvm.fmuladd.v{kind.count}{kind.suffix}", values[0].type, *values)
+
+    return kind(first, second, added), emit
+
+
+@intrinsic
 def load_column(typing: Any, array: Any, offset: Any) -> Any:
     """Every eighth element from `offset`: one column of eight stored vectors."""
     kind = _kind_for(array.dtype)
@@ -188,9 +235,9 @@ def load_repeated(typing: Any, array: Any, offset: Any) -> Any:
 def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         value = args[2]
-        if array.dtype == types.float32:
+        if array.dtype == types.float32 and vector == Reals:
             value = builder.fptrunc(value, ir.VectorType(ir.FloatType(), LANES))
-        builder.store(value, _address(context, builder, array, args, LANES), align=1)
+        builder.store(value, _address(context, builder, array, args, vector.count), align=1)
         return context.get_dummy_value()
 
     return types.none(array, types.intp, vector), emit
@@ -227,16 +274,18 @@ def where(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
         both = _as_vectors(context, builder, kind, signature.args[1:], args[1:])
         return builder.select(args[0], *both)
 
-    return kind(Mask, chosen, other), emit
+    return kind(mask, chosen, other), emit
 
 
 def _extreme(sign: str) -> Any:
     def typer(typing: Any, first: Any, second: Any) -> Any:
+        kind = _vector_among((first, second)) or Reals
+
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            a, b = _as_vectors(context, builder, Reals, signature.args, args)
+            a, b = _as_vectors(context, builder, kind, signature.args, args)
             return builder.select(builder.fcmp_ordered(sign, a, b), a, b)
 
-        return Reals(first, second), emit
+        return kind(first, second), emit
 
     return intrinsic(typer)
 
@@ -249,9 +298,9 @@ larger = _extreme(">")
 @intrinsic
 def any_lane(typing: Any, mask: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _call(builder, f"llvm.vector.reduce.or.v{LANES}i1", ir.IntType(1), args[0])
+        return _call(builder, f"llvm.vector.reduce.or.v{mask.count}i1", ir.IntType(1), args[0])
 
-    return types.boolean(Mask), emit
+    return types.boolean(mask), emit
 
 
 @intrinsic
@@ -259,10 +308,10 @@ def total(typing: Any, reals: Any) -> Any:
     """The sum of the lanes, in the same order on every CPU."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        parts = [builder.extract_element(args[0], _INDEX(lane)) for lane in range(LANES)]
+        parts = [builder.extract_element(args[0], _INDEX(lane)) for lane in range(reals.count)]
         while len(parts) > 1:
             half = len(parts) // 2
             parts = [builder.fadd(a, b) for a, b in zip(parts[:half], parts[half:], strict=True)]
         return parts[0]
 
-    return types.float64(Reals), emit
+    return reals.lane(reals), emit

@@ -1,0 +1,213 @@
+"""Standardised genotypes as a matrix X, variants by samples: multiplied, but never formed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, Protocol, Self
+
+import numpy as np
+
+from ships_cli.algebra.store import PackedStore, pack
+from ships_cli.genotypes.view import Genotypes, Index
+from ships_cli.kernels.products.packing import PER_WORD, count_codes, standardise_calls
+from ships_cli.kernels.products.tables import (
+    CHUNK,
+    STRIDE,
+    TABLE_ROWS,
+    TILE,
+    TILE_WORDS,
+    multiply_tiles,
+)
+from ships_cli.kernels.simd import FLOAT_LANES, LANES, aligned_zeros
+from ships_cli.runtime.parallel import SERIAL, Threads, spans
+
+Scaling = Literal["sample", "binomial", "none"]
+
+WIDTH = FLOAT_LANES  # columns that a product takes at no extra cost
+_PANEL = 4 * TILE  # variants in a task. Fixed, since partial sums are added panel by panel.
+_TASK_TILES = 32
+_LEAST_SHARE = 8  # fewer than one in this many of a store's samples are packed anew
+
+
+class Standardised(Protocol):
+    """(genotype - mean) * scale, with 0 for a missing call. Products have float32 accuracy."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Variants, samples."""
+
+    @property
+    def mean(self) -> np.ndarray: ...
+
+    @property
+    def scale(self) -> np.ndarray:
+        """0 for a constant variant."""
+
+    @property
+    def counts(self) -> np.ndarray:
+        """(variants, 4): the numbers of genotypes 0, 1 and 2, and of missing calls."""
+
+    def take(self, variants: Index) -> Self: ...
+
+    def rows(self, variants: Index = slice(None)) -> np.ndarray:
+        """float32 (variants, samples)."""
+
+    def times(self, by_sample: np.ndarray) -> np.ndarray:
+        """X U: (samples, k) to float64 (variants, k). A vector gives a vector."""
+
+    def transposed_times(self, by_variant: np.ndarray) -> np.ndarray:
+        """X' V: (variants, k) to float64 (samples, k)."""
+
+
+def standardise(
+    genotypes: Genotypes, threads: Threads = SERIAL, scaling: Scaling = "sample"
+) -> "StandardisedCalls":
+    """`sample` gives each variant a mean square of 1, and `binomial` divides by sqrt(2pq)."""
+    store, n = genotypes.source, genotypes.n_samples
+    in_place = isinstance(store, PackedStore) and _LEAST_SHARE * n >= store.n_samples
+    if not in_place or np.bincount(genotypes.samples).max(initial=0) > 1:
+        genotypes = Genotypes.of(PackedStore.fill(genotypes, threads))
+    counts = count_packed(genotypes, threads)
+    called = np.maximum(n - counts[:, 3], 1)
+    total = counts[:, 1] + 2 * counts[:, 2]
+    squares = (called * (counts[:, 1] + 4 * counts[:, 2]) - total * total) / called
+    mean = total / called
+    variance = {"sample": squares / n, "binomial": mean * (1 - mean / 2), "none": 1.0}[scaling]
+    scale = np.divide(1, np.sqrt(variance), out=np.zeros(len(mean)), where=squares > 0)
+    return StandardisedCalls(genotypes, mean, scale, counts, threads)
+
+
+def count_packed(genotypes: Genotypes, threads: Threads = SERIAL) -> np.ndarray:
+    """`tally_variants` for distinct samples of a packed store, without unpacking."""
+    store, mask = _store_of(genotypes), _sample_mask(genotypes)
+    counts = np.zeros((genotypes.n_variants, 4), np.int64)
+
+    def count(span: slice) -> None:
+        block = store.block(genotypes.variants[span])
+        count_codes(block.words, block.rows, mask, counts[span])
+
+    threads.run(count, spans(len(counts), _variants_in_task(store)))
+    counts[:, 0] = genotypes.n_samples - counts[:, 1] - counts[:, 2] - counts[:, 3]
+    return counts
+
+
+@dataclass(frozen=True)
+class StandardisedCalls:
+    """`Standardised` on a view of a packed store."""
+
+    genotypes: Genotypes
+    mean: np.ndarray
+    scale: np.ndarray
+    counts: np.ndarray
+    threads: Threads
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.genotypes.n_variants, self.genotypes.n_samples
+
+    def take(self, variants: Index) -> Self:
+        parts = {name: getattr(self, name)[variants] for name in ("mean", "scale", "counts")}
+        return replace(self, genotypes=self.genotypes.take(variants), **parts)
+
+    def rows(self, variants: Index = slice(None)) -> np.ndarray:
+        calls = self.genotypes.read(variants)
+        rows = np.empty(calls.shape, np.float32)
+        standardise_calls(calls, self.mean[variants].copy(), self.scale[variants].copy(), rows)
+        return rows
+
+    def times(self, by_sample: np.ndarray) -> np.ndarray:
+        return _by_column_groups(self._times, by_sample, self.shape[0])
+
+    def transposed_times(self, by_variant: np.ndarray) -> np.ndarray:
+        return _by_column_groups(self._transposed_times, by_variant, self.shape[1])
+
+    @cached_property
+    def _mask(self) -> np.ndarray:
+        return _sample_mask(self.genotypes)
+
+    def _times(self, columns: np.ndarray) -> np.ndarray:
+        store = _store_of(self.genotypes)
+        values = aligned_zeros((PER_WORD * store.words.shape[1], WIDTH), np.float32)
+        # X has centred rows, so centring changes nothing but the rounding error.
+        values[self.genotypes.samples, : columns.shape[1]] = columns - columns.mean(axis=0)
+        total, mean = values.sum(axis=0, dtype=float), np.ascontiguousarray(self.mean)
+        out = np.zeros((self.shape[0], WIDTH))
+
+        def multiply(span: slice) -> None:
+            scratch, block = _scratch(), store.block(self.genotypes.variants[span])
+            for tile in spans(len(block.rows), TILE):
+                factors = values, values, mean[span][tile]
+                rows = block.rows[tile]
+                multiply_tiles(
+                    block.words, rows, self._mask, -1, *factors, scratch, out[span][tile]
+                )
+            out[span] -= mean[span, None] * total
+            out[span] *= self.scale[span, None]
+
+        self.threads.run(multiply, spans(len(out), _variants_in_task(store)))
+        return out
+
+    def _transposed_times(self, columns: np.ndarray) -> np.ndarray:
+        store, ones = _store_of(self.genotypes), np.ones(TILE)
+        out = np.zeros((-(-store.n_samples // CHUNK) * CHUNK, WIDTH))
+
+        def multiply(task: tuple[slice, slice]) -> tuple[slice, np.ndarray]:
+            panel, stripe = task
+            size = panel.stop - panel.start
+            both = aligned_zeros((2, -(-size // PER_WORD) * PER_WORD, WIDTH), np.float32)
+            both[0, :size, : columns.shape[1]] = columns[panel] * self.scale[panel, None]
+            np.multiply(both[0, :size], self.mean[panel, None], both[1, :size], casting="same_kind")
+            wanted = slice(stripe.start // PER_WORD, stripe.stop // PER_WORD)
+            scratch, block = _scratch(), store.block(self.genotypes.variants[panel], wanted)
+            mask, part = (
+                self._mask[block.first_word :],
+                np.empty((stripe.stop - stripe.start, WIDTH)),
+            )
+            part[:] = -(np.ones(size) @ both[1, :size])
+            for tile in spans(len(part), TILE):
+                word = wanted.start + tile.start // PER_WORD - block.first_word
+                multiply_tiles(
+                    block.words, block.rows, mask, word, both[0], both[1], ones, scratch, part[tile]
+                )
+            return stripe, part
+
+        stripes = spans(len(out), _TASK_TILES * TILE * TILE // _PANEL)
+        tasks = [(panel, stripe) for panel in spans(self.shape[0], _PANEL) for stripe in stripes]
+        for stripe, part in self.threads.map(multiply, tasks):
+            out[stripe] += part
+        chunk, within = np.divmod(self.genotypes.samples, CHUNK)
+        return out[chunk * CHUNK + within % PER_WORD * LANES + within // PER_WORD]
+
+
+def _by_column_groups(
+    product: Callable[[np.ndarray], np.ndarray], factor: np.ndarray, n_rows: int
+) -> np.ndarray:
+    columns = factor[:, None] if factor.ndim == 1 else factor
+    out = np.empty((n_rows, columns.shape[1]))
+    for group in spans(columns.shape[1], WIDTH):
+        out[:, group] = product(columns[:, group])[:, : group.stop - group.start]
+    return out.reshape(n_rows, *factor.shape[1:])
+
+
+def _store_of(genotypes: Genotypes) -> PackedStore:
+    assert isinstance(genotypes.source, PackedStore)
+    return genotypes.source
+
+
+def _variants_in_task(store: PackedStore) -> int:
+    return TILE * min(max(_TASK_TILES * TILE // max(store.n_samples, 1), 1), _PANEL // TILE)
+
+
+def _sample_mask(genotypes: Genotypes) -> np.ndarray:
+    """Words with both bits of the view's samples set, padded to whole vectors."""
+    chosen = np.zeros((1, -(-genotypes.source.shape[1] // CHUNK) * CHUNK), np.int8)
+    chosen[0, genotypes.samples] = -1
+    return pack(chosen)[0]
+
+
+def _scratch() -> tuple[np.ndarray, ...]:
+    words = aligned_zeros((TILE_WORDS + 3, STRIDE), np.int64)
+    floats = aligned_zeros((2 * TILE + TABLE_ROWS, WIDTH), np.float32)
+    digits, gaps, live = words[TILE_WORDS:]
+    sums = floats[2 * TILE :], floats[:TILE], floats[TILE : 2 * TILE]
+    return words[:TILE_WORDS], digits, digits.view(np.uint8), gaps, live, *sums

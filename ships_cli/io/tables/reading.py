@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from xopen import xopen
 
 from ships_cli.errors import InputError
 from ships_cli.io.paths import PathLike
@@ -20,6 +22,7 @@ PADDING = " \t\xa0"
 MISSING_WORDS = frozenset({"", ".", "na", "nan", "n/a", "#n/a", "<na>", "null"})
 
 _SNIFFED_LINES = 1000
+_CHARACTERS_PER_READ = 1 << 20
 _QUOTED = r'"(?:[^"]|"")*"'
 
 
@@ -28,14 +31,51 @@ class Row(NamedTuple):
     fields: list[str]
 
 
-def read_text(path: PathLike) -> str:
-    text = Path(path).read_text(encoding="utf-8-sig", errors=ODD_BYTES)
+@contextmanager
+def _opened(path: PathLike, mode: Any) -> Iterator[IO]:
+    """A plain or compressed file. Use it only to read: any failure counts as damage."""
+    with xopen(Path(path), mode, threads=0, encoding="utf-8-sig", errors=ODD_BYTES) as file:
+        try:
+            yield file
+        except MemoryError:
+            raise
+        except Exception as error:  # each decompressor has its own class
+            raise InputError(
+                f"{path} is damaged or cut short ({error}). Copy or download it again."
+            ) from error
+
+
+def _plain_text(path: PathLike, text: str) -> str:
     if "\0" in text:
         raise InputError(
-            f"{path} is not plain UTF-8 text (it may be UTF-16, a workbook or compressed). "
-            "Unpack it, or save it as UTF-8 text."
+            f"{path} is not plain UTF-8 text (it may be UTF-16, a workbook or an archive). "
+            "Save it as UTF-8 text."
         )
     return text
+
+
+def read_bytes(path: PathLike) -> bytes:
+    """The content of a file, which may be compressed."""
+    with _opened(path, "rb") as file:
+        return file.read()
+
+
+def read_text(path: PathLike) -> str:
+    with _opened(path, "rt") as file:
+        text = file.read()
+    return _plain_text(path, text)
+
+
+def read_lines(path: PathLike) -> Iterator[str]:
+    """The lines of `read_text` without their ends, for a file too large to hold."""
+
+    def batches() -> Iterator[str]:
+        with _opened(path, "rt") as file:
+            while text := file.read(_CHARACTERS_PER_READ) + file.readline():
+                yield text
+
+    for text in batches():
+        yield from _plain_text(path, text).removesuffix("\n").split("\n")
 
 
 def read_rows(

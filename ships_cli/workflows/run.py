@@ -40,13 +40,18 @@ class Run:
         self.workers: Workers = self.threads
         asked = (resources.get("memory") or math.inf) * machine.MIB
         self.memory = int(min(asked, machine.available_memory()))
+        self._held = _INTERPRETER_BYTES
         self._record: dict[str, Any] = {}
         self.stage_seconds: dict[str, float] = {}
 
     @property
     def spare_memory(self) -> int:
         """Bytes that the analysis may allocate."""
-        return self.memory - _INTERPRETER_BYTES
+        return self.memory - self._held
+
+    def hold(self, size: int) -> None:
+        """Count bytes that stay allocated against `spare_memory`; a negative size frees them."""
+        self._held += int(size)
 
     def outer_and_inner(self) -> tuple[Workers, Threads]:
         """For a few large tasks: spread over Dask, or else one at a time with all threads."""
@@ -54,7 +59,7 @@ class Run:
 
     def require_memory(self, size: float, remedy: str) -> None:
         if size > self.spare_memory:
-            need = math.ceil((size + _INTERPRETER_BYTES) / machine.MIB)
+            need = math.ceil((size + self._held) / machine.MIB)
             raise InputError(
                 f"This job needs about {need:,} MiB of memory, and has "
                 f"{self.memory // machine.MIB:,} MiB (--memory, or the job's limit). {remedy}"

@@ -17,4 +17,5 @@ def packed_cohort(run: Run, cohort: Cohort, reserved: float = 0) -> Cohort:
     memory = _MEMORY_SHARE * (run.spare_memory - reserved)
     with run.stage("decode"):
         store = PackedStore.fill(cohort.genotypes, run.threads, memory)
+    run.hold(store.held_bytes)
     return replace(cohort, genotypes=Genotypes.of(store))

@@ -56,6 +56,13 @@ class Tree:
         """Samples by k: column k - 1 is `labels(k)`."""
         return np.column_stack([self.labels(k) for k in range(1, self.max_k + 1)])
 
+    def leaf_order(self) -> np.ndarray:
+        """Samples from left to right."""
+        start, size = np.zeros(2 * self.max_k - 1, np.intp), self.size
+        for step, node in enumerate(self.divided, 1):
+            start[2 * step - 1], start[2 * step] = start[node], start[node] + size[2 * step - 1]
+        return np.argsort(start[self.leaf_of], kind="stable")
+
     def table(self) -> pd.DataFrame:
         """A row per node. Pruning step s leaves max_k - s clusters; leaves have no step."""
         nodes = pd.RangeIndex(2 * self.max_k - 1)
@@ -69,6 +76,12 @@ class Tree:
                 "STEP": pd.Series(steps, self.divided, dtype="Int64").reindex(nodes),
             }
         )
+
+
+def cluster_names(labels: np.ndarray) -> np.ndarray:
+    """C1, C2, ... for 0, 1, ..., and None for -1. PLINK 2 would fit numbers as one covariate."""
+    names = np.array([*(f"C{label + 1}" for label in range(labels.max() + 1)), None], object)
+    return names[labels]
 
 
 def prune(

@@ -50,7 +50,7 @@ def computed_structure(run: Run, cohort: Cohort) -> tuple[pd.DataFrame, Structur
     rows, chromosomes = rows[kept], chromosomes[kept]
     if len(rows) < 2:
         raise InputError(f"Too few SNPs vary to estimate population structure. {_REMEDY}")
-    labels = default_clusters(run, cohort.take(rows))
+    labels = default_clusters(run, cohort.take(rows)).labels
     table = pd.DataFrame({"CLUSTER": [f"C{label + 1}" for label in labels]}, dtype=object)
     with run.stage("eigenvectors"):
         panel = singles(cohort.genotypes.take(rows), run.threads, run.spare_memory / 2)

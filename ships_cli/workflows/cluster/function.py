@@ -25,12 +25,11 @@ from ships_cli.population.summary import (
     principal_coordinates,
     representatives,
 )
+from ships_cli.population.tree import cluster_names
 from ships_cli.workflows.cluster.tables import (
     CLUSTER_DETAILS,
     ClusterResult,
     Samples,
-    cluster_names,
-    leaf_order,
     newick,
     partition_tables,
 )
@@ -156,7 +155,7 @@ def _tabulate(run: Run, samples: Samples, fit: PopulationFit) -> ClusterResult:
             "FLAG": np.where(pd.isna(found.flag), "ok", found.flag),
         }
     )
-    in_order = leaf_order(replace(found.tree, leaf_of=found.tree.leaf_of[fit.reference]))
+    in_order = replace(found.tree, leaf_of=found.tree.leaf_of[fit.reference]).leaf_order()
     sketch = representatives(found.tree.leaf_of[fit.reference], in_order)
     shown = fit.reference[sketch]
     rows = np.flatnonzero(fit.placed)[shown] + 1

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.population.compare import Comparison
-from ships_cli.population.tree import Tree
+from ships_cli.population.tree import Tree, cluster_names
 
 if TYPE_CHECKING:
     from ships_cli.workflows.run import Run
@@ -43,12 +43,6 @@ class ClusterResult:
             if isinstance(table := getattr(self, field.name), pd.DataFrame):
                 run.write_table(".tsv" if field.name == "clusters" else f".{field.name}.tsv", table)
         run.write(".nwk", partial(Path.write_text, data=self.newick + "\n"))
-
-
-def cluster_names(labels: np.ndarray) -> np.ndarray:
-    """C1, C2, ... for 0, 1, ..., and None for -1. PLINK 2 would fit numbers as one covariate."""
-    names = np.array([*(f"C{label + 1}" for label in range(labels.max() + 1)), None], object)
-    return names[labels]
 
 
 @dataclass(frozen=True)
@@ -102,11 +96,3 @@ def newick(tree: Tree, k: int) -> str:
     for step in range(k - 1, 0, -1):
         text[int(tree.divided[step - 1])] = f"({text[2 * step - 1]},{text[2 * step]})"
     return f"{text[0]};" if k > 1 else "(C1);"
-
-
-def leaf_order(tree: Tree) -> np.ndarray:
-    """Samples from left to right in the tree."""
-    start, size = np.zeros(2 * tree.max_k - 1, np.intp), tree.size
-    for step, node in enumerate(tree.divided, 1):
-        start[2 * step - 1], start[2 * step] = start[node], start[node] + size[2 * step - 1]
-    return np.argsort(start[tree.leaf_of], kind="stable")

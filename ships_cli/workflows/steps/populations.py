@@ -18,7 +18,9 @@ from ships_cli.population.coverage import comparable_samples
 from ships_cli.population.landmarks.search import LandmarkSearch
 from ships_cli.population.landmarks.tree import cluster_by_landmarks, landmark_bytes
 from ships_cli.population.matrices import block
+from ships_cli.population.tree import cluster_names
 from ships_cli.workflows.run import Run, log
+from ships_cli.workflows.steps.cohort import without_sex_chromosomes
 from ships_cli.workflows.steps.sharing import whole_matrix
 
 ROUTES = ("auto", "exact", "landmarks")
@@ -105,12 +107,24 @@ def fit_matrix(run: Run, matrix: SampleMatrix, settings: ClusterSettings) -> Pop
     return PopulationFit(record, placed, found, np.arange(len(similarity)), similarity)
 
 
-def default_clusters(run: Run, cohort: Cohort) -> np.ndarray:
-    """Each sample's cluster under the defaults, from 0; -1 for a sample without calls."""
+@dataclass(frozen=True)
+class DefaultClusters:
+    labels: np.ndarray  # for each sample, from 0; -1 for one with too few calls
+    tree_order: np.ndarray  # the labels, from left to right in the tree
+
+    @property
+    def names(self) -> np.ndarray:
+        """For each sample: C1, C2, ..., or None."""
+        return cluster_names(self.labels)
+
+
+def default_clusters(run: Run, cohort: Cohort) -> DefaultClusters:
+    """The CLUSTER column that `ships cluster` gives this cohort."""
+    cohort, _ = without_sex_chromosomes(cohort)
     fit = fit_genotypes(run, cohort, ClusterSettings(seed=run.seed), Route())
-    labels = np.full(len(fit.placed), -1)
-    labels[fit.placed] = fit.clustering.labels
-    return labels
+    found, labels = fit.clustering.labels, np.full(len(fit.placed), -1)
+    labels[fit.placed] = found
+    return DefaultClusters(labels, pd.unique(found[fit.clustering.tree.leaf_order()]))
 
 
 def _comparable(run: Run, similarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

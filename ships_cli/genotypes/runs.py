@@ -22,3 +22,9 @@ def parts(edges: np.ndarray) -> list[slice]:
 def full_reach(n_items: int, width: int) -> np.ndarray:
     """How many lags each row of a band holds when only its width and the last item limit them."""
     return np.minimum(np.arange(n_items - 1, -1, -1, dtype=np.int32), min(width, n_items))
+
+
+def evenly(total: int, most: int) -> np.ndarray:
+    """At most `most` evenly spaced indices below `total`."""
+    count = min(total, most)
+    return np.arange(count) * total // max(count, 1)

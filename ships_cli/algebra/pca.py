@@ -1,0 +1,141 @@
+"""Principal components of standardised genotypes, and the places of other samples on them."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from ships_cli.algebra.eigen import leading_eigenpairs
+from ships_cli.algebra.products import WIDTH, Standardised
+
+USUAL_COUNT = 10  # always fitted, so that PC1 does not depend on how many are asked for
+
+# Components of noise lie too close together to converge. Twelve steps resolve any that stands a
+# tenth of the noise's range above it; small inputs can afford more.
+_FEWEST_STEPS, _MOST_STEPS, _AFFORDED_CALLS = 12, 25, 1 << 28
+_CLEAR_OF_NOISE = 1.05  # times its largest expected eigenvalue
+_REGION_SHARE = 0.15  # of a component, beyond twice the share of the region's variants
+_REGION_CHI_SQUARE = 50  # the same excess, in squared loadings of mean 1: chance gives about 25
+
+
+@dataclass(frozen=True)
+class Axes:
+    """Eigenvalues are those of the relationship matrix X'X / variants."""
+
+    loadings: np.ndarray  # (variants, components), orthonormal
+    eigenvalues: np.ndarray
+    total_variance: float  # the sum of all eigenvalues
+    noise_limit: float  # the largest eigenvalue to be expected without structure
+    shrinkage: np.ndarray  # the factor by which a sample outside the fit is drawn to the origin
+
+    @property
+    def above_noise(self) -> np.ndarray:
+        return self.eigenvalues > _CLEAR_OF_NOISE * self.noise_limit
+
+    def first(self, count: int) -> "Axes":
+        parts = ("loadings", "eigenvalues", "shrinkage")
+        return replace(self, **{name: getattr(self, name)[..., :count] for name in parts})
+
+
+def solver_bytes(n_variants: int, n_samples: int, count: int) -> int:
+    width = _width(count)
+    steps, shorter = _steps(n_variants, n_samples), min(n_variants, n_samples)
+    room = min(steps * width, shorter)
+    return 4 * room * shorter + 32 * room**2 + 48 * width * (n_variants + n_samples)
+
+
+def _width(count: int) -> int:
+    return -(-(max(count, USUAL_COUNT) + 4) // WIDTH) * WIDTH
+
+
+def _steps(n_variants: int, n_samples: int) -> int:
+    return min(max(_AFFORDED_CALLS // (n_variants * n_samples), _FEWEST_STEPS), _MOST_STEPS)
+
+
+def fit_axes(x: Standardised, count: int = USUAL_COUNT, steps: int | None = None) -> Axes:
+    """At most `count` components. Reordering the samples changes only the rounding."""
+    (p, n), wanted = x.shape, max(count, USUAL_COUNT)
+    steps, width = steps or _steps(p, n), _width(count)
+    probes = np.random.default_rng(0).standard_normal((p, width), np.float32)
+    mixed = x.transposed_times(probes)
+    if p < n:  # the solver's own work grows with the length of its vectors
+        start = x.times(mixed).astype(np.float32)
+        values, loadings = leading_eigenpairs(
+            lambda block: x.times(x.transposed_times(block)), start, wanted, max_steps=steps
+        )
+        vectors = x.transposed_times(loadings)
+    else:
+        values, vectors = leading_eigenpairs(
+            lambda block: x.transposed_times(x.times(block)),
+            *(mixed.astype(np.float32), wanted),
+            max_steps=steps,
+        )
+        loadings = x.times(vectors)
+    real = values > 1e-5 * values[0]
+    values, vectors, loadings = values[real] / p, _unit(vectors[:, real]), _unit(loadings[:, real])
+    loadings *= np.where((vectors**3).sum(axis=0) < 0, -1, 1)
+
+    total = _sum_of_squares(x) / p
+    leading = min(USUAL_COUNT, len(values) // 2 if len(values) < wanted else (n - 1) // 4)
+    mixed -= vectors[:, :leading] @ (vectors[:, :leading].T @ mixed)
+    # The other eigenvalues are taken for a Marchenko-Pastur law with their mean and variance.
+    mean = max(total - values[:leading].sum(), 1e-9 * total) / (n - 1 - leading)
+    square_over_mean = np.square(x.times(mixed)).sum() / max(np.square(mixed).sum(), 1e-30) / p
+    ratio = max(square_over_mean / mean - 1, n / p)
+    limit = mean * (1 + np.sqrt(ratio)) ** 2
+    shrinkage = _shrinkage(np.maximum(values, limit) / mean, ratio)
+    return Axes(loadings, values, total, limit, shrinkage).first(count)
+
+
+def _unit(columns: np.ndarray) -> np.ndarray:
+    return columns / np.linalg.norm(columns.astype(float), axis=0)
+
+
+def _sum_of_squares(x: Standardised) -> float:
+    deviations = np.arange(3) - x.mean[:, None]
+    return float((x.counts[:, :3] * deviations**2).sum(axis=1) @ x.scale**2)
+
+
+def _shrinkage(values: np.ndarray, ratio: float) -> np.ndarray:
+    """1 / (z g(z)), where g is the Stieltjes transform of the noise, whose mean is 1 (Lee, Zou and
+    Wright 2010). At the noise's limit it gives new samples the spread of the fitted ones."""
+    root = np.sqrt(np.maximum((values - 1 - ratio) ** 2 - 4 * ratio, 0))
+    return (values + ratio - 1 + root) / (2 * values)
+
+
+def raw_scores(x: Standardised, loadings: np.ndarray, n_variants: int) -> np.ndarray:
+    """(samples, components). Over the fitted samples, each sum of squares is the eigenvalue."""
+    return x.transposed_times(loadings) / np.sqrt(n_variants)
+
+
+def corrected_scores(
+    raw: np.ndarray, shrinkage: np.ndarray, called: np.ndarray, kin: np.ndarray
+) -> np.ndarray:
+    """Scores on one scale for fitted samples, their relatives, strangers and the poorly called.
+
+    A fitted sample pulls each axis towards itself, which makes up 1 - `shrinkage` of its score,
+    and its relatives get their share of that. `kin` is the sum of the raw scores of a sample's
+    fitted relatives, itself included, each times the relationship. `called` is its call rate
+    over that of the fitted samples.
+    """
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return (raw / called - (1 - shrinkage) * kin) / shrinkage
+
+
+def local_regions(loadings: np.ndarray, edges: np.ndarray) -> list[slice | None]:
+    """For each component, the run of variants that it rests on, if any. Ancestry marks the whole
+    genome; an inversion or the MHC marks one stretch. `edges` part the chromosomes."""
+    p = len(loadings)
+    excess = np.vstack([np.zeros(loadings.shape[1]), np.cumsum(p * loadings**2 - 2, axis=0)])
+    limits = np.full(loadings.shape[1], max(_REGION_SHARE * p, _REGION_CHI_SQUARE))
+    found: list[slice | None] = [None] * loadings.shape[1]
+    if ((excess - np.minimum.accumulate(excess)).max(axis=0) <= limits).all():
+        return found
+    for start, stop in pairwise(edges):
+        run = excess[start : stop + 1]
+        rise = run - np.minimum.accumulate(run)
+        for k in np.flatnonzero(rise.max(axis=0) > limits):
+            last = int(rise[:, k].argmax())
+            limits[k] = rise[last, k]
+            found[k] = slice(int(start + run[:last, k].argmin()), int(start + last))
+    return found

@@ -32,7 +32,7 @@ _MOST_READ = 4 * MOST_VARIANTS  # most of a sequenced genome's variants are rare
 _FEWEST_FITTED = 10  # with fewer unrelated samples, the relatives are the cohort
 _LEAST_CALLS = 0.5  # of the median sample's, to be fitted
 _REGION_ROUNDS = 3
-_MOST_IN_REGIONS = 0.25  # of the variants: in a cross, every chromosome makes a component
+_MOST_IN_REGIONS = 0.25  # of the variants. More is the rule, as in a cross, and no exception.
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,6 @@ class Components:
     fitted: np.ndarray  # a mask of samples
     called: np.ndarray  # each sample's share of `variants` with a call
     regions: pd.DataFrame  # CHR BP1 BP2 NSNPS
-
-    def table(self, samples: pd.DataFrame) -> pd.DataFrame:
-        return score_table(samples, self.scores)
 
 
 def score_table(samples: pd.DataFrame, scores: np.ndarray) -> pd.DataFrame:
@@ -126,16 +123,18 @@ def _fit_without_regions(
 ) -> tuple[Axes, np.ndarray, list[slice]]:
     """Regions are runs of the rows of `x`, of which `kept` are in use."""
     regions: list[slice] = []
-    fewest = (1 - _MOST_IN_REGIONS) * len(kept)
     axes = fit_axes(x.take(kept))
+    untouched = axes, kept, regions.copy()
     for _ in range(_REGION_ROUNDS):
         found = local_regions(axes.loadings[:, axes.above_noise], np.searchsorted(kept, edges))
         outside = np.ones(len(kept), bool)
         for region in filter(None, found):
-            if outside[region].any() and outside.sum() - outside[region].sum() >= fewest:
-                regions.append(slice(kept[region.start], kept[region.stop - 1] + 1))
-                outside[region] = False
+            regions.append(slice(kept[region.start], kept[region.stop - 1] + 1))
+            outside[region] = False
         if outside.all():
+            break
+        if outside.sum() < (1 - _MOST_IN_REGIONS) * len(untouched[1]):
+            axes, kept, regions = untouched
             break
         kept = kept[outside]
         axes = fit_axes(x.take(kept))

@@ -52,6 +52,9 @@ class Standardised(Protocol):
     def rows(self, variants: Index = slice(None)) -> np.ndarray:
         """float32 (variants, samples)."""
 
+    def missing(self, variants: Index = slice(None)) -> np.ndarray:
+        """bool (variants, samples): where there is no call."""
+
     def times(self, by_sample: np.ndarray) -> np.ndarray:
         """X U: (samples, k) to float64 (variants, k). A vector gives a vector."""
 
@@ -114,6 +117,9 @@ class StandardisedCalls:
         rows = np.empty(calls.shape, np.float32)
         standardise_calls(calls, self.mean[variants].copy(), self.scale[variants].copy(), rows)
         return rows
+
+    def missing(self, variants: Index = slice(None)) -> np.ndarray:
+        return self.genotypes.read(variants) < 0
 
     def times(self, by_sample: np.ndarray) -> np.ndarray:
         return _by_column_groups(self._times, by_sample, self.shape[0])

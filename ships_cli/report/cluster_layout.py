@@ -7,7 +7,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from ships_cli.report.style import DISTINCT, GREY, colour, marker, readable
+from ships_cli.report.colouring import Colouring
+from ships_cli.report.style import DISTINCT, colour, readable
 
 
 @dataclass(frozen=True)
@@ -68,38 +69,11 @@ class ClusterLayout:
         differ = np.diff(self.paths[:, : self.k], axis=0) != 0
         return differ.argmax(axis=1)[differ[:, -1]] + 1
 
-
-@dataclass(frozen=True)
-class Colouring:
-    """What colours the points: known labels, or else the clusters. Group -1 is everyone else."""
-
-    names: list[str]
-    group_of: np.ndarray
-    looks: list[int]
-    rest: str = ""
-
-    @classmethod
-    def from_clusters(cls, layout: ClusterLayout) -> "Colouring":
-        order = np.argsort([int(name[1:]) for name in layout.names])
-        names, looks = [layout.names[i] for i in order], [layout.looks[i] for i in order]
-        return cls(names, np.argsort(order)[layout.cluster_of], looks)
-
-    @classmethod
-    def from_labels(cls, labels: pd.Series, layout: ClusterLayout) -> "Colouring":
-        """Labels follow the tree, so that those which meet in it differ in colour."""
-        counts = labels.value_counts()
-        places = pd.Series(layout.cluster_of).groupby(labels.to_numpy()).median()
-        names = places[counts.index[:DISTINCT]].sort_values(kind="stable").index
-        rest = "other" if len(counts) > DISTINCT else "no label"
-        shown = [readable(name, 24) for name in names]
-        return cls(shown, names.get_indexer(labels), list(range(len(names))), rest)
-
-    def styles(self) -> list[tuple[int, str, str, str]]:
-        """Index, name, colour and marker of each group that has a member."""
-        named = [
-            (i, self.names[i], colour(look), marker(look)) for i, look in enumerate(self.looks)
-        ]
-        return named + [(-1, self.rest, GREY, "o")] * bool((self.group_of < 0).any())
+    @property
+    def colouring(self) -> Colouring:
+        order = np.argsort([int(name[1:]) for name in self.names])
+        names, looks = [self.names[i] for i in order], [self.looks[i] for i in order]
+        return Colouring(names, np.argsort(order)[self.cluster_of], looks)
 
 
 def composition(labels: pd.Series, most: int, longest: int | None = None) -> str:

@@ -5,11 +5,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-from ships_cli.report.cluster_layout import ClusterLayout, Colouring, composition
+from ships_cli.report.cluster_layout import ClusterLayout, composition
+from ships_cli.report.colouring import Colouring, add_legend, scatter
 from ships_cli.report.dendrogram import links
-from ships_cli.report.style import DISTINCT, INK, WIDTH, name_point, new_figure, point_area, spaced
+from ships_cli.report.style import DISTINCT, INK, name_point, new_figure, point_area, spaced
 
 POINTS_PER_CLUSTER = 400
 _LINE_CHARACTERS = 40
@@ -22,43 +22,6 @@ def _shown(layout: ClusterLayout) -> list[np.ndarray]:
     rng = np.random.default_rng(0)
     members = (np.flatnonzero(layout.cluster_of == cluster) for cluster in range(layout.k))
     return [rng.permutation(group)[:POINTS_PER_CLUSTER] for group in members]
-
-
-def _scatter(
-    axes: Axes, xy: np.ndarray, group_of: np.ndarray, groups: Colouring, area: float
-) -> None:
-    """Large groups go below, so that a lone sample of another stays in sight."""
-    for index, _, colour, marker in groups.styles():
-        points = xy[group_of == index]
-        axes.plot(
-            *points.T,
-            linestyle="",
-            marker=marker,
-            markersize=np.sqrt(area) * {"o": 1, "s": 0.9, "D": 0.8}.get(marker, 1.2),
-            markerfacecolor=colour,
-            markeredgecolor="white",
-            markeredgewidth=area / 60,
-            zorder=3 - len(points) / len(xy),
-        )
-
-
-def _legend(figure: Figure, groups: Colouring) -> None:
-    """Put the key below the figure, which grows to hold it."""
-    styles = groups.styles()
-    column_inches = 0.35 + 0.06 * max(len(name) for _, name, _, _ in styles)
-    rows = -(-len(styles) // int((WIDTH - 0.2) / column_inches))
-    figure.set_figheight(figure.get_figheight() + 0.15 * rows + 0.1)
-    figure.legend(
-        [
-            Line2D([], [], ls="", marker=shape, color=colour, mew=0)
-            for _, _, colour, shape in styles
-        ],
-        [f" {name}" for _, name, _, _ in styles],  # matplotlib hides names that start with _
-        loc="outside lower center",
-        ncols=-(-len(styles) // rows),
-        handletextpad=0,
-        columnspacing=0.8,
-    )
 
 
 def _own_axes(coordinates: np.ndarray) -> np.ndarray:
@@ -113,7 +76,7 @@ def tree_figure(
         [centre, row] + _own_axes(coordinates[rows]) * reach for row, rows in enumerate(shown)
     ]
     area = point_area(max(map(len, shown)) * 2.4 / row_inches)
-    _scatter(axes, np.vstack(places), groups.group_of[np.concatenate(shown)], groups, area)
+    scatter(axes, np.vstack(places), groups.group_of[np.concatenate(shown)], groups, area)
     rows = np.arange(layout.k)
     axes.barh(rows, 2 * half, 0.92, box_left, color="#F7F7F7", edgecolor="#CCCCCC", linewidth=0.5)
     for row, name, size in zip(rows.tolist(), layout.names, layout.sizes, strict=True):
@@ -128,7 +91,7 @@ def tree_figure(
     ]
     if labels is not None:
         headings.append((_NOTES_HEADING, box_right + 1, "left"))
-        _legend(figure, groups)
+        add_legend(figure, groups)
     for words, x, side in headings:
         axes.text(x, -0.5, words, ha=side, va="bottom", size=7, color="#555555")
     return figure
@@ -143,15 +106,15 @@ def _name_clusters(axes: Axes, layout: ClusterLayout, xy: np.ndarray) -> None:
 
 def coordinates_figure(layout: ClusterLayout, coordinates: np.ndarray) -> Figure:
     figure = new_figure(3.3)
-    clusters = Colouring.from_clusters(layout)
+    clusters = layout.colouring
     shown = np.concatenate(_shown(layout))
     panels = figure.subplots(1, min(coordinates.shape[1] // 2, 2), squeeze=False)[0]
     for panel, axes in enumerate(panels):
         xy = coordinates[:, 2 * panel : 2 * panel + 2]
-        _scatter(axes, xy[shown], clusters.group_of[shown], clusters, point_area(len(shown)))
+        scatter(axes, xy[shown], clusters.group_of[shown], clusters, point_area(len(shown)))
         _name_clusters(axes, layout, xy)
         axes.set(xlabel=f"PC{2 * panel + 1}", ylabel=f"PC{2 * panel + 2}")
         axes.locator_params(nbins=5)
     if layout.k <= DISTINCT:
-        _legend(figure, clusters)
+        add_legend(figure, clusters)
     return figure

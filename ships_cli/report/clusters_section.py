@@ -6,9 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from ships_cli.report.cluster_layout import ClusterLayout, Colouring, composition
+from ships_cli.report.cluster_layout import ClusterLayout, composition
 from ships_cli.report.cluster_panels import heatmap_figure, membership_figure
 from ships_cli.report.cluster_points import POINTS_PER_CLUSTER, coordinates_figure, tree_figure
+from ships_cli.report.colouring import Colouring
 from ships_cli.report.curves import cluster_gap_figure, has_evidence
 from ships_cli.report.page import Picture, Section, Table, plural
 
@@ -43,14 +44,14 @@ def _point_pictures(
     coordinates = pcs.filter(regex=r"^PC\d+$").fillna(0)
     coordinates = coordinates.assign(PC1=coordinates.get("PC1", 0), PC2=coordinates.get("PC2", 0))
     values = coordinates.to_numpy(float)
-    groups = Colouring.from_clusters(layout)
+    groups = layout.colouring
     caption = (
         "Each box holds one cluster's members, on the two directions in which they spread most "
         "among the leading principal coordinates, with outliers drawn closer. "
         "Where there is room, each split carries the K at which it appears."
     )
     if labels is not None:
-        groups = Colouring.from_labels(labels, layout)
+        groups = Colouring.from_labels(labels, layout.cluster_of)
         caption += " Colours and the counts on the right are known labels, unused in clustering."
     drawn = f" At most {POINTS_PER_CLUSTER} members of a cluster are drawn, chosen at random."
     drawn *= bool(layout.sizes.max() > POINTS_PER_CLUSTER)

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.cluster import hierarchy
 
-from ships_cli.report.cluster_layout import ClusterLayout, Colouring, composition
+from ships_cli.report.cluster_layout import ClusterLayout, composition
+from ships_cli.report.colouring import Colouring
 from ships_cli.report.dendrogram import links
 from ships_cli.report.style import DISTINCT, colour, readable, spaced
 from ships_cli.workflows.report.region import parse_region
@@ -67,7 +68,7 @@ def test_a_merge_stands_midway_and_never_below_its_parts():
 def test_no_two_labels_look_alike_and_the_rarest_share_grey():
     labels = pd.Series([f"L{i}" for i in range(70) for _ in range(1 + (i < DISTINCT))] + [None])
     pruning = nested_partitions(len(labels), 3, 0)
-    groups = Colouring.from_labels(labels, ClusterLayout.of(pruning.K3, pruning))
+    groups = Colouring.from_labels(labels, ClusterLayout.of(pruning.K3, pruning).cluster_of)
     assert len({style[2:] for style in groups.styles()}) == DISTINCT + 1
     assert (groups.group_of < 0).sum() == 70 - DISTINCT + 1
     assert composition(pd.Series([*"aaabbcd"]), 2) == "a (3), b (2), other (2)"

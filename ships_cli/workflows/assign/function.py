@@ -20,6 +20,7 @@ from ships_cli.workflows.options import Shared, split_options
 from ships_cli.workflows.run import Run, log, start_run
 from ships_cli.workflows.steps.cohort import read_cohort, without_sex_chromosomes
 from ships_cli.workflows.steps.labels import read_labels
+from ships_cli.workflows.steps.matching import report_overlap
 
 MOST_POPULATIONS = 300
 
@@ -120,21 +121,6 @@ def _shared_variants(
         matches = match_variants(reference.variants, cohort.variants)
         typed = typed_everywhere(reference.genotypes.take(matches.reference), labels, run.threads)
     counts = matches.counts | {"untyped": int((~typed).sum()), "used": int(typed.sum())}
-    left_out = (
-        "Left out: {ambiguous} ambiguous (A/T, C/G), {other_alleles} with other alleles, "
-        "{duplicated} duplicated, {untyped} that a population of the reference lacks."
-    ).format(**counts)
-    if counts["used"] < LEAST_VARIANTS:
-        raise InputError(
-            f"The cohort and the reference share only {counts['used']} usable variants; at least "
-            f"{LEAST_VARIANTS} are needed. {left_out} Check that they use the same variant IDs or "
-            "genome build, and the same names for alleles."
-        )
-    used = (
-        "Overlap: {used} usable variants. {by_id} matched by ID, {by_position} by position; "
-        "{swapped} had "
-        "swapped alleles and {strand_flipped} were on the other strand."
-    ).format(**counts)
-    log.info("%s %s", used, left_out)
+    report_overlap(counts)
     sides = reference.genotypes.take(matches.reference), cohort.genotypes.take(matches.new)
     return Genotypes.of(PairedSource(*sides, matches.swapped)).take(typed), counts

@@ -2,8 +2,13 @@
 
 from dataclasses import dataclass
 
+import pandas as pd
+
 from ships_cli.io.genotypes.filesets import GenotypeInput
 from ships_cli.io.paths import PathLike
+from ships_cli.io.results.files import Saved
+from ships_cli.io.tables.side_tables import read_sample_table
+from ships_cli.workflows.run import log
 
 
 @dataclass(frozen=True)
@@ -12,3 +17,14 @@ class Request:
     label_name: str | None
     region: str | None
     genotypes: GenotypeInput | None
+
+    def known_labels(self, saved: Saved, samples: pd.DataFrame) -> pd.Series | None:
+        """The labels asked for, or else those saved with the run."""
+        labels = self.labels
+        if labels is None and saved.has(".labels.tsv"):
+            labels = saved.path(".labels.tsv")
+        if labels is None:
+            return None
+        table = read_sample_table(labels, samples)
+        log.info("%s: %d of %d samples matched.", labels, table.matched, len(samples))
+        return table.values[table.column(self.label_name)]

@@ -1,0 +1,32 @@
+"""Match a cohort's variants to those of a reference, and say how that went."""
+
+from collections.abc import Mapping
+
+from ships_cli.errors import InputError
+from ships_cli.workflows.run import log
+
+LEAST_SHARED = 200
+
+_LEFT_OUT = {
+    "ambiguous": "ambiguous (A/T, C/G)",
+    "other_alleles": "with other alleles",
+    "duplicated": "duplicated",
+    "untyped": "that a population of the reference lacks",
+}
+
+
+def report_overlap(counts: Mapping[str, int], least: float = LEAST_SHARED) -> None:
+    """`counts` are those of `match_variants`, and the number `used`. Refuses too few."""
+    causes = (f"{counts[cause]} {words}" for cause, words in _LEFT_OUT.items() if cause in counts)
+    left_out = f"Left out: {', '.join(causes)}."
+    if counts["used"] < least:
+        raise InputError(
+            f"The cohort and the reference share only {counts['used']} usable variants; at least "
+            f"{least:.0f} are needed. {left_out} Check that they use the same variant IDs or "
+            "genome build, and the same names for alleles."
+        )
+    used = (
+        "Overlap: {used} usable variants. {by_id} matched by ID, {by_position} by position; "
+        "{swapped} had swapped alleles and {strand_flipped} were on the other strand."
+    ).format(**counts)
+    log.info("%s %s", used, left_out)

@@ -7,7 +7,9 @@ from typing import Literal, Protocol, Self
 
 import numpy as np
 
+from ships_cli.algebra import dosages
 from ships_cli.algebra.store import PackedStore, pack
+from ships_cli.genotypes.dosages import DosageSource
 from ships_cli.genotypes.view import Genotypes, Index
 from ships_cli.kernels.products.packing import PER_WORD, count_codes, standardise_calls
 from ships_cli.kernels.products.tables import (
@@ -67,6 +69,10 @@ def standardise(
 ) -> "StandardisedCalls":
     """`sample` gives each variant a mean square of 1, and `binomial` divides by sqrt(2pq)."""
     store, n = genotypes.source, genotypes.n_samples
+    if isinstance(store, DosageSource):
+        counts, mean, squares = dosages.dosage_moments(genotypes, threads)
+        scale = _scale(mean, squares, n, scaling)
+        return StandardisedDosages(genotypes, mean, scale, counts, threads)
     in_place = isinstance(store, PackedStore) and _LEAST_SHARE * n >= store.n_samples
     if not in_place or np.bincount(genotypes.samples).max(initial=0) > 1:
         genotypes = Genotypes.of(PackedStore.fill(genotypes, threads))
@@ -75,9 +81,12 @@ def standardise(
     total = counts[:, 1] + 2 * counts[:, 2]
     squares = (called * (counts[:, 1] + 4 * counts[:, 2]) - total * total) / called
     mean = total / called
+    return StandardisedCalls(genotypes, mean, _scale(mean, squares, n, scaling), counts, threads)
+
+
+def _scale(mean: np.ndarray, squares: np.ndarray, n: int, scaling: Scaling) -> np.ndarray:
     variance = {"sample": squares / n, "binomial": mean * (1 - mean / 2), "none": 1.0}[scaling]
-    scale = np.divide(1, np.sqrt(variance), out=np.zeros(len(mean)), where=squares > 0)
-    return StandardisedCalls(genotypes, mean, scale, counts, threads)
+    return np.divide(1, np.sqrt(variance), out=np.zeros(len(mean)), where=squares > 0)
 
 
 def count_packed(genotypes: Genotypes, threads: Threads = SERIAL) -> np.ndarray:
@@ -183,6 +192,19 @@ class StandardisedCalls:
             out[stripe] += part
         chunk, within = np.divmod(self.genotypes.samples, CHUNK)
         return out[chunk * CHUNK + within % PER_WORD * LANES + within // PER_WORD]
+
+
+class StandardisedDosages(StandardisedCalls):
+    """`Standardised` on a view of a `DosageSource`. `counts` tallies the nearest calls."""
+
+    def rows(self, variants: Index = slice(None)) -> np.ndarray:
+        return dosages.dosage_rows(self.genotypes, self.mean, self.scale, variants)
+
+    def times(self, by_sample: np.ndarray) -> np.ndarray:
+        return dosages.times_by_tile(self, by_sample, self.threads)
+
+    def transposed_times(self, by_variant: np.ndarray) -> np.ndarray:
+        return dosages.transposed_times_by_tile(self, by_variant, self.threads)
 
 
 def _by_column_groups(

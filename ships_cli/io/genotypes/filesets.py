@@ -42,7 +42,13 @@ class Cohort:
     samples: pd.DataFrame
     variants: pd.DataFrame
     all_variants: pd.DataFrame
-    genotypes: Genotypes
+    genotypes: Genotypes  # hard calls: the nearest, where the file has dosages
+    dosages: Genotypes | None = None  # the same rows and columns of a `DosageSource`
+
+    @property
+    def measured(self) -> Genotypes:
+        """What to test for association: the dosages, if there are any."""
+        return self.dosages or self.genotypes
 
     def take(self, variants: Index = slice(None), samples: Index = slice(None)) -> "Cohort":
         return replace(
@@ -50,6 +56,7 @@ class Cohort:
             samples=self.samples.iloc[samples].reset_index(drop=True),
             variants=self.variants.iloc[variants],
             genotypes=self.genotypes.take(variants, samples),
+            dosages=self.dosages and self.dosages.take(variants, samples),
         )
 
 

@@ -30,7 +30,9 @@ class AutosomeRecord(TypedDict):
     variants_left_out: dict[str, int]
 
 
-def read_cohort(run: Run, genotypes: GenotypeInput, filters: Filters) -> tuple[Cohort, InputRecord]:
+def read_cohort(
+    run: Run, genotypes: GenotypeInput, filters: Filters, dosages: bool = False
+) -> tuple[Cohort, InputRecord]:
     with run.stage("read tables"):
         filesets = locate(genotypes)
         run.protect(*(file for files in filesets for file in files))

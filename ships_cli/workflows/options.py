@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict, cast
 
 from ships_cli.errors import InputError
-from ships_cli.io.paths import PathLike
+from ships_cli.io.paths import TableInput, is_path
+from ships_cli.io.tables.in_memory import listed
 
+LISTS = ("keep", "remove", "extract", "exclude")
 _RANGES = {
     **{"maf": (0, 0.5), "geno": (0, 1), "mind": (0, 1), "seed": (0, math.inf)},
     **dict.fromkeys(("threads", "memory", "chr_set"), (1, math.inf)),
@@ -16,10 +18,10 @@ _RANGES = {
 class Filters(TypedDict, total=False):
     """Which samples and variants to use, under PLINK's names and meanings."""
 
-    keep: PathLike | None
-    remove: PathLike | None
-    extract: PathLike | None
-    exclude: PathLike | None
+    keep: TableInput | None
+    remove: TableInput | None
+    extract: TableInput | None
+    exclude: TableInput | None
     chr: str | int | Sequence[str | int] | None
     chr_set: int | None
     maf: float | None
@@ -41,9 +43,14 @@ class Shared(Filters, Resources, total=False):
 
 
 def split_options(shared: Shared) -> tuple[Filters, Resources]:
-    filters = {name: value for name, value in shared.items() if name in Filters.__annotations__}
+    filters: dict[str, Any] = {
+        name: value for name, value in shared.items() if name in Filters.__annotations__
+    }
     resources = {name: value for name, value in shared.items() if name not in filters}
     check_options(filters, Filters)
+    for name in LISTS:
+        if filters.get(name) is not None and not is_path(filters[name]):
+            filters[name] = listed(filters[name], name)
     return cast(Filters, filters), cast(Resources, resources)
 
 

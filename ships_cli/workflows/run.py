@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from ships_cli import __version__
 from ships_cli.errors import InputError
-from ships_cli.io.paths import PathLike
+from ships_cli.io.paths import PathLike, TableInput, is_path
 from ships_cli.io.results.files import Outputs
 from ships_cli.io.tables.writing import write_table
 from ships_cli.runtime import machine
@@ -65,9 +65,9 @@ class Run:
                 f"{self.memory // machine.MIB:,} MiB (--memory, or the job's limit). {remedy}"
             )
 
-    def protect(self, *inputs: PathLike | None) -> None:
+    def protect(self, *inputs: TableInput | None) -> None:
         for path in inputs:
-            if self.outputs and path is not None:
+            if self.outputs and is_path(path):
                 self.outputs.protect(path)
 
     @contextmanager

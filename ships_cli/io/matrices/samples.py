@@ -164,9 +164,10 @@ def _read_text(name: str, samples: pd.DataFrame | None) -> tuple[np.ndarray, pd.
     delimiter = choose_delimiter(filled[-2:], lambda rows: sum(map(is_cell, rows[-1].fields[:99])))
 
     def trimmed(row: Row) -> Row:
-        while len(row.fields) > 1 and not row.fields[-1]:
-            row.fields.pop()
-        return row
+        fields = list(row.fields)
+        while len(fields) > 1 and not fields[-1]:
+            fields.pop()
+        return Row(row.line, fields)
 
     rows: Iterator[Row] = map(trimmed, split_lines(lines, delimiter))
     last = trimmed(next(split_lines(filled[-1:], delimiter))).fields
@@ -194,7 +195,7 @@ def _read_text(name: str, samples: pd.DataFrame | None) -> tuple[np.ndarray, pd.
         width = first + (i + 1 if triangle else n)
         if len(row.fields) != width:
             raise short_line(name, row.line, len(row.fields), width)
-        labels.append(row.fields[:first])
+        labels.append(list(row.fields[:first]))
         values[i, : width - first] = read_numbers(name, [row], slice(first, width))[0]
     header = above[-1].fields[-n:] if above else []
     written = labels if first else [[cell] for cell in header] if len(header) == n else []

@@ -11,6 +11,7 @@ import pandas as pd
 from ships_cli.errors import InputError
 from ships_cli.io.tables.reading import (
     MISSING_WORDS,
+    NUMBER,
     Row,
     choose_delimiter,
     parse_numbers,
@@ -22,7 +23,6 @@ from ships_cli.io.tables.reading import (
 
 _SNIFFED_ROWS = 30
 _CELLS_PER_PARSE = 1 << 18
-_NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
 _BIN_COLUMNS = ("chrom chr chromosome seqnames", "start chromstart", "end stop chromend")
 
 
@@ -31,7 +31,7 @@ class Table:
     """The rows of numbers in a file, without the title and header rows above them."""
 
     path: str
-    header: list[str]
+    header: Sequence[str]
     width: int
     head: list[Row]
     rest: Iterator[Row]
@@ -61,7 +61,7 @@ def open_table(path: str) -> Table:
     if _numbers_the_columns(head, width):
         del head[0]
     header = rows[first - 1].fields if first else []
-    header = [""] * (width - len(header)) + header
+    header = [""] * (width - len(header)) + list(header)
     return Table(path, header, width, head, rest, matrix_market)
 
 
@@ -69,11 +69,11 @@ def _numbers_in(rows: list[Row]) -> float:
     """How well a delimiter splits: decimal commas make many numbers but leave some text too."""
     fields = [field for row in rows[len(rows) // 2 :] for field in row.fields[:100]]
     return -sum(
-        bool(re.search(r"\d[\t;, ]+[-+]?\d", f)) and not _NUMBER.fullmatch(f) for f in fields
+        bool(re.search(r"\d[\t;, ]+[-+]?\d", f)) and not NUMBER.fullmatch(f) for f in fields
     )
 
 
-def _holds_data(fields: list[str]) -> bool:
+def _holds_data(fields: Sequence[str]) -> bool:
     """Numbers may follow a name, but an empty corner before distinct numbers is a header."""
     cells = [field for field in fields[1:] if field]
     if fields[0] == "" and cells and len(set(cells)) == len(fields) - 1:
@@ -93,7 +93,7 @@ def _numbers_the_columns(head: list[Row], width: int) -> bool:
 
 def is_cell(text: str) -> bool:
     """A number or a missing value."""
-    return bool(_NUMBER.fullmatch(text)) or text.lower() in MISSING_WORDS
+    return bool(NUMBER.fullmatch(text)) or text.lower() in MISSING_WORDS
 
 
 def read_numbers(path: str, rows: Iterable[Row], columns: slice) -> tuple[np.ndarray, np.ndarray]:
@@ -110,12 +110,6 @@ def read_numbers(path: str, rows: Iterable[Row], columns: slice) -> tuple[np.nda
 def _parse(path: str, rows: list[Row], columns: slice) -> np.ndarray:
     width = columns.stop - columns.start
     cells = [cell for row in rows for cell in row.fields[columns]]
-    try:
-        numbers = np.array(cells, float)  # ten times as fast, where the cells are plain
-        if not np.isinf(numbers).any():
-            return numbers
-    except ValueError:
-        pass
     return parse_numbers(
         cells,
         lambda i: f"{path}, line {rows[i // width].line}, column {columns.start + i % width + 1}",
@@ -148,7 +142,7 @@ def bins_of(path: str, rows: list[Row], places: Sequence[int] = (0, 1, 2)) -> pd
     return bins
 
 
-def named_columns(header: list[str], spellings: Iterable[str]) -> list[int] | None:
+def named_columns(header: Sequence[str], spellings: Iterable[str]) -> list[int] | None:
     """The place of each wanted column, given its usual names; None unless all are there."""
     names = [name.lower().lstrip("#").replace(" ", "_") for name in header]
     places = [[names.index(n) for n in known.split() if n in names] for known in spellings]
@@ -168,7 +162,7 @@ def read_bins(path: str) -> tuple[pd.DataFrame, int | None]:
         if named := named_columns(row.fields, _BIN_COLUMNS):
             places, first = named, i + 1
             break
-        if len(row.fields) > 2 and any(map(_NUMBER.fullmatch, row.fields[1:3])):
+        if len(row.fields) > 2 and any(map(NUMBER.fullmatch, row.fields[1:3])):
             first = i
             break
     if first in (None, len(rows)):

@@ -1,22 +1,35 @@
 """Traits and covariates, by PLINK's conventions."""
 
+import logging
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TypeAlias
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
 
 from ships_cli.errors import InputError
-from ships_cli.io.paths import PathLike
+from ships_cli.io.paths import PathLike, TableInput
+from ships_cli.io.tables.reading import NUMBER
 from ships_cli.io.tables.side_tables import SampleTable, read_sample_table
 
-# A file, or values in memory with a row for each sample.
-SampleValues: TypeAlias = PathLike | np.ndarray | pd.Series | pd.DataFrame
+log = logging.getLogger("ships_cli")
+
+SampleValues = TableInput
+open_table = read_sample_table
 
 _CLUSTER_LABEL = re.compile(r"C\d+")
-_NUMBER = re.compile(r"[-+−]?[\d.,]+([eE][-+]?\d+)?")
+# Beside the label, OUT.clusters.tsv has notes on each sample that are no covariates.
+_CLUSTER_NOTES = ("RUNNER_UP", "MARGIN", "FLAG", "SUPPORT", "BROAD", "FINE")
+_JUDGED_LEVELS = 1000
+_WITH_UNIT = re.compile(
+    rf"(?P<sign>[$€£¥<>≤≥~]?) ?(?P<number>{NUMBER.pattern})"
+    r"(?!st$|nd$|rd$|th$)\s?(?P<unit>(?:[^\W\d_]|[%°$€£])[^\d]*[23]?)?"
+)
+# What surveys and instruments write for no value: -1, 99, -999, -999.9, 8888, -1000, ...
+_MISSING_CODE = re.compile(r"-1|-10{2,}|-?(9+\.?9+|88+|77+)")
+_CODE_DISTANCE = 3  # standard deviations beyond every other value
 _STATUS_WORDS = {"control": "1", "case": "2", "unaffected": "1", "affected": "2"}
 _STATUS_WORDS |= {"false": "1", "true": "2", "no": "1", "yes": "2"}
 
@@ -35,32 +48,42 @@ class Trait:
         return f"{self.name} ({self.source})"
 
 
-def open_table(source: SampleValues, samples: pd.DataFrame, role: str) -> SampleTable:
-    if not isinstance(source, np.ndarray | pd.Series | pd.DataFrame):
-        return read_sample_table(source, samples)
-    frame = pd.DataFrame(source).reset_index(drop=True).rename(columns=str)
-    if len(frame) != len(samples):
-        raise InputError(
-            f"{role} has {len(frame)} rows for {len(samples)} samples. Give one for each sample."
-        )
-    text = frame.astype(str).astype(object).where(frame.notna(), None)
-    return SampleTable(role, text, np.arange(1, len(samples) + 1))
+def column_names(names: str | Sequence[str] | None) -> list[str]:
+    """From "A,B", or a list of such."""
+    listed = names if isinstance(names, str) else ",".join(() if names is None else names)
+    return [name.strip() for name in listed.split(",") if name.strip()]
 
 
 def fam_table(samples: pd.DataFrame) -> SampleTable:
     """The phenotype column of the fileset itself."""
-    values = pd.DataFrame({"PHENO": samples["PHENO"]}, dtype=object)
-    return SampleTable("the fileset's sample file", values, np.arange(1, len(samples) + 1))
+    return SampleTable.of("the fileset's sample file", "PHENO", samples["PHENO"].tolist())
+
+
+def read_traits(
+    table: SampleTable, names: Sequence[str], all_columns: bool, zero_is_control: bool
+) -> list[Trait]:
+    """The named columns; or all that hold a trait; or else the first."""
+    columns = list(dict.fromkeys(table.column(name) for name in names))
+    if all_columns and not columns:
+        columns = [name for name in table.data_columns() if _holds_trait(table.text(name))]
+        others = [name for name in table.data_columns() if name not in columns]
+        if columns and others:
+            log.warning("Not testing columns that hold no numbers: %s.", ", ".join(others))
+    return [read_trait(table, name, zero_is_control) for name in columns or [table.column()]]
+
+
+def _holds_trait(texts: list[str | None]) -> bool:
+    levels = set(filter(None, texts))
+    return any(_WITH_UNIT.fullmatch(level) or level.lower() in _STATUS_WORDS for level in levels)
 
 
 def read_trait(table: SampleTable, name: str | None, zero_is_control: bool) -> Trait:
     """A column of only 0, 1 and 2 is missing, control and case; any other is quantitative."""
     name = table.column(name)
-    texts = [text and text.lower() for text in table.values[name].tolist()]
+    texts = [(text or "").lower() for text in table.text(name)]
     if _STATUS_WORDS.keys() & set(texts):
         zero_is_control = False
-        recoded = pd.DataFrame({name: [_STATUS_WORDS.get(t, t) for t in texts]}, dtype=object)
-        table = SampleTable(table.path, recoded, table.lines)
+        table = replace(table, cells={name: "\0".join(_STATUS_WORDS.get(t, t) for t in texts)})
     values = table.numbers(name)
     seen = set(values[~np.isnan(values)].tolist())
     where = f"{table.path}, column {name}"
@@ -70,12 +93,14 @@ def read_trait(table: SampleTable, name: str | None, zero_is_control: bool) -> T
             "Name a trait with --pheno FILE --pheno-name NAME."
         )
     strays = seen - {0, 1, 2}
-    if len(seen - strays) > 1 and 0 < len(strays) <= 2 and all(v < -2 or v >= 9 for v in strays):
+    like_codes = all(v == -1 or (v.is_integer() and not -2 <= v < 9) for v in strays)
+    if len(seen - strays) > 1 and 0 < len(strays) <= 2 and like_codes:
         raise InputError(
             f"{where}, line {table.lines[values == min(strays)][0]}: {min(strays):g} stands among "
             "case/control codes, and may mean missing. Write NA for a missing value; if the trait "
             "is quantitative, add 0.5 to every value."
         )
+    _refuse_missing_codes(table, name, values)
     if zero_is_control:
         if 2 in seen and seen <= {0, 1, 2}:
             raise InputError(f"{where} holds a 2, but --1 means 0 control, 1 case. Leave --1 out.")
@@ -98,40 +123,101 @@ def read_trait(table: SampleTable, name: str | None, zero_is_control: bool) -> T
     return Trait(name, table.path, values, False, caveat)
 
 
+def _refuse_missing_codes(table: SampleTable, name: str, values: np.ndarray) -> None:
+    """A usual code for no value, lying apart from all the measurements, is no measurement."""
+    levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    is_code = np.zeros(len(levels), bool)
+    for end in (range(len(levels)), range(len(levels))[::-1]):
+        for i in takewhile(lambda i: _MISSING_CODE.fullmatch(f"{levels[i]:.15g}"), end):
+            is_code[i] = True
+    others = values[np.isin(values, levels[~is_code])]
+    if np.count_nonzero(~is_code) < 2:
+        return
+    for code, count in zip(levels[is_code], counts[is_code], strict=True):
+        far = np.abs(others - code).min() > _CODE_DISTANCE * others.std()
+        only_negative = code < 0 < others.min() and count > 1
+        if far or only_negative:
+            raise InputError(
+                f"{table.place(name, int(np.argmax(values == code)))}: {code:g} ({count} times) "
+                f"lies apart from the other values, {others.min():g} to {others.max():g}, and may "
+                "mean missing. Write NA for a missing value; if it is real, add 0.5 to every value."
+            )
+
+
 def has_clusters(table: SampleTable, names: Sequence[str] = ()) -> bool:
     """Whether the columns, or the named ones, are labels or indicators from `cluster`."""
-    columns = [table.column(name) for name in names] or list(table.values.columns)
+    columns = [table.column(name) for name in names] or list(table.cells)
     if "CLUSTER" in columns:
-        return all(map(_CLUSTER_LABEL.fullmatch, table.values["CLUSTER"].dropna().unique()))
+        return all(map(_CLUSTER_LABEL.fullmatch, set(filter(None, table.text("CLUSTER")))))
     return str(table.path).endswith(".clusters.covar.tsv") and not names
 
 
-def read_covariates(table: SampleTable, names: Sequence[str] = ()) -> pd.DataFrame:
-    """The named columns, or all: floats with NaN, or categories as text with None."""
+def read_covariates(
+    table: SampleTable, names: Sequence[str] = (), categorical: Sequence[str] = ()
+) -> pd.DataFrame:
+    """The named columns, or all: floats with NaN, or categories as text with None.
+
+    The `categorical` ones are used too, and are categories even if they hold numbers.
+    """
     columns = [table.column(name) for name in names]
+    categories = [table.column(name) for name in categorical]
     if not columns:
-        table.column()  # refuses a table of IDs only
-        # Beside the label, OUT.clusters.tsv has notes on each sample that are no covariates.
-        notes = ["RUNNER_UP", "MARGIN", "FLAG", "SUPPORT"] if has_clusters(table) else []
-        columns = [name for name in table.values.columns if name not in notes]
-    return pd.DataFrame({name: _covariate(table, name) for name in columns})
+        notes = _CLUSTER_NOTES if has_clusters(table) else ()
+        columns = [name for name in table.data_columns(with_sex=True) if name not in notes]
+    return pd.DataFrame(
+        {name: _covariate(table, name, name in categories) for name in [*columns, *categories]}
+    )
 
 
-def _covariate(table: SampleTable, name: str) -> pd.Series:
-    texts = table.values[name]
-    levels = texts.dropna().unique().tolist()
+def _covariate(table: SampleTable, name: str, is_category: bool) -> pd.Series:
+    texts = table.text(name)
+    levels = list(filter(None, dict.fromkeys(texts)))
     if not levels:
         raise InputError(
             f"{table.path}, column {name} is empty for every sample. Remove it, or choose the "
             "covariates with --covar-name."
         )
-    numeric = sum(_NUMBER.fullmatch(level) is not None for level in levels)
-    # Numbers with a stray word are a mistake, which `numbers` names; not a category each.
-    if 2 * numeric > len(levels):
-        return pd.Series(table.numbers(name))
-    if len(levels) > max(2, texts.count() / 2):
+    if not is_category:
+        # Numbers with a stray word are a mistake, which `numbers` names; not a category each.
+        some = levels[:: len(levels) // _JUDGED_LEVELS + 1]
+        if 2 * sum(NUMBER.fullmatch(level) is not None for level in some) > len(some):
+            values = table.numbers(name)
+            _refuse_missing_codes(table, name, values)
+            return pd.Series(values)
+        if example := _number_with_unit(levels):
+            raise InputError(
+                f"{table.place(name, texts.index(example))}: {example!r} looks like a number with "
+                "a unit. Remove the units; if these are categories, name the column with "
+                "--cat-covar-name."
+            )
+    if pair := spelled_twice(levels):
         raise InputError(
-            f"{table.path}, column {name}: {len(levels)} different words for {texts.count()} "
+            f"{table.place(name, texts.index(pair[1]))}: {pair[1]!r} differs from {pair[0]!r} "
+            "only in letter case or spaces. Spell them alike, or give them distinct names."
+        )
+    count = len(texts) - texts.count(None)
+    if len(levels) > max(2, count / 2):
+        raise InputError(
+            f"{table.path}, column {name}: {len(levels)} different words for {count} "
             "samples are no category. Choose the covariates with --covar-name."
         )
-    return texts
+    return pd.Series(texts, dtype=object)
+
+
+def _number_with_unit(levels: list[str]) -> str | None:
+    """An example, if most levels are numbers that share their units, unlike stages 1A, 1B, 2A."""
+    found = list(filter(None, map(_WITH_UNIT.fullmatch, levels)))
+    numbers = {match["number"] for match in found}
+    units = {match["unit"] for match in found}
+    if 2 * len(found) <= len(levels) or len(numbers) <= max(len(units), 2):
+        return None
+    return next((match[0] for match in found if match["unit"] or match["sign"]), None)
+
+
+def spelled_twice(levels: Iterable[str]) -> tuple[str, str] | None:
+    """Two levels that differ only in letter case or spaces."""
+    first: dict[str, str] = {}
+    for level in levels:
+        if (earlier := first.setdefault("".join(level.casefold().split()), level)) != level:
+            return earlier, level
+    return None

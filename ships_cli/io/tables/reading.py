@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from xopen import xopen
 
 from ships_cli.errors import InputError
@@ -20,15 +20,41 @@ BLANKS = " "  # as a delimiter: any run of spaces and tabs
 DELIMITERS = ("\t", ";", ",", BLANKS)
 PADDING = " \t\xa0"
 MISSING_WORDS = frozenset({"", ".", "na", "nan", "n/a", "#n/a", "<na>", "null"})
+NUMBER = re.compile(r"[-+−]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][-+]?\d+)?")
 
 _SNIFFED_LINES = 1000
+_SNIFFED_CHARACTERS = 1 << 18
+_FEWEST_SNIFFED = 40
+_LONG_ROW = 12
 _CHARACTERS_PER_READ = 1 << 20
+_WITH_COMMA = re.compile(r"[-+\d.]*,[-+\d.,eE]+")
 _QUOTED = r'"(?:[^"]|"")*"'
 
 
 class Row(NamedTuple):
     line: int
-    fields: list[str]
+    fields: Sequence[str]
+
+
+class _JoinedFields(Sequence[str]):
+    """The fields of a long row in one string. The first few, where IDs stand, are at hand."""
+
+    def __init__(self, fields: Sequence[str]) -> None:
+        self._first, self._count, self._joined = fields[:3], len(fields), "\0".join(fields)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._joined.split("\0"))
+
+    def __getitem__(self, place: Any) -> Any:
+        return (self._first if place in (0, 1, 2) else list(self))[place]
+
+
+def compact(row: Row) -> Row:
+    """The row in about the room that it takes in its file, so that wide tables fit in memory."""
+    return Row(row.line, _JoinedFields(row.fields)) if len(row.fields) > _LONG_ROW else row
 
 
 @contextmanager
@@ -82,24 +108,28 @@ def read_rows(
     path: PathLike, merit: Callable[[list[Row]], float] | None = None, unquote: bool = True
 ) -> list[Row]:
     """The rows that hold anything, split at tabs, semicolons, commas or blanks."""
-    lines = read_text(path).split("\n")
-    return list(split_lines(lines, choose_delimiter(lines, merit), unquote))
+    lines = read_lines(path)
+    top = list(islice(lines, _SNIFFED_LINES))
+    rows = split_lines(chain(top, lines), choose_delimiter(top, merit), unquote)
+    return list(map(compact, rows))
 
 
 def choose_delimiter(
     lines: Sequence[str], merit: Callable[[list[Row]], float] | None = None
 ) -> str:
     """The delimiter whose rows have the most `merit`, and then the most even widths."""
+    longest = max(map(len, lines[:_FEWEST_SNIFFED]), default=0)
+    count = min(max(_SNIFFED_CHARACTERS // (longest + 1), _FEWEST_SNIFFED), _SNIFFED_LINES)
 
     def score(delimiter: str) -> tuple[float, int]:
-        rows = list(split_lines(lines[:_SNIFFED_LINES], delimiter))
+        rows = list(split_lines(lines[:count], delimiter))
         widths = Counter(len(row.fields) for row in rows if len(row.fields) > 1)
         return merit(rows) if merit else 0, max(widths.values(), default=0)
 
     return max(DELIMITERS, key=score)
 
 
-def split_lines(lines: Sequence[str], delimiter: str, unquote: bool = True) -> Iterator[Row]:
+def split_lines(lines: Iterable[str], delimiter: str, unquote: bool = True) -> Iterator[Row]:
     if delimiter == BLANKS:
         quoted_field = re.compile(rf"{_QUOTED}(?!\S)|[^ \t]+")
     else:
@@ -115,7 +145,9 @@ def split_lines(lines: Sequence[str], delimiter: str, unquote: bool = True) -> I
             fields = [field for field in line.replace("\t", " ").split(" ") if field]
         else:
             fields = line.split(delimiter)
-        yield Row(number, [field.strip(PADDING) for field in fields])
+        if any(mark in line for mark in PADDING if mark != delimiter):
+            fields = [field.strip(PADDING) for field in fields]
+        yield Row(number, fields)
 
 
 def holds_data(line: str) -> bool:
@@ -143,11 +175,13 @@ def short_line(path: PathLike, line: int, found: int, expected: int) -> InputErr
 
 def parse_numbers(texts: Sequence[str | None], where: Callable[[int], str]) -> np.ndarray:
     """Floats, NaN where missing. `where(i)` names the place of texts[i] in a message."""
+    if (numbers := _plain_numbers(texts)) is not None:
+        return numbers
     cells = [
         "nan" if text is None or text.lower() in MISSING_WORDS else text.replace("−", "-")
         for text in texts
     ]
-    commas = [i for i, cell in enumerate(cells) if re.fullmatch(r"[-+\d.]*,[-+\d.,eE]+", cell)]
+    commas = [i for i, cell in enumerate(cells) if "," in cell and _WITH_COMMA.fullmatch(cell)]
     if commas:
         thousands = all(re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+", cells[i]) for i in commas)
         if thousands or any("." in cell for cell in cells):
@@ -156,10 +190,19 @@ def parse_numbers(texts: Sequence[str | None], where: Callable[[int], str]) -> n
                 "thousands. Save the numbers with a decimal point and no thousands separator."
             )
         cells = [cell.replace(",", ".") for cell in cells]
-    numbers = pd.to_numeric(np.array(cells, object), errors="coerce").astype(float)
-    for i in np.flatnonzero(~np.isfinite(numbers)).tolist():
-        if cells[i] != "nan":
-            raise InputError(
-                f"{where(i)}: {texts[i]!r} is not a number. Write NA for a missing value."
-            )
-    return numbers
+    if (numbers := _plain_numbers(cells)) is not None:
+        return numbers
+    wrong = next(i for i, cell in enumerate(cells) if _plain_numbers([cell]) is None)
+    raise InputError(
+        f"{where(wrong)}: {texts[wrong]!r} is not a number. Write numbers without a unit, "
+        "and NA for a missing value."
+    )
+
+
+def _plain_numbers(texts: Sequence[str | None]) -> np.ndarray | None:
+    """None unless all are finite numbers or NaN. Python would also read `1_2` as 12."""
+    with suppress(ValueError):
+        numbers = np.array(texts, float)
+        if not np.isinf(numbers).any() and "_" not in "".join(filter(None, texts)):
+            return numbers
+    return None

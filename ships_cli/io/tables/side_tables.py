@@ -1,14 +1,17 @@
 """Label, phenotype, covariate and keep tables, matched to samples by ID."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from ships_cli.errors import InputError
-from ships_cli.io.paths import PathLike
+from ships_cli.io.paths import PathLike, TableInput, is_path, name_of
+from ships_cli.io.tables.id_matching import Layout, Roster, find_layout, headed_layout, match_rows
+from ships_cli.io.tables.in_memory import as_frame, frame_layout, has_ids, listed
 from ships_cli.io.tables.reading import (
     MISSING_WORDS,
     Row,
@@ -16,247 +19,215 @@ from ships_cli.io.tables.reading import (
     read_rows,
     read_text,
     short_line,
-    unquoted,
     usual_width,
 )
+from ships_cli.runtime.parallel import spans
 
-_HEADER_DEPTH = 30
-_FAMILY_NAMES = ("fid", "family", "familyid", "famid")
-_SAMPLE_NAMES = ("iid", "individualid", "sampleid", "samplename", "sample", "individual", "id")
-_ABSENT = MISSING_WORDS | {"-9"}
+_ABSENT = MISSING_WORDS | {"-9", "-9.0"}
+_NO_CATEGORY = "NONE"  # PLINK 2's missing category; `none` and `None` are ordinary levels
+_CELLS_PER_PIECE = 1 << 16
 
 
 @dataclass(frozen=True)
 class SampleTable:
-    """The columns beside the IDs as text, a row per sample, None where absent or missing."""
+    """The columns beside the IDs, with a cell for each sample."""
 
     path: PathLike
-    values: pd.DataFrame
+    cells: dict[str, str]  # a column's cells joined by zeros: an object each takes 8 times the room
     lines: np.ndarray  # the line that holds each sample; 0 when none does
+
+    @classmethod
+    def of(cls, path: PathLike, name: str, texts: Sequence[str]) -> "SampleTable":
+        return cls(path, {name: "\0".join(texts)}, np.arange(1, len(texts) + 1))
 
     @property
     def matched(self) -> int:
         return int(np.count_nonzero(self.lines))
 
-    def column(self, name: str | None = None) -> str:
-        """The column of that name in any letter case; without a name, the first."""
-        names = list(self.values.columns)
-        if not names:
-            raise InputError(f"{self.path} has IDs only. Add a column of values after them.")
-        if name is None or name in names:
-            return name or names[0]
-        for candidate in names:
-            if candidate.casefold() == name.casefold():
-                return candidate
-        raise InputError(f"{self.path} has no column {name!r}. Choose from: {', '.join(names)}.")
+    @cached_property
+    def values(self) -> pd.DataFrame:
+        """Every column's `text`."""
+        columns = {name: self.text(name) for name in self.cells}
+        return pd.DataFrame(columns, range(len(self.lines)), dtype=object)
+
+    def text(self, name: str) -> list[str | None]:
+        """None where absent or missing."""
+        return _present(self.cells[name].split("\0"))
 
     def numbers(self, name: str) -> np.ndarray:
-        numbers = parse_numbers(
-            self.values[name].tolist(),
-            lambda sample: f"{self.path}, line {self.lines[sample]}, column {name}",
-        )
+        numbers = parse_numbers(self.text(name), lambda sample: self.place(name, sample))
         return np.where(numbers == -9, np.nan, numbers)
 
+    def place(self, name: str, sample: int) -> str:
+        return f"{self.path}, line {self.lines[sample]}, column {name}"
 
-@dataclass(frozen=True)
-class _Layout:
-    family: int | None
-    sample: int
-    header: list[str] | None
-    rows: list[Row]
+    def data_columns(self, with_sex: bool = False) -> list[str]:
+        """All but PLINK 2's SID, PAT, MAT and SEX, unless there are no others."""
+        if not self.cells:
+            raise InputError(f"{self.path} has IDs only. Add a column of values after them.")
+        parents = {"PAT", "MAT"}
+        passed_over = {"SID"} if with_sex else {"SID", "SEX"}
+        if parents <= {name.upper() for name in self.cells}:
+            passed_over |= parents
+        return [name for name in self.cells if name.upper() not in passed_over] or list(self.cells)
 
-    def ids(self) -> list[tuple[str | None, str | None]]:
-        def field(row: Row, column: int | None) -> str | None:
-            return row.fields[column] if column is not None and column < len(row.fields) else None
-
-        return [(field(row, self.family), field(row, self.sample)) for row in self.rows]
-
-
-class _Roster:
-    """The cohort's IDs, for look-up."""
-
-    def __init__(self, samples: pd.DataFrame) -> None:
-        written = list(zip(samples["FID"].tolist(), samples["IID"].tolist(), strict=True))
-        self.ids = [(unquoted(family), unquoted(name)) for family, name in written]
-        if len(set(self.ids)) < len(written):
-            self.ids = written
-        self.by_pair = {pair: sample for sample, pair in enumerate(self.ids)}
-        self.by_name: dict[str | None, list[int]] = {}
-        for sample, (_, name) in enumerate(self.ids):
-            self.by_name.setdefault(name, []).append(sample)
-
-    def rows_naming_anyone(self, rows: list[Row]) -> int:
-        return sum(any(field in self.by_name for field in row.fields) for row in rows)
+    def column(self, name: str | None = None) -> str:
+        """The column of that name in any letter case; without a name, the first of data."""
+        if name is not None and name in self.cells:
+            return name
+        first = self.data_columns()[0]
+        if name is None:
+            return first
+        for candidate in self.cells:
+            if candidate.casefold() == name.casefold():
+                return candidate
+        choices = ", ".join(list(self.cells)[:50])
+        raise InputError(f"{self.path} has no column {name!r}. Choose from: {choices}.")
 
 
-def read_sample_table(path: PathLike, samples: pd.DataFrame) -> SampleTable:
-    """Match a table to `samples` (FID, IID); rows of other samples are passed over."""
-    roster = _Roster(samples)
-    layout = _find_layout(read_rows(path, roster.rows_naming_anyone), roster)
-    matches = _match(path, layout, roster)
+def _present(fields: Sequence[str]) -> list[str | None]:
+    return [None if f.lower() in _ABSENT or f == _NO_CATEGORY else f for f in fields]
+
+
+def read_sample_table(
+    source: TableInput, samples: pd.DataFrame, role: str = "The table"
+) -> SampleTable:
+    """Match a table to `samples` (FID, IID); rows of other samples are passed over.
+
+    A table in memory that has no IDs needs a row for each sample. Messages call it `role`.
+    """
+    path, roster = name_of(source, role), Roster(samples)
+    if is_path(source):
+        layout = find_layout(read_rows(source, roster.rows_naming_anyone), roster)
+    else:
+        layout = frame_layout(as_frame(source, role, roster))
+    if layout.sample >= 0:
+        matches = match_rows(path, layout, roster)
+    else:
+        _require_one_each(role, len(layout.rows), len(samples), "samples")
+        matches = [(row, sample) for sample, row in enumerate(layout.rows)]
     width = len(layout.header or ()) or usual_width([row for row, _ in matches])
     if layout.header is None:
         width = max(width, min(layout.sample + 2, max(len(row.fields) for row, _ in matches)))
-    cells = np.full((len(samples), width), None, object)
-    lines = np.zeros(len(samples), np.int64)
+
+    def fitted(row: Row) -> list[str]:
+        return _fit(path, row, width, layout.sample)
+
+    rows = [Row(0, [""] * width)] * len(samples)
     for row, sample in matches:
-        fields = _fit(path, row, width, layout.sample)
-        values = [None if field.lower() in _ABSENT else field for field in fields]
-        if lines[sample] and values[layout.sample :] != cells[sample, layout.sample :].tolist():
-            raise InputError(
-                f"{path}, lines {lines[sample]} and {row.line}: sample "
-                f"{fields[layout.sample]} has two different rows. Keep one."
-            )
-        cells[sample], lines[sample] = values, row.line
-    columns = _value_columns(path, layout, cells)
-    values = pd.DataFrame(cells[:, list(columns.values())], columns=list(columns), dtype=object)
-    return SampleTable(path, values, lines)
+        if rows[sample].line:
+            earlier, later = (_present(fitted(r)[layout.sample :]) for r in (rows[sample], row))
+            if earlier != later:
+                raise InputError(
+                    f"{path}, lines {rows[sample].line} and {row.line}: sample "
+                    f"{row.fields[layout.sample]} has two different rows. Keep one."
+                )
+        rows[sample] = row
+    pieces = [
+        ["\0".join(column) for column in zip(*map(fitted, rows[piece]), strict=True)]
+        for piece in spans(len(rows), max(_CELLS_PER_PIECE // max(width, 1), 1))
+    ]
+    lines = np.array([row.line for row in rows])
+    del matches, rows, layout.rows[:]
+    columns = ["\0".join(column) for column in zip(*pieces, strict=True)]
+    return SampleTable(path, _value_columns(path, layout, columns), lines)
 
 
-def read_sample_list(path: PathLike, samples: pd.DataFrame) -> np.ndarray:
-    """Which samples a keep or remove file names."""
-    roster = _Roster(samples)
-    layout = _find_layout(read_rows(path, roster.rows_naming_anyone), roster)
+def read_sample_list(
+    source: TableInput, samples: pd.DataFrame, role: str = "The list"
+) -> np.ndarray:
+    """Which samples a keep or remove list names."""
+    roster = Roster(samples)
+    if is_path(source):
+        layout = find_layout(read_rows(source, roster.rows_naming_anyone), roster)
+    elif _is_mask(names := listed(source, role)):
+        _require_one_each(role, len(names), len(samples), "samples")
+        return np.array(names)
+    elif names and isinstance(names[0], list):
+        layout = Layout(0, 1, None, [Row(*row) for row in enumerate(names, 1)])
+    else:
+        layout = Layout(None, 0, None, [Row(line, [name]) for line, name in enumerate(names, 1)])
     named = np.zeros(len(samples), bool)
     if layout.rows:
-        named[[sample for _, sample in _match(path, layout, roster)]] = True
+        named[[sample for _, sample in match_rows(name_of(source, role), layout, roster)]] = True
     return named
 
 
-def read_table_samples(path: PathLike) -> pd.DataFrame:
-    """The samples (FID, IID) of a table that stands alone; FID is 0 where it has none."""
-    rows = read_rows(path)
-    layout = _headed_layout(rows)
-    if layout is None:
-        width = usual_width(rows)
-        while rows and len(rows[0].fields) < width:
-            rows = rows[1:]
-        layout = _Layout(0, 1, None, rows) if width > 2 else _Layout(None, 0, None, rows)
-    ids = dict.fromkeys((family or "0", name) for family, name in layout.ids() if name)
-    if not ids:
-        raise InputError(f"{path} lists no samples. Give a table with the columns FID IID LABEL.")
-    return pd.DataFrame(list(ids), columns=["FID", "IID"], dtype=object)
-
-
-def read_variant_list(path: PathLike, ids: pd.Series) -> np.ndarray:
-    """Which variants an extract or exclude file names; every word in it counts, as in PLINK."""
-    words = set(read_text(path).split())
-    unknown = " ".join(words.difference(ids.tolist()))
-    words.update(re.split(r'[ ,;"]+', unknown))
+def read_variant_list(source: TableInput, ids: pd.Series, role: str = "The list") -> np.ndarray:
+    """Which variants an extract or exclude list names; every word in it counts, as in PLINK."""
+    if is_path(source):
+        words = set(read_text(source).split())
+        unknown = " ".join(words.difference(ids.tolist()))
+        words.update(re.split(r'[ ,;"]+', unknown))
+    elif _is_mask(names := listed(source, role)):
+        _require_one_each(role, len(names), len(ids), "variants")
+        return np.array(names)
+    else:
+        words = set(np.array(names, object).ravel().tolist())
     words.discard(".")
     return np.array([name in words for name in ids.tolist()], bool)
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[#\s_.-]", "", name).casefold()
+def _is_mask(names: list[object]) -> bool:
+    return bool(names) and isinstance(names[0], bool)
 
 
-def _headed_layout(rows: list[Row]) -> _Layout | None:
-    for names_of_id in (_SAMPLE_NAMES[:1], _SAMPLE_NAMES):
-        for depth, row in enumerate(rows[:_HEADER_DEPTH]):
-            names, body = [_plain(field) for field in row.fields], rows[depth + 1 :]
-            sample = next((names.index(name) for name in names_of_id if name in names), None)
-            if sample is None:
-                continue
-            family = next((names.index(name) for name in _FAMILY_NAMES if name in names), None)
-            width = usual_width(body[:_HEADER_DEPTH])
-            if names[sample] != "iid" and (len(names) != width or sample > (family is not None)):
-                continue  # a title or a value that happens to say "sample"
-            if width == len(names) + 1 and _are_row_names(body):
-                body = [Row(line, fields[1:]) for line, fields in body]
-            return _Layout(family, sample, row.fields, body)
-    return None
-
-
-def _are_row_names(rows: list[Row]) -> bool:
-    """R's write.table numbers the rows in a first column that has no header."""
-    firsts = {row.fields[0] for row in rows}
-    numbered = len(firsts) == len(rows) and all(map(str.isdecimal, firsts))
-    return numbered and any(row.fields[-1] for row in rows)
-
-
-def _find_layout(rows: list[Row], roster: _Roster) -> _Layout:
-    headed = _headed_layout(rows)
-    if headed and not roster.rows_naming_anyone([Row(0, (headed.header or [])[:2])]):
-        return headed
-    paired, alone = _Layout(0, 1, None, rows), _Layout(None, 0, None, rows)
-    by_pair = {sample for _, sample in _match_pairs(paired, roster)}
-    by_name = {row.fields[0] for row in rows if row.fields[0] in roster.by_name}
-    layout = paired if 2 * len(by_pair) >= len(by_name) and usual_width(rows) > 1 else alone
-    # A first full row that names nobody and holds no number is a header in the user's own words.
-    width = usual_width(rows)
-    first = next((row for row in rows if len(row.fields) == width), None)
-    if first is None or roster.rows_naming_anyone([first]):
-        return layout
-    words = pd.to_numeric(np.array(first.fields, object), errors="coerce")
-    header = first.fields if pd.isna(words).all() else None
-    return _Layout(layout.family, layout.sample, header, rows)
-
-
-def _uninformative(ids: Iterable[tuple[str | None, str | None]]) -> bool:
-    return all(family in ("0", "", None, name) for family, name in ids)
-
-
-def _match_pairs(layout: _Layout, roster: _Roster) -> list[tuple[Row, int]]:
-    """Match on FID and IID; on IID alone if that fails and one side has no real families."""
-    ids = list(zip(layout.rows, layout.ids(), strict=True))
-    pairs = [(row, roster.by_pair[pair]) for row, pair in ids if pair in roster.by_pair]
-    named = [(row, pair) for row, pair in ids if len(roster.by_name.get(pair[1], ())) == 1]
-    one_each = len({pair[1] for _, pair in named}) == len({pair for _, pair in named})
-    no_families = _uninformative(roster.ids) or _uninformative(pair for _, pair in named)
-    if len(named) > len(pairs) and one_each and no_families:
-        return [(row, roster.by_name[name][0]) for row, (_, name) in named]
-    return pairs
-
-
-def _match(path: PathLike, layout: _Layout, roster: _Roster) -> list[tuple[Row, int]]:
-    families = {family for family, _ in roster.ids}
-    matches = []
-    for row, (family, name) in zip(layout.rows, layout.ids(), strict=True):
-        if name is None and (family in families or family in roster.by_name):
-            raise short_line(path, row.line, len(row.fields), usual_width(layout.rows))
-        if layout.family is None and name in roster.by_name:
-            if len(roster.by_name[name]) > 1:
-                raise InputError(
-                    f"{path}, line {row.line}: several families have a sample {name}. "
-                    "Give the table both ID columns, FID and IID."
-                )
-            matches.append((row, roster.by_name[name][0]))
-    if layout.family is not None:
-        matches = _match_pairs(layout, roster)
-    if not matches:
-        example = f"starts {' '.join(layout.rows[0].fields[:2])!r}" if layout.rows else "is empty"
+def _require_one_each(role: str, rows: int, expected: int, what: str) -> None:
+    if rows != expected:
         raise InputError(
-            f"{path} has no sample ID in common with the samples: it {example}, and they start "
-            f"{' '.join(roster.ids[0])!r}. Its first columns should be FID and IID, or IID alone."
+            f"{role} has {rows} rows for {expected} {what}. Give one for each, or give their IDs."
         )
-    return matches
+
+
+def read_table_samples(source: TableInput, role: str = "The table") -> pd.DataFrame:
+    """The samples (FID, IID) of a table that stands alone; FID is 0 where it has none.
+
+    The rows of a table in memory that has no IDs are named s1, s2, ..., like an array's.
+    """
+    if not is_path(source):
+        frame = as_frame(source, role)
+        numbered = pd.DataFrame({"IID": [f"s{i + 1}" for i in range(len(frame))]})
+        layout = frame_layout(frame if has_ids(frame) else numbered)
+    elif headed := headed_layout(rows := read_rows(source)):
+        layout = headed
+    else:
+        width = usual_width(rows)
+        while rows and len(rows[0].fields) < width:
+            rows = rows[1:]
+        layout = Layout(0, 1, None, rows) if width > 2 else Layout(None, 0, None, rows)
+    ids = dict.fromkeys((family or "0", name) for family, name in layout.ids() if name)
+    if not ids:
+        raise InputError(
+            f"{name_of(source, role)} lists no samples. "
+            "Give a table with the columns FID IID LABEL."
+        )
+    return pd.DataFrame(list(ids), columns=["FID", "IID"], dtype=object)
 
 
 def _fit(path: PathLike, row: Row, width: int, sample_column: int) -> list[str]:
-    found = len(row.fields)
+    fields = list(row.fields)
     only_value_is_empty = width == sample_column + 2
-    if found < width and not only_value_is_empty:
-        raise short_line(path, row.line, found, width)
-    if any(row.fields[width:]):
+    if len(fields) < width and not only_value_is_empty:
+        raise short_line(path, row.line, len(fields), width)
+    if any(fields[width:]):
         raise InputError(
-            f"{path}, line {row.line}: {found} fields where {width} are expected. "
+            f"{path}, line {row.line}: {len(fields)} fields where {width} are expected. "
             "If a value holds a space or a comma, separate the columns with tabs."
         )
-    return [*row.fields, ""][:width]
+    return [*fields, ""][:width]
 
 
-def _value_columns(path: PathLike, layout: _Layout, cells: np.ndarray) -> dict[str, int]:
-    """The name and place of each column of values; without a header they are V1, V2, ..."""
-    columns: dict[str, int] = {}
-    for column in range(cells.shape[1]):
-        name = layout.header[column] if layout.header else ""
-        is_index = column < layout.sample and not name
-        is_blank = not name and not any(cells[:, column])
-        if column in (layout.family, layout.sample) or is_index or is_blank:
+def _value_columns(path: PathLike, layout: Layout, columns: list[str]) -> dict[str, str]:
+    """The columns that are no IDs, by name; without a header they are V1, V2, ..."""
+    named: dict[str, str] = {}
+    header = layout.header or [""] * len(columns)
+    for place, (name, cells) in enumerate(zip(header, columns, strict=True)):
+        is_index = place < layout.sample and not name
+        is_blank = not name and not any(_present(cells.split("\0")))
+        if place in (layout.family, layout.sample) or is_index or is_blank:
             continue
-        name = name or f"V{len(columns) + 1}"
-        if name in columns:
+        name = name or f"V{len(named) + 1}"
+        if name in named:
             raise InputError(f"{path} has two columns named {name!r}. Rename one.")
-        columns[name] = column
-    return columns
+        named[name] = cells
+    return named

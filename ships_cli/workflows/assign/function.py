@@ -11,7 +11,7 @@ from ships_cli.errors import InputError
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.io.genotypes.filesets import Cohort, GenotypeInput
 from ships_cli.io.genotypes.variant_matching import PairedSource, match_variants
-from ships_cli.io.paths import PathLike
+from ships_cli.io.paths import PathLike, TableInput, name_of
 from ships_cli.io.results.files import has_results, load_results
 from ships_cli.population.assignment import assign_samples, typed_everywhere
 from ships_cli.population.coverage import LEAST_VARIANTS
@@ -36,7 +36,7 @@ def assign(
     out: PathLike | None = None,
     *,
     reference: GenotypeInput,
-    ref_labels: PathLike,
+    ref_labels: TableInput,
     label_name: str | None = None,
     **shared: Unpack[Shared],
 ) -> AssignResult:
@@ -63,7 +63,7 @@ def assign(
         usable = called[0] >= min(LEAST_VARIANTS, np.median(called[0]))
         if np.bincount(labels[usable], minlength=len(names)).min() < 2:
             raise InputError(
-                f"A population of {ref_labels} has too few samples called at the shared variants. "
+                "A population of the reference has too few samples called at the shared variants. "
                 "Remove its labels, or use a reference with more variants in common."
             )
         with run.stage("assign"):
@@ -96,12 +96,13 @@ def assign(
 
 
 def _reference_labels(
-    path: PathLike, reference: Cohort, column: str | None
+    source: TableInput, reference: Cohort, column: str | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Codes from 0 (-1 for no label), and their names."""
+    path = name_of(source, "ref_labels")
     if str(path).endswith(".clusters.tsv") and has_results(path, "clusters"):
         load_results(path, "clusters")  # refuses a table that no longer matches its run
-    labels = pd.Series(read_labels(path, reference.samples, column), dtype=object)
+    labels = pd.Series(read_labels(source, reference.samples, column), dtype=object)
     alone = labels.map(labels.value_counts()) == 1
     if alone.any():
         log.info("Left out %d labels that have one sample each.", alone.sum())

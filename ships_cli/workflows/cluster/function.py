@@ -13,7 +13,7 @@ from ships_cli.errors import InputError
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.io.genotypes.filesets import GenotypeInput
 from ships_cli.io.matrices.samples import SampleMatrix, id_file, read_sample_matrix
-from ships_cli.io.paths import PathLike
+from ships_cli.io.paths import PathLike, TableInput
 from ships_cli.io.tables.side_tables import read_sample_list
 from ships_cli.population.bootstrap import bootstrap_bytes, bootstrap_clusters
 from ships_cli.population.clustering import ClusterSettings
@@ -53,7 +53,7 @@ def cluster(
     null_sets: int = 20,
     route: str = "auto",
     landmarks: int | None = None,
-    labels: PathLike | None = None,
+    labels: TableInput | None = None,
     label_name: str | None = None,
     bootstrap: int | None = None,
     **shared: Unpack[Shared],

@@ -9,7 +9,7 @@ from typing import Unpack
 
 from ships_cli.errors import InputError
 from ships_cli.io.genotypes.filesets import GenotypeInput
-from ships_cli.io.paths import PathLike
+from ships_cli.io.paths import PathLike, TableInput
 from ships_cli.io.results.files import Saved, load_results, results_prefix
 from ships_cli.report.page import Section, html_page
 from ships_cli.report.style import render
@@ -30,7 +30,7 @@ def write_report(
     results: PathLike,
     out: PathLike | None = None,
     *,
-    labels: PathLike | None = None,
+    labels: TableInput | None = None,
     label_name: str | None = None,
     region: str | None = None,
     genotypes: GenotypeInput | None = None,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ships_cli.io.genotypes.filesets import GenotypeInput
-from ships_cli.io.paths import PathLike
+from ships_cli.io.paths import TableInput
 from ships_cli.io.results.files import Saved
 from ships_cli.io.tables.side_tables import read_sample_table
 from ships_cli.workflows.run import log
@@ -13,7 +13,7 @@ from ships_cli.workflows.run import log
 
 @dataclass(frozen=True)
 class Request:
-    labels: PathLike | None
+    labels: TableInput | None
     label_name: str | None
     region: str | None
     genotypes: GenotypeInput | None
@@ -25,6 +25,6 @@ class Request:
             labels = saved.path(".labels.tsv")
         if labels is None:
             return None
-        table = read_sample_table(labels, samples)
-        log.info("%s: %d of %d samples matched.", labels, table.matched, len(samples))
-        return table.values[table.column(self.label_name)]
+        table = read_sample_table(labels, samples, "labels")
+        log.info("%s: %d of %d samples matched.", table.path, table.matched, len(samples))
+        return pd.Series(table.text(table.column(self.label_name)), dtype=object)

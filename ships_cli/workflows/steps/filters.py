@@ -11,9 +11,10 @@ import numpy as np
 from ships_cli.errors import InputError
 from ships_cli.io.genotypes.chromosomes import on_chromosomes
 from ships_cli.io.genotypes.filesets import Cohort
+from ships_cli.io.paths import is_path, name_of
 from ships_cli.io.tables.side_tables import read_sample_list, read_variant_list
 from ships_cli.runtime.parallel import Threads
-from ships_cli.workflows.options import Filters
+from ships_cli.workflows.options import LISTS, Filters
 
 log = logging.getLogger("ships_cli")
 
@@ -21,11 +22,11 @@ log = logging.getLogger("ships_cli")
 def recorded_filters(options: Filters) -> dict[str, Any]:
     """The filters in use, in a form that JSON holds and that works from any folder."""
     given: dict[str, Any] = {k: v for k, v in options.items() if v is not None and v != ()}
-    files = {name for name in ("keep", "remove", "extract", "exclude") if name in given}
+    files = {name for name in LISTS if is_path(given.get(name))}
     return {
         name: os.fspath(Path(value).absolute()) if name in files else value
         for name, value in given.items()
-        if name in (*files, "chr", "chr_set", "maf", "geno", "mind")
+        if name in (*LISTS, "chr", "chr_set", "maf", "geno", "mind")
     }
 
 
@@ -50,30 +51,33 @@ class Filtering:
         self._by_genotypes(options, threads)
 
     def _by_name(self, options: Filters) -> None:
+        ids, everyone = self.cohort.variants["ID"], self.cohort.samples
+        remaining = np.ones(len(ids), bool)
         wanted = options.get("chr")
         if wanted is not None and wanted != ():
             variants = self.cohort.variants
             kept = on_chromosomes(variants, wanted, options.get("chr_set"))
             present = ", ".join(variants["CHR"].unique()[:30])
             self.keep("variants", kept, "--chr", f"The chromosomes are: {present}.")
+            remaining &= kept
         for name, path, named_stay in (
             ("extract", options.get("extract"), True),
             ("exclude", options.get("exclude"), False),
         ):
             if path is not None:
-                ids = self.cohort.variants["ID"]
-                kept = read_variant_list(path, ids) == named_stay
+                kept = read_variant_list(path, ids, name) == named_stay
                 remedy = f"It should list variant IDs such as {ids.iloc[0]!r}."
-                self.keep("variants", kept, f"--{name} {path}", remedy)
-        everyone = self.cohort.samples
+                self.keep("variants", kept[remaining], f"--{name} {name_of(path, 'list')}", remedy)
+                remaining &= kept
         remaining = np.ones(len(everyone), bool)
         for name, path, named_stay in (
             ("keep", options.get("keep"), True),
             ("remove", options.get("remove"), False),
         ):
             if path is not None:
-                kept = read_sample_list(path, everyone) == named_stay
-                self.keep("samples", kept[remaining], f"--{name} {path}", "Check the list.")
+                kept = read_sample_list(path, everyone, name) == named_stay
+                cause = f"--{name} {name_of(path, 'list')}"
+                self.keep("samples", kept[remaining], cause, "Check the list.")
                 remaining &= kept
 
     def _by_genotypes(self, options: Filters, threads: Threads) -> None:

@@ -1,0 +1,95 @@
+"""The Python API takes tables and lists in memory as it takes their files."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ships_cli
+from ships_cli.io.tables.side_tables import read_sample_table
+from tests.helpers import TEST_DATA, random_calls, write_fileset
+
+SAMPLES = pd.DataFrame({"FID": ["f0", "f1", "f2"], "IID": ["s0", "s1", "s2"]}, dtype=object)
+FRAME = SAMPLES.assign(pop=["a", "7", None])
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        FRAME[::-1],
+        FRAME[::-1].rename(columns={"FID": "#FID"}),
+        FRAME[["pop", "IID"]][:2],
+        FRAME[::-1].set_index(["FID", "IID"]),
+        FRAME[::-1].set_index("IID")["pop"],
+        pd.Series({"s1": 7, "s0": "a", "other": "x"}),
+        {"s1": 7, "s0": "a"},
+        {"IID": ["s1", "s0"], "pop": [7, "a"]},
+        ["a", 7.0, np.nan],
+        np.array(["a", "7", "NA"]),
+        pd.Series(["a", "7", None], [5, 3, 9], dtype="category"),
+    ],
+)
+def test_a_table_in_any_form(labels):
+    table = read_sample_table(labels, SAMPLES)
+    assert table.text(table.column()) == ["a", "7", None]
+
+
+@pytest.mark.parametrize(
+    ("labels", "words"),
+    [
+        (["a", "b"], "labels has 2 rows for 3 samples"),
+        ({"x": "a", "y": "b", "z": "c"}, "no sample ID in common"),
+        (5, "neither a file name nor a table"),
+        (np.zeros((3, 2, 2)), "neither a file name nor a table"),
+    ],
+)
+def test_a_table_that_fits_no_samples(labels, words):
+    with pytest.raises(ships_cli.InputError, match=words):
+        read_sample_table(labels, SAMPLES, "labels")
+
+
+@pytest.fixture(scope="module")
+def bfile(tmp_path_factory):
+    return write_fileset(tmp_path_factory.mktemp("lists") / "g", random_calls(6, 4), [1, 2] * 3)
+
+
+@pytest.mark.parametrize(
+    "keep",
+    [
+        ["s2", "s0"],
+        {"s2", "s0", "other"},
+        [("f2", "s2"), ("f0", "s0")],
+        FRAME[::2],
+        FRAME.IID[::2],
+        np.array([True, False, True, False]),
+        pd.Series({"s2": True, "s1": False, "s0": True}),
+    ],
+)
+def test_a_list_of_samples_in_any_form(bfile, keep):
+    assert ships_cli.similarity(bfile, keep=keep).samples.IID.tolist() == ["s0", "s2"]
+    assert ships_cli.similarity(bfile, remove=keep).samples.IID.tolist() == ["s1", "s3"]
+
+
+def test_the_record_holds_lists_so_that_a_run_can_be_repeated(bfile, tmp_path):
+    options = {"chr": 1, "extract": np.arange(6) < 5, "exclude": (f"rs{i}" for i in (0, 1))}
+    ships_cli.similarity(bfile, tmp_path / "o", **options)
+    record = json.loads((tmp_path / "o.similarity.json").read_text())
+    again = ships_cli.similarity(bfile, **record["filters"]).matrix
+    np.testing.assert_array_equal(again, ships_cli.similarity(bfile, extract=["rs2", "rs4"]).matrix)
+
+
+def test_labels_in_memory_compare_as_their_file_does():
+    path = TEST_DATA / "kg.labels.tsv"
+    frame = pd.read_csv(path, sep="\t")
+    labels = frame[frame.columns[2]]
+    initials = labels.str[0]
+    expected = ships_cli.compare(labels, initials).ari
+    by_id = initials.set_axis(frame.IID)[::-1]
+    for first, second in ((path, initials), (frame[::-1], by_id), (initials.tolist(), path)):
+        assert ships_cli.compare(first, second).ari == expected < 1
+
+
+def test_labels_that_differ_in_case_are_pointed_out(caplog):
+    assert ships_cli.compare(["Han", "han", "Yi"], [1, 2, 3]).table.shape == (3, 3)
+    assert "'Han' and 'han' count as two groups" in caplog.text

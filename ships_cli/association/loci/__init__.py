@@ -1,0 +1,1 @@
+"""From significant blocks to loci, lead variants and credible sets."""

@@ -1,0 +1,116 @@
+"""The loci of a trait, each with its credible sets."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+import pandas as pd
+
+from ships_cli.association.loci.evidence import Evidence, WhitenedChromosome, chi_square
+from ships_cli.association.loci.grouping import MOST_CONDITIONS, Peaks, group_peaks
+from ships_cli.association.loci.susie import CredibleSet, fit_single_effects
+
+LEVEL = 0.05
+MOST_VARIANTS = 1000
+FLANK_BP, FLANK_VARIANTS = 250_000, 25  # whichever reaches further
+_OVERSTATED = 1.5
+
+
+@dataclass(frozen=True)
+class Scan:
+    """The test of each of the model's variants. `blocks` numbers them from 0, with -1 for none."""
+
+    chromosomes: np.ndarray
+    positions: np.ndarray
+    blocks: np.ndarray
+    log10_p: np.ndarray  # -log10 P; NaN where not tested
+    significant: np.ndarray  # of each block
+    binary: bool
+
+    @cached_property
+    def threshold(self) -> float:
+        """The chi-square of Bonferroni's level over the variants."""
+        return float(chi_square(np.log10(max(np.isfinite(self.log10_p).sum(), 1) / LEVEL)))
+
+
+@dataclass(frozen=True)
+class Locus:
+    """`lead` and `variants` are the model's rows. `inclusion` and `sets` follow `variants`."""
+
+    lead: int
+    blocks: np.ndarray
+    variants: np.ndarray
+    inclusion: np.ndarray
+    sets: list[CredibleSet]
+
+
+def chromosomes_with_hits(scan: Scan) -> list[np.ndarray]:
+    """The tested variants, in map order, of each chromosome that has a significant block."""
+    tested = np.flatnonzero(np.isfinite(scan.log10_p) & (scan.blocks >= 0))
+    rows = tested[np.lexsort((scan.positions[tested], scan.chromosomes[tested]))]
+    parts = np.split(rows, np.flatnonzero(np.diff(scan.chromosomes[rows])) + 1)
+    return [part for part in parts if scan.significant[scan.blocks[part]].any()]
+
+
+def chromosome_loci(chromosome: WhitenedChromosome, scan: Scan, rows: np.ndarray) -> list[Locus]:
+    """`rows` are one chromosome's, from `chromosomes_with_hits`."""
+    evidence_of = partial(Evidence.of, chromosome, binary=scan.binary)
+    hits = rows[scan.significant[scan.blocks[rows]]]
+    # Rounded, so that of variants in complete LD the first on the map leads.
+    ranked = hits[np.argsort(-scan.log10_p[hits].round(3), kind="stable")]
+    best = ranked[~pd.Index(scan.blocks[ranked]).duplicated()]
+    peaks = Peaks(best, scan.positions[best], chi_square(scan.log10_p[best]))
+    groups = group_peaks(evidence_of, peaks, len(chromosome.trait), scan.threshold)
+
+    locus_of_block = np.full(len(scan.significant), -1)
+    for index, group in enumerate(groups):
+        locus_of_block[scan.blocks[best[group.members]]] = index
+    inside = locus_of_block[scan.blocks[rows]]
+    owners = _nearest_locus(scan.positions[rows], inside)
+    signals = best[np.concatenate([group.signals for group in groups])]
+    loci = []
+    for index, group in enumerate(groups):
+        lead = best[group.signals[0]]
+        window = _with_flanks(scan.positions[rows], np.flatnonzero(inside == index))
+        candidates = rows[window][owners[window] == index]
+        strengths = np.where(candidates == lead, np.inf, scan.log10_p[candidates])
+        candidates = candidates[np.sort(np.argsort(-strengths, kind="stable")[:MOST_VARIANTS])]
+        others = signals[locus_of_block[scan.blocks[signals]] != index]
+        nearest = np.argsort(np.abs(scan.positions[others] - scan.positions[lead]), kind="stable")
+        kept, evidence = _conditional_evidence(
+            evidence_of(np.concatenate([candidates, others[nearest[:MOST_CONDITIONS]]])),
+            chi_square(scan.log10_p[candidates]),
+            candidates == lead,
+            scan.threshold,
+        )
+        effects = fit_single_effects(evidence)
+        blocks, sets = scan.blocks[best[group.members]], effects.credible_sets(evidence.correlation)
+        loci.append(Locus(int(lead), blocks, candidates[kept], effects.inclusion, sets))
+    return loci
+
+
+def _nearest_locus(positions: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """Give each variant to one locus, so that no signal is reported twice."""
+    members = np.flatnonzero(inside >= 0)
+    after = np.minimum(np.searchsorted(members, np.arange(len(inside))), len(members) - 1)
+    left, right = members[np.maximum(after - 1, 0)], members[after]
+    nearer_left = np.abs(positions - positions[left]) < np.abs(positions[right] - positions)
+    return inside[np.where(nearer_left, left, right)]
+
+
+def _with_flanks(positions: np.ndarray, members: np.ndarray) -> slice:
+    first, last = members[0], members[-1]
+    start = min(np.searchsorted(positions, positions[first] - FLANK_BP), first - FLANK_VARIANTS)
+    stop = np.searchsorted(positions, positions[last] + FLANK_BP, "right")
+    return slice(max(start, 0), max(stop, last + FLANK_VARIANTS + 1))
+
+
+def _conditional_evidence(
+    evidence: Evidence, reported: np.ndarray, lead: np.ndarray, threshold: float
+) -> tuple[np.ndarray, Evidence]:
+    """Which of the leading variants, that have `reported` chi-squares, to keep; given the rest."""
+    count = len(reported)
+    # The z-score of a rare variant among few cases can be far larger than its P-value allows.
+    overstated = (evidence.z[:count] ** 2 > _OVERSTATED * reported + 1) & (reported < threshold)
+    kept = np.flatnonzero(~overstated | lead)
+    return kept, evidence.given(kept, np.arange(count, len(evidence.z)))

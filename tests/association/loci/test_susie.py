@@ -1,0 +1,92 @@
+import subprocess
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import logsumexp, softmax
+
+from ships_cli.association.loci.evidence import Evidence, chi_square
+from ships_cli.association.loci.susie import fit_single_effects
+from tests.association.loci.cohorts import PlainModel, linked_calls, standardised
+from tests.helpers import needs, run_tool
+
+SUSIE_R = """
+rows <- matrix(readBin("{0}/x", "double", 1e7), ncol = 200)
+traits <- matrix(readBin("{0}/y", "double", 1e7), nrow(rows))
+for (y in asplit(traits, 2)) {{
+  fit <- susieR::susie(rows, as.vector(y))
+  cat(fit$pip, "|", sapply(fit$sets$cs, paste, collapse = ","), "\\n")
+}}
+"""
+
+
+def evidence_of(model, binary=False):
+    return Evidence.of(model, np.arange(len(model.genotypes)), binary)
+
+
+@needs("Rscript")
+def test_inclusion_and_sets_are_those_of_susier(tmp_path):
+    if subprocess.run(["Rscript", "-e", "find.package('susieR')"], capture_output=True).returncode:
+        pytest.skip("susieR is not installed")
+    effects = [{20: 0.25}, {60: 0.3, 150: -0.2}, {10: 0.2, 100: 0.6, 180: 0.25}]
+    models = [PlainModel.of(linked_calls()[:200], each, seed) for seed, each in enumerate(effects)]
+    models[0].genotypes.tofile(tmp_path / "x")
+    np.array([model.trait for model in models]).tofile(tmp_path / "y")
+    lines = run_tool("Rscript", "-e", SUSIE_R.format(tmp_path)).splitlines()
+    for model, causal, line in zip(models, effects, lines, strict=True):
+        inclusion, sets = (part.split() for part in line.split("|"))
+        evidence = evidence_of(model)
+        fit = fit_single_effects(evidence)
+        assert fit.inclusion == pytest.approx(np.array(inclusion, float), abs=0.01)
+        ours = [set(found.variants + 1) for found in fit.credible_sets(evidence.correlation)]
+        assert len(ours) == len(sets) == len(causal)
+        for theirs in sets:  # susieR parts variants in complete LD, which we keep together
+            assert any(set(map(int, theirs.split(","))) <= found for found in ours)
+
+
+@given(st.integers(0, 602), st.floats(0.2, 1), st.integers(0, 99))
+def test_one_effect_is_bayes_rule_at_the_most_likely_prior_variance(causal, size, seed):
+    evidence = evidence_of(PlainModel.of(linked_calls(), {causal: size}, seed), binary=True)
+    priors = np.geomspace(0.1, 3000, 2000)[:, None]
+    log_factors = (evidence.z**2 * priors / (1 + priors) - np.log1p(priors)) / 2
+    expected = softmax(log_factors[logsumexp(log_factors, axis=1).argmax()])
+    assert fit_single_effects(evidence, 1).inclusion == pytest.approx(expected, abs=2e-3)
+
+
+def test_conditioning_is_regression_with_those_variants_as_covariates():
+    model = PlainModel.of(linked_calls()[::30], {3: 0.5, 4: 0.2})
+    others, kept = np.array([3, 9]), np.array([0, 4, 5, 10])
+    basis = np.linalg.qr(model.genotypes[others].T)[0]
+    rows, trait = (x - x @ basis @ basis.T for x in (model.genotypes[kept], model.trait))
+    left = evidence_of(model).given(kept, others)
+    assert left.z == pytest.approx(rows @ trait / np.linalg.norm(rows, axis=1), abs=1e-3)
+    assert left.correlation == pytest.approx(np.corrcoef(rows), abs=1e-4)
+    assert left.residual_variance == pytest.approx(trait @ trait / (len(trait) - 3), abs=1e-4)
+
+
+def test_copies_of_the_causal_variant_share_its_set_equally():
+    calls = linked_calls()[::30]
+    evidence = evidence_of(PlainModel.of(np.vstack([calls, *[4 - calls[5]] * 29]), {5: 1}))
+    fit = fit_single_effects(evidence)
+    (found,) = fit.credible_sets(evidence.correlation)
+    assert set(found.variants) == {5, *range(21, 50)}
+    assert fit.inclusion[found.variants] == pytest.approx(1 / 30, abs=0.01)
+
+
+def test_a_trait_that_is_a_genotype_has_one_set():
+    rows = standardised(linked_calls()[::10])
+    evidence = evidence_of(PlainModel(rows, rows[7]))
+    sets = fit_single_effects(evidence).credible_sets(evidence.correlation)
+    assert [found.variants.tolist() for found in sets] == [[7]]
+
+
+def test_no_effect_has_no_set():
+    for seed in range(5):
+        evidence = evidence_of(PlainModel.of(linked_calls()[:200], {}, seed))
+        assert not fit_single_effects(evidence).credible_sets(evidence.correlation)
+
+
+def test_chi_square_reaches_beyond_the_smallest_float():
+    assert chi_square(-np.log10(0.05)) == pytest.approx(3.8415, abs=1e-4)
+    assert chi_square(1000.0) == pytest.approx(4596.29, abs=0.01)

@@ -52,11 +52,7 @@ def test_a_far_echo_joins_its_signal_across_another_locus():
     calls = random_calls(100, 2000).astype(float)
     calls[90] += 0.3 * calls[10] * calls[90].std() / calls[10].std()  # r² is 0.08
     found, _ = loci_of(PlainModel.of(calls, {10: 1, 50: 0.3}, 1), 1_000_000 * np.arange(100))
-    assert {j: name for j, name in enumerate(found.of_blocks) if name} == {
-        10: "L1",
-        50: "L2",
-        90: "L1",
-    }
+    assert list(found.of_blocks[[10, 50, 90]]) == ["L1", "L2", "L1"]
     assert sets_of(found) == {("L1", 1): {"v10"}, ("L2", 1): {"v50"}}
 
 

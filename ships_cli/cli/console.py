@@ -49,8 +49,7 @@ def console_log(quiet: bool) -> Iterator[None]:
         log.setLevel(level)
 
 
-def print_data(pieces: Iterable[str]) -> None:
+def print_data(pieces: Iterable[bytes]) -> None:
     """Write to standard output, with IDs byte for byte whatever the locale."""
-    for piece in pieces:
-        sys.stdout.buffer.write(piece.encode(errors="surrogateescape"))
+    sys.stdout.buffer.writelines(pieces)
     sys.stdout.buffer.flush()

@@ -105,7 +105,7 @@ class Run:
             ) from error
 
     def write_table(self, suffix: str, frame: pd.DataFrame, header: bool = True) -> None:
-        self.write(suffix, lambda path: write_table(path, frame, header))
+        self.write(suffix, lambda path: write_table(path, frame, header, self.threads))
 
 
 class _Warnings(logging.Handler):

@@ -20,7 +20,7 @@ def test_the_table_counts_each_pair_of_labels(pairs):
     )
     assert found.table.sum(axis=1).is_monotonic_decreasing
     assert (np.diff(found.table.to_numpy().argmax(axis=0)) >= 0).all()
-    printed = "".join(format_comparison(found)).partition("\n")[2]
+    printed = b"".join(format_comparison(found)).decode().partition("\n")[2]
     assert printed == found.table.to_csv(sep="\t", index_label="LABEL")
 
 
@@ -30,7 +30,7 @@ def test_memory_follows_the_samples_and_not_the_table():
     tracemalloc.start()
     found = ships_cli.compare(labels, labels[::-1])
     rows = format_comparison(found)
-    lengths = [next(rows).count("\t") for _ in range(4)]
+    lengths = [next(rows).count(b"\t") for _ in range(4)]
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (found.ari, lengths) == (1, [1, 10_000, 10_000, 10_000])

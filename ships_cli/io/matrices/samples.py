@@ -17,7 +17,6 @@ from ships_cli.io.matrices.text import is_cell, read_numbers
 from ships_cli.io.paths import PathLike
 from ships_cli.io.results.files import has_results, load_results
 from ships_cli.io.tables.reading import (
-    ODD_BYTES,
     Row,
     choose_delimiter,
     holds_data,
@@ -26,11 +25,11 @@ from ships_cli.io.tables.reading import (
     split_lines,
     unquoted,
 )
-from ships_cli.runtime.parallel import spans
+from ships_cli.io.tables.writing import CELLS_PER_PIECE, format_line, format_matrix
+from ships_cli.runtime.parallel import Threads, spans
 
 ENDINGS = {"tsv": ".tsv", "npy": ".npy", "plink": ".mibs.bin"}
 
-_CELLS_PER_BAND = 1 << 20
 _TOP_ROWS = 10
 
 
@@ -65,27 +64,16 @@ def write_panels(
             del panel  # before the next one is computed
 
 
-def write_as_text(path: Path, raw: Path, names: list[str]) -> None:
-    """Raw float32 proportions as TSV, to eight decimals. Table look-ups beat printf 20 to 1."""
+def write_as_text(path: Path, raw: Path, names: list[str], threads: Threads) -> None:
+    """A square of raw float32 as TSV, under a header of names."""
     n = len(names)
-    digits = np.array([f"{i:04}" for i in range(10_000)], "S4")
-    layout = [("whole", "u1"), ("point", "u1"), ("high", "S4"), ("low", "S4"), ("end", "u1")]
     with path.open("wb") as file, raw.open("rb") as source:
-        file.write("\t".join(names).encode(errors=ODD_BYTES) + b"\n")
-        for band in spans(n, max(1, _CELLS_PER_BAND // 8 // n)):
-            values = np.fromfile(source, np.float32, (band.stop - band.start) * n)
-            unknown = np.isnan(values)
-            scaled = (np.where(unknown, 9, values).astype(float) * 1e8 + 0.5).astype(np.int32)
-            whole, high = scaled // 10**8, scaled // 10**4
-            cells = np.empty(len(values), layout)
-            cells["whole"], cells["point"], cells["end"] = whole + ord("0"), ord("."), ord("\t")
-            cells["high"], cells["low"] = (
-                digits[high - whole * 10**4],
-                digits[scaled - high * 10**4],
-            )
-            cells["end"][n - 1 :: n] = ord("\n")
-            text = cells.tobytes()
-            file.write(text.replace(b"9.00000000", b"NA") if unknown.any() else text)
+        bands = (
+            np.fromfile(source, np.float32, (rows.stop - rows.start) * n).reshape(-1, n)
+            for rows in spans(n, max(CELLS_PER_PIECE // n, 1))
+        )
+        file.write(format_line(names))
+        file.writelines(threads.map(format_matrix, bands))
 
 
 def id_file(path: PathLike) -> Path | None:

@@ -24,7 +24,10 @@ from ships_cli.io.tables.reading import ODD_BYTES
 
 FORMAT_VERSION = 1
 # Columns that hold users' text, where `NA` and `007` are what they say.
-_TEXT_COLUMNS = ("FID", "IID", "CHR", "ID", "FIRST", "LAST", "A1", "A2")
+_TEXT_COLUMNS = (
+    *("FID", "IID", "FID1", "IID1", "FID2", "IID2", "CHR", "ID", "FIRST", "LAST", "A1", "A2"),
+    *("LEAD", "GENE", "GENES", "chromosome", "effect_allele", "other_allele"),
+)
 
 
 def checksum(path: Path) -> str:

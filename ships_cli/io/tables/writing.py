@@ -1,7 +1,6 @@
-"""Tables written as TSV."""
+"""Tables written as TSV: numbers to eight significant digits, and NA for missing."""
 
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
@@ -9,61 +8,81 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.io.tables.reading import ODD_BYTES
-from ships_cli.runtime.parallel import spans
+from ships_cli.runtime.parallel import SERIAL, Threads, spans
 
-_CELLS_PER_WRITE = 1 << 18
-_COMPILED_FLOATS = 1 << 18  # in a table; fewer do not repay loading the compiled formatter
+CELLS_PER_PIECE = 1 << 16
 
 
 def open_text(path: Path) -> TextIO:
     return path.open("w", encoding="utf-8", errors=ODD_BYTES, newline="\n")
 
 
-def write_table(path: Path, frame: pd.DataFrame, header: bool = True) -> None:
-    with open_text(path) as file:
-        file.writelines(format_table(frame, header))
+def write_table(
+    path: Path, frame: pd.DataFrame, header: bool = True, threads: Threads = SERIAL
+) -> None:
+    with path.open("wb") as file:
+        file.writelines(format_table(frame, header, threads))
 
 
-def format_table(frame: pd.DataFrame, header: bool = True) -> Iterator[str]:
-    """TSV in pieces, with NA for missing; several times faster than `DataFrame.to_csv`."""
+def format_table(
+    frame: pd.DataFrame, header: bool = True, threads: Threads = SERIAL
+) -> Iterator[bytes]:
+    """TSV in pieces; some twenty times faster than `DataFrame.to_csv`."""
+    from ships_cli.kernels.text import INTEGER, NO_INTEGER, REAL, TEXT  # loads numba
+
+    def plain(column: pd.Series) -> tuple[int, np.ndarray]:
+        if column.dtype.kind == "f":
+            return REAL, column.to_numpy(na_value=np.nan)
+        if column.dtype.kind not in "iub":
+            return TEXT, np.asarray(column, object)
+        if isinstance(column.dtype, np.dtype):
+            return INTEGER, column.to_numpy()
+        return INTEGER, column.to_numpy(np.int64, na_value=NO_INTEGER)
+
+    columns = [plain(column) for _, column in frame.items()]
+    kinds = np.array([kind for kind, _ in columns])
+
+    def piece(rows: slice) -> bytes:
+        cells = np.empty((rows.stop - rows.start, len(columns)))
+        text, cursors = bytearray(), np.zeros(len(columns), np.int64)
+        for place, (kind, values) in enumerate(columns):
+            if kind == TEXT:
+                cursors[place] = len(text)
+                text += _joined(values[rows]).encode(errors=ODD_BYTES) + b"\0"
+            else:
+                (cells if kind == REAL else cells.view(np.int64))[:, place] = values[rows]
+        return _format_rows(kinds, cells, text, cursors)
+
     if header:
-        yield "\t".join(map(str, frame.columns)) + "\n"
-    pieces = spans(len(frame), max(1, _CELLS_PER_WRITE // max(len(frame.columns), 1)))
-    if len(frame) * sum(dtype.kind == "f" for dtype in frame.dtypes) >= _COMPILED_FLOATS:
-        from ships_cli.io.tables.compiled_rows import compiled_rows
-
-        arrays = [
-            column.to_numpy() if isinstance(column.dtype, np.dtype) else _printed(column)
-            for _, column in frame.items()
-        ]
-        for span in pieces:
-            yield compiled_rows([values[span] for values in arrays], _cells)
-        return
-    columns = [_printable(column) for _, column in frame.items()]
-    line = "\t".join(pattern for pattern, _ in columns) + "\n"
-    for span in pieces:
-        rows = zip(*(values[span].tolist() for _, values in columns), strict=True)
-        yield line * (span.stop - span.start) % tuple(chain.from_iterable(rows))
+        yield format_line(frame.columns)
+    if columns:
+        yield from threads.map(piece, spans(len(frame), max(CELLS_PER_PIECE // len(columns), 256)))
 
 
-def _printable(column: pd.Series) -> tuple[str, np.ndarray]:
-    pattern = {"f": "%.8g", "i": "%d", "u": "%d", "b": "%d"}.get(column.dtype.kind, "%s")
-    values = column.to_numpy()
-    missing = pd.isna(values)
-    if not missing.any():
-        return pattern, values
-    cells = np.full(len(column), "NA", object)
-    present = column[~missing].to_numpy()
-    cells[~missing] = present if pattern == "%s" else [pattern % x for x in present.tolist()]
-    return "%s", cells
+def format_line(cells: Iterable[object]) -> bytes:
+    return "\t".join(map(str, cells)).encode(errors=ODD_BYTES) + b"\n"
 
 
-def _printed(column: pd.Series) -> np.ndarray:
-    pattern, values = _printable(column)
-    return np.array([pattern % (value,) for value in values.tolist()], object)
+def format_matrix(values: np.ndarray) -> bytes:
+    """Rows of floats."""
+    from ships_cli.kernels.text import REAL
+
+    kinds = np.full(values.shape[1], REAL)
+    return _format_rows(kinds, np.array(values, float, order="C"), bytearray(), kinds)
 
 
-def _cells(values: np.ndarray) -> list[str]:
-    if pd.api.types.infer_dtype(values, skipna=False) != "string":
-        values = _printed(pd.Series(values, dtype=values.dtype))
-    return values.tolist()
+def _format_rows(
+    kinds: np.ndarray, cells: np.ndarray, text: bytearray, cursors: np.ndarray
+) -> bytes:
+    from ships_cli.kernels.text import CELL_BYTES, format_rows
+
+    out = np.empty(len(text) + cells.size * CELL_BYTES, np.uint8)
+    letters = np.frombuffer(text, np.uint8)
+    return out[: format_rows(kinds, cells.view(np.int64), cells, letters, cursors, out)].tobytes()
+
+
+def _joined(values: np.ndarray) -> str:
+    try:
+        return "\0".join(values.tolist())
+    except TypeError:  # not all are text
+        return "\0".join(map(str, np.where(pd.isna(values), "NA", values).tolist()))

@@ -8,6 +8,7 @@ from ships_cli.errors import InputError
 from ships_cli.io.paths import TableInput, is_path, name_of
 from ships_cli.io.tables.in_memory import as_frame, has_ids
 from ships_cli.io.tables.side_tables import read_table_samples
+from ships_cli.io.tables.writing import format_line
 from ships_cli.population.compare import Comparison, compare_labels
 from ships_cli.workflows.run import start_run
 from ships_cli.workflows.steps.labels import read_labels
@@ -38,13 +39,13 @@ def compare(
     return comparison
 
 
-def format_comparison(comparison: Comparison) -> Iterator[str]:
+def format_comparison(comparison: Comparison) -> Iterator[bytes]:
     """The index, then the contingency table a row at a time: whole, it may not fit in memory."""
-    yield f"ARI\t{comparison.ari:.4f}\n"
-    yield "\t".join(["LABEL", *comparison.second_labels]) + "\n"
+    yield format_line(["ARI", f"{comparison.ari:.4f}"])
+    yield format_line(["LABEL", *comparison.second_labels])
     for row, label in enumerate(comparison.first_labels):
         counts = comparison.dense_rows(slice(row, row + 1))[0]
         cells = ["0"] * len(counts)
         for column in np.flatnonzero(counts).tolist():
             cells[column] = str(counts[column])
-        yield "\t".join([label, *cells]) + "\n"
+        yield format_line([label, *cells])

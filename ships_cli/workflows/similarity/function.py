@@ -50,7 +50,7 @@ def similarity(
             raw = path.with_name("raw") if format == "tsv" else path
             write_panels(raw, n, panels, npy=format == "npy")
             if format == "tsv":
-                write_as_text(path, raw, ids["IID"].tolist())
+                write_as_text(path, raw, ids["IID"].tolist(), run.threads)
 
         run.write(ENDINGS[format], write_matrix)
         run.write_table(".id", ids.rename(columns={"FID": "#FID"}))

@@ -18,12 +18,12 @@ def sum_dosages(dosages: np.ndarray, sums: np.ndarray) -> None:
         row = dosages[variant]
         carriers = twos = missing = total = squares = 0
         for i in range(len(row)):
-            value = np.int32(row[i]) if row[i] <= _TWO else np.int32(0)
+            value = int(row[i]) if row[i] <= _TWO else 0
             carriers += value > _HALF
             twos += value >= _ONE + _HALF
             missing += row[i] > _TWO
             total += value
-            squares += np.int32(value * value)
+            squares += value * value
         sums[variant, 0], sums[variant, 1], sums[variant, 2] = carriers - twos, twos, missing
         sums[variant, 3], sums[variant, 4] = total, squares
 

@@ -159,7 +159,7 @@ def test_a_pair_without_a_common_call_is_na(ships, tmp_path):
     calls = np.array([[0, MISSING, 1], [MISSING, 2, 2]], np.int8)
     ships("similarity", "--bfile", write_fileset(tmp_path / "x", calls), "--out", tmp_path / "o")
     lines = (tmp_path / "o.similarity.tsv").read_text().splitlines()
-    assert lines[:2] == ["s0\ts1\ts2", "1.00000000\tNA\t0.50000000"]
+    assert lines[:2] == ["s0\ts1\ts2", "1\tNA\t0.5"]
 
 
 def test_diversity_equals_its_definition():

@@ -22,7 +22,9 @@ from ships_cli.cli.options import example, out_option, run_options
 @click.option("--chromosomes", type=int, metavar="N", help="Default: 22, or 1 for blocks.")
 @click.option("--missing", default=0.0, help="Share of calls that are missing at random.")
 @click.option(
-    "--trait", type=click.Choice(["quantitative", "case-control"]), help="Add a trait to blocks."
+    "--trait",
+    type=click.Choice(["quantitative", "case-control"]),
+    help="Add a trait to blocks, pedigrees or families.",
 )
 @run_options
 def command(**options: Any) -> None:
@@ -35,6 +37,7 @@ def command(**options: Any) -> None:
     Hard cases:      unequal subtle rare sibships biobank
     One population:  coalescent relatives batch sexes inversion cline
     LD blocks:       blocks
+    Relatives, LD:   pedigrees families
     """
     from ships_cli.workflows.simulate.function import simulate
 

@@ -23,6 +23,11 @@ def _tract_draws(keys: np.ndarray, segments: np.ndarray, length: int) -> np.ndar
     return uniform(keys, (segments + offsets) // length)
 
 
+def takes_first_strand(meioses: np.ndarray, segments: np.ndarray) -> np.ndarray:
+    """Which of a parent's two haplotypes each meiosis hands on, at those centimorgans."""
+    return _tract_draws(meioses, segments, _MEIOSIS_TRACT) < 0.5
+
+
 @dataclass(frozen=True)
 class _Unlinked:
     table: np.ndarray  # frequencies by variant and group
@@ -72,6 +77,6 @@ class Children(_Unlinked):
     def origins(
         self, segments: np.ndarray, samples: np.ndarray, side: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        first = _tract_draws(self.meioses[side, samples], segments, _MEIOSIS_TRACT) < 0.5
+        first = takes_first_strand(self.meioses[side, samples], segments)
         strands = self.parents[side][:, samples]
         return np.where(first, strands[0], strands[1]), self.populations[samples]

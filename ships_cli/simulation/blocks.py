@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from ships_cli.errors import InputError
 from ships_cli.simulation.cohort import (
     Design,
     SimulatedCohort,
+    Trait,
     even_groups,
     spread_positions,
     variant_table,
@@ -16,7 +16,7 @@ from ships_cli.simulation.cohort import (
 from ships_cli.simulation.draws import random_keys, uniform
 
 _BLOCKS = 300
-_SMALLEST, _LARGEST = 2, 32
+_SIZES = (2, 32)
 _STEP_BP = 5000
 _LINEAGES = 32
 _BLOCK_FREQUENCIES = (0.1, 0.5)
@@ -58,22 +58,27 @@ class Planted:
         self, segments: np.ndarray, samples: np.ndarray, side: int
     ) -> tuple[np.ndarray, np.ndarray]:
         founders = self.founders[side, samples]
-        ranks = uniform(founders, segments)
+        return founders, self.lineages(founders, segments, samples)
+
+    def lineages(self, founders: np.ndarray, blocks: np.ndarray, samples: np.ndarray) -> np.ndarray:
+        ranks = uniform(founders, blocks)
         if self.tilts.shape[1] > 1:
-            ranks /= ranks + (1 - ranks) * self.tilts[segments, self.populations[samples]]
-        return founders, ranks * _LINEAGES
+            ranks /= ranks + (1 - ranks) * self.tilts[blocks, self.populations[samples]]
+        return ranks * _LINEAGES
 
 
-def _block_of_each_snp(snps: int | None, rng: Generator) -> np.ndarray:
-    count = _BLOCKS if snps is None else snps // _SMALLEST + 1
-    ends = rng.integers(_SMALLEST, _LARGEST + 1, count).cumsum()
-    return np.searchsorted(ends, np.arange(snps or ends[-1]), side="right")
-
-
-def planted(design: Design, rng: Generator) -> SimulatedCohort:
-    blocks = _block_of_each_snp(design.snps, rng)
+def plant_blocks(
+    design: Design,
+    rng: Generator,
+    sizes: tuple[int, int] = _SIZES,
+    frequencies: tuple[float, float] = _BLOCK_FREQUENCIES,
+) -> tuple[Planted, np.ndarray]:
+    """Blocks with sizes and minor allele frequencies in those ranges, and each SNP's chromosome."""
+    drawn = _BLOCKS if design.snps is None else design.snps // sizes[0] + 1
+    ends = rng.integers(sizes[0], sizes[1] + 1, drawn).cumsum()
+    blocks = np.searchsorted(ends, np.arange(design.snps or ends[-1]), side="right")
     snps, count = len(blocks), int(blocks[-1]) + 1
-    centres = _log_odds(rng.uniform(*_BLOCK_FREQUENCIES, count))
+    centres = _log_odds(rng.uniform(*frequencies, count))
     spread = np.sqrt(design.fst / _TYPICAL_VARIANCE)
     ancestry = Planted(
         blocks,
@@ -83,18 +88,17 @@ def planted(design: Design, rng: Generator) -> SimulatedCohort:
         random_keys(rng, 2, design.samples),
         even_groups(design.samples, design.populations),
     )
-    chromosomes = even_groups(count, min(design.chromosomes, count))[blocks]
+    return ancestry, even_groups(count, min(design.chromosomes, count))[blocks]
+
+
+def planted(design: Design, rng: Generator) -> SimulatedCohort:
+    ancestry, chromosomes = plant_blocks(design, rng)
     variants = variant_table(chromosomes, spread_positions(chromosomes, _STEP_BP))
-    variants["BLOCK"] = blocks + 1
+    variants["BLOCK"] = ancestry.segments + 1
     return SimulatedCohort.drawn(ancestry, ancestry.populations, variants, rng)
 
 
-def add_trait(cohort: SimulatedCohort, kind: str, rng: Generator) -> None:
-    """Fill PHENO, and add each SNP's EFFECT per copy of A1 on a liability of variance near 1."""
-    if kind not in ("quantitative", "case-control"):
-        raise InputError(f"--trait is {kind!r}; give quantitative or case-control.")
-    if "BLOCK" not in cohort.variants:
-        raise InputError("--trait needs planted blocks; use it with the scenario 'blocks'.")
+def block_trait(cohort: SimulatedCohort, rng: Generator) -> Trait:
     blocks = cohort.variants["BLOCK"].to_numpy()
     chosen = rng.permutation(blocks[-1])[:_CAUSAL_BLOCKS] + 1
     effects = np.zeros(len(blocks))
@@ -109,9 +113,4 @@ def add_trait(cohort: SimulatedCohort, kind: str, rng: Generator) -> None:
         scale *= rng.choice([-1, 1])
         effects[snps] = signs * scale
         liability += (score - score.mean()) * scale
-    cohort.variants["EFFECT"] = effects
-    if kind == "quantitative":
-        cohort.samples["PHENO"] = [f"{value:.6f}" for value in liability]
-    else:
-        case = liability > np.quantile(liability, 1 - _CASE_SHARE)
-        cohort.samples["PHENO"] = np.where(case, "2", "1")
+    return Trait(effects, liability, _CASE_SHARE)

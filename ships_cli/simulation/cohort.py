@@ -37,15 +37,24 @@ class Design:
 
 
 @dataclass(frozen=True)
+class Trait:
+    effects: np.ndarray  # of each SNP, per copy of A1
+    liability: np.ndarray  # of each sample, with a variance near 1
+    case_share: float
+
+
+@dataclass(frozen=True)
 class SimulatedCohort:
     """Lazy genotypes, with the truth in trailing columns of the two tables.
 
-    `samples` has FID IID SEX PHENO POPULATION; `variants` has CHR ID BP A1 A2.
+    `samples` has FID IID SEX PHENO POPULATION; `variants` has CHR ID BP A1 A2. Scenarios with
+    pedigrees list their relatives in `pairs`, as FID1 IID1 FID2 IID2 KINSHIP DEGREE.
     """
 
     genotypes: Genotypes
     samples: pd.DataFrame
     variants: pd.DataFrame
+    pairs: pd.DataFrame | None = None
 
     @classmethod
     def of(
@@ -70,6 +79,14 @@ class SimulatedCohort:
     @property
     def labels(self) -> np.ndarray:
         return self.samples["POPULATION"].to_numpy()
+
+    def add_trait(self, trait: Trait, kind: str) -> None:
+        self.variants["EFFECT"] = trait.effects
+        if kind == "quantitative":
+            self.samples["PHENO"] = [f"{value:.6f}" for value in trait.liability]
+        else:
+            case = trait.liability > np.quantile(trait.liability, 1 - trait.case_share)
+            self.samples["PHENO"] = np.where(case, "2", "1")
 
     def with_missing(
         self, rates: np.ndarray, batches: np.ndarray, rng: np.random.Generator

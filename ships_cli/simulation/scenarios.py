@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ships_cli.errors import InputError
-from ships_cli.simulation import blocks, coalescent
+from ships_cli.simulation import blocks, coalescent, pedigrees
 from ships_cli.simulation import populations as unlinked
-from ships_cli.simulation.cohort import Design, SimulatedCohort
+from ships_cli.simulation.cohort import Design, SimulatedCohort, Trait
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Scenario:
     build: Callable[[Design, np.random.Generator], SimulatedCohort]
     design: Design
     fixed_populations: bool = False
+    trait: Callable[[SimulatedCohort, np.random.Generator], Trait] | None = None
 
 
 SCENARIOS = {
@@ -35,7 +36,14 @@ SCENARIOS = {
     "inversion": Scenario(unlinked.inversion, Design(300, 20_000)),
     "cline": Scenario(unlinked.cline, Design(300, 20_000), fixed_populations=True),
     "biobank": Scenario(unlinked.biobank, Design(100_000, 20_000, 20)),
-    "blocks": Scenario(blocks.planted, Design(500, None, chromosomes=1)),
+    "blocks": Scenario(blocks.planted, Design(500, None, chromosomes=1), trait=blocks.block_trait),
+    **{
+        name: Scenario(build, Design(1500, 50_000, 3, fst=0.05), trait=pedigrees.polygenic_trait)
+        for name, build in {
+            "pedigrees": pedigrees.pedigrees,
+            "families": pedigrees.families,
+        }.items()
+    },
 }
 
 
@@ -58,6 +66,11 @@ def simulate_cohort(
         raise InputError(f"--missing is {missing}; give a share from 0 to below 1.")
     scenario = SCENARIOS[name]
     usual = scenario.design
+    if trait not in (None, "quantitative", "case-control"):
+        raise InputError(f"--trait is {trait!r}; give quantitative or case-control.")
+    if trait and not scenario.trait:
+        names = ", ".join(name for name, other in SCENARIOS.items() if other.trait)
+        raise InputError(f"--trait needs planted blocks; use it with one of {names}.")
     if scenario.fixed_populations and populations not in (None, usual.populations):
         raise InputError(f"{name} has a fixed number of populations; leave --populations out.")
     if samples is None and populations is not None:
@@ -73,8 +86,8 @@ def simulate_cohort(
     # Separate streams: a trait or missing calls leave the genotypes beneath them as they were.
     for_genotypes, for_trait, for_missing = np.random.default_rng(seed).spawn(3)
     cohort = scenario.build(design, for_genotypes)
-    if trait is not None:
-        blocks.add_trait(cohort, trait, for_trait)
+    if trait and scenario.trait:
+        cohort.add_trait(scenario.trait(cohort, for_trait), trait)
     if missing:
         rates = np.full((len(cohort.variants), 1), missing)
         cohort = cohort.with_missing(rates, np.zeros(design.samples, int), for_missing)

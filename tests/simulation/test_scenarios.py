@@ -190,10 +190,39 @@ def test_the_listed_effects_explain_the_trait():
         ("M5", {"populations": 0}, "--populations is 0"),
         ("M5", {"fst": 0}, "--fst"),
         ("M5", {"missing": 1}, "--missing"),
-        ("M5", {"trait": "quantitative"}, "scenario 'blocks'"),
+        ("M5", {"trait": "quantitative"}, "one of blocks"),
         ("Madx", {"populations": 4}, "fixed number"),
     ],
 )
 def test_impossible_requests_are_refused(name, options, message):
     with pytest.raises(InputError, match=message):
         simulate_cohort(name, **options)
+
+
+def test_pedigrees_share_what_their_truth_says():
+    cohort = simulate_cohort("pedigrees", 3, samples=330, snps=12_000, populations=1)
+    calls = cohort.genotypes.read()
+    row = {name: i for i, name in enumerate(cohort.samples.IID)}
+    pairs = cohort.pairs.assign(i=cohort.pairs.IID1.map(row), j=cohort.pairs.IID2.map(row))
+    found = kinship(calls)
+    opposite = (abs(calls[:, pairs.i] - calls[:, pairs.j]) == 2).sum(axis=0)
+    error = (found[pairs.i, pairs.j] - pairs.KINSHIP).groupby(pairs.DEGREE).mean()
+    assert len(error) == 5 and error.abs().max() < 0.025
+    assert ((opposite == 0) == pairs.DEGREE.isin(["duplicate", "parent-child"])).all()
+    found[pairs.i, pairs.j] = 0
+    assert np.triu(found, 1).max() < 0.06
+    neighbours = np.diag(np.corrcoef(calls[:600]), 1) ** 2
+    assert neighbours[np.diff(cohort.variants.BLOCK[:600]) == 0].mean() > 0.35
+
+
+def test_the_polygenic_trait_has_its_shares_of_variance():
+    cohort = simulate_cohort("families", samples=4000, snps=600, trait="quantitative")
+    genetic = cohort.variants.EFFECT.to_numpy() @ cohort.genotypes.read()
+    rest = cohort.samples.PHENO.astype(float) - genetic
+    sibships = rest.groupby(cohort.samples.FAMILY).filter(lambda family: len(family) == 4)
+    assert len(sibships) == pytest.approx(1600, abs=12)
+    assert genetic.var() == pytest.approx(0.5) and rest.var() == pytest.approx(0.5, abs=0.04)
+    assert np.cov(sibships.to_numpy().reshape(-1, 4).T)[0, 1:].mean() == pytest.approx(
+        0.2, abs=0.06
+    )
+    assert (cohort.variants.query("EFFECT != 0").CHR.astype(int) % 2 == 1).all()

@@ -66,6 +66,8 @@ def _truth_tables(cohort: SimulatedCohort) -> dict[str, pd.DataFrame]:
     tables = {".labels.tsv": cohort.samples.drop(columns=["SEX", "PHENO"])}
     if "BLOCK" in cohort.variants:
         tables[".truth.tsv"] = cohort.variants.drop(columns=["A1", "A2"])
+    if cohort.pairs is not None:
+        tables[".pairs.tsv"] = cohort.pairs
     if "EFFECT" in cohort.variants:
         tables[".pheno.tsv"] = cohort.samples[["FID", "IID"]].assign(TRAIT=cohort.samples["PHENO"])
     return tables

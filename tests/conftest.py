@@ -7,6 +7,10 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from ships_cli.cli.main import ships as ships_group
+from ships_cli.runtime import machine
+
+# Tests that results do not depend on threads must get all that they ask for, on any machine.
+machine.most_threads = lambda: 64
 
 settings.register_profile(
     "quick",

@@ -1,11 +1,13 @@
 """The `ships` command."""
 
+import errno
 import functools
 import gc
 import importlib
 import os
 import signal
 import sys
+import threading
 from typing import Any
 
 import click
@@ -13,6 +15,7 @@ import click
 from ships_cli import __version__
 from ships_cli.cli.options import example, format_grouped_options
 from ships_cli.errors import InputError
+from ships_cli.runtime.machine import usable_addresses
 
 COMMANDS = (
     *("cluster", "assign", "similarity", "compare"),
@@ -48,21 +51,28 @@ class _Ships(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
+            usable_addresses()  # with too few, the libraries would abort while they load
             return super().invoke(ctx)
         except InputError as error:
             raise click.ClickException(str(error)) from error
         except MemoryError as error:
-            raise click.ClickException(
-                f"Out of memory ({error or 'an allocation failed'}). Give the job more memory, "
-                "or state its limit with --memory."
-            ) from error
+            raise _out_of_memory(error) from error
         except BrokenPipeError:
             raise  # click ends quietly
         except OSError as error:
+            if error.errno == errno.ENOMEM:
+                raise _out_of_memory(error) from error
             place = f"{error.filename}: " if error.filename else ""
             raise click.ClickException(
                 f"{place}{error.strerror or error}. Check the name, its permissions and the disk."
             ) from error
+
+
+def _out_of_memory(error: Exception) -> click.ClickException:
+    return click.ClickException(
+        f"Out of memory ({str(error) or 'an allocation failed'}). Give the job more memory, "
+        "or state its limit with --memory. Under ulimit -v, genotypes kept on disk count too."
+    )
 
 
 @click.group(
@@ -85,6 +95,8 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda received, _: sys.exit(128 + received))
+    # Grid Engine raises the stack limit to the job's memory, which each thread would reserve.
+    threading.stack_size(8 << 20)
     # Scanning the libraries' objects for cycles costs a fifth of a short run, at import and exit.
     gc.set_threshold(200_000)
     try:

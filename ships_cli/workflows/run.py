@@ -29,18 +29,21 @@ log = logging.getLogger("ships_cli")
 command_line: ContextVar[list[str] | None] = ContextVar("command_line", default=None)
 
 DEFAULT_SEED = 1
-_INTERPRETER_BYTES = 200 * machine.MIB  # Python with numpy, pandas and numba loaded
 
 
 class Run:
     def __init__(self, resources: Resources, outputs: Outputs | None) -> None:
         self.outputs = outputs
         self.seed = resources.get("seed", DEFAULT_SEED)
-        self.threads = Threads(resources.get("threads") or machine.available_threads())
+        asked = resources.get("threads")
+        threads, self.memory = machine.allowance(asked, resources.get("memory"))
+        if asked and threads < asked:
+            log.info(
+                "Using %d of %d threads: there are no CPUs or memory for more.", threads, asked
+            )
+        self.threads = Threads(threads)
         self.workers: Workers = self.threads
-        asked = (resources.get("memory") or math.inf) * machine.MIB
-        self.memory = int(min(asked, machine.available_memory()))
-        self._held = _INTERPRETER_BYTES
+        self._held = machine.INTERPRETER_BYTES
         self._record: dict[str, Any] = {}
         self.stage_seconds: dict[str, float] = {}
 

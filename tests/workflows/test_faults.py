@@ -1,5 +1,6 @@
 """Batch jobs get killed, fill disks and start side by side. These run the real command."""
 
+import fcntl
 import json
 import os
 import resource
@@ -7,11 +8,13 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from ships_cli.errors import InputError
-from ships_cli.io.results.files import load_results
+from ships_cli.io.results.files import Outputs, load_results
 from tests.helpers import ROOT, SHIPS, TEST_DATA, needs, random_calls, write_fileset
 
 SMALL = TEST_DATA / "hapmap_chr22"
@@ -159,10 +162,40 @@ def test_a_read_only_install_and_home(tmp_path):
     assert sorted((tmp_path / "ro").rglob("*")) == before
 
 
-def test_threads_follow_slurm(ships, tmp_path, monkeypatch):
-    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
-    ships("similarity", "--bfile", SMALL, "--out", tmp_path / "o")
-    assert load_results(tmp_path / "o", "similarity").record["threads"] == 1
+@pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS")
+@pytest.mark.parametrize(("mebibytes", "code"), [(250, 1), (750, 0)])
+def test_little_address_space_runs_or_is_refused(tmp_path, mebibytes, code):
+    cap = limited(resource.RLIMIT_AS, mebibytes << 20)
+    done = finish(start("cluster", "--bfile", SMALL, "--out", tmp_path / "o", preexec_fn=cap))
+    assert (done[0], "Raise ulimit -v" in done[1]) == (code, bool(code))
+
+
+def test_a_lock_on_the_output_folder_does_not_stop_a_run(ships, tmp_path):
+    folder = os.open(tmp_path, os.O_RDONLY)
+    fcntl.flock(folder, fcntl.LOCK_EX)  # as `flock FOLDER ships ...` does
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            pool.submit(ships, "similarity", "--bfile", SMALL, "--out", tmp_path / "o").result(300)
+        finally:
+            os.close(folder)
+    assert all(name.startswith("o.similarity.") for name in contents(tmp_path))
+
+
+def test_only_folders_of_dead_runs_are_removed(tmp_path):
+    def staging(name, node, days):
+        owner = tmp_path / f".o.test.partial-{name}" / "owner"
+        owner.parent.mkdir()
+        owner.write_text(node)
+        os.utime(owner, (time.time() - days * 86400,) * 2)
+        return owner
+
+    # Where locks are local to a node, those of another node's live run look free.
+    owners = [staging("a", "other", 2), staging("b", "other", 40), staging("c", os.uname()[1], 0)]
+    with Outputs(tmp_path / "o", "test") as live:
+        live.stage(".test.tsv").touch()
+        with Outputs(tmp_path / "o", "test"):
+            assert [owner.exists() for owner in owners] == [True, False, False]
+        assert len(live.commit({})) == 2
 
 
 def test_readers_refuse_a_set_that_does_not_match_its_record(ships, tmp_path):

@@ -16,3 +16,8 @@ def test_a_packed_store_counts_against_the_memory():
         assert calls / 4 <= before - run.spare_memory < calls / 3.5
         with pytest.raises(InputError, match="needs about 503 MiB"):
             run.require_memory(before, "")
+
+
+def test_the_tests_get_more_threads_than_there_are_cpus():
+    with start_run("test", None, {"threads": 33, "memory": 2000}) as run:
+        assert run.threads.count == 33

@@ -135,7 +135,7 @@ def test_the_command_writes_bed_merges_and_record(ships, tmp_path):
         (["--log"], "--log needs values from 0 up"),
         (["--dissimilarity"], "--dissimilarity needs values from 0 up"),
         (["--balance"], "is not a .cool"),
-        (["--memory", 10], "Lower --band"),
+        (["--memory", 200], "Lower --band"),
     ],
 )
 def test_refusals_leave_no_output(ships, tmp_path, options, message):

@@ -1,7 +1,6 @@
 """Result files: staged, renamed into place together, and read back against their checksums."""
 
 import csv
-import fcntl
 import glob
 import hashlib
 import json
@@ -11,7 +10,7 @@ import signal
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +19,7 @@ import pandas as pd
 
 from ships_cli.errors import InputError
 from ships_cli.io.paths import PathLike
+from ships_cli.io.results.locks import claimed, exclusively, remove_if_abandoned
 from ships_cli.io.tables.reading import ODD_BYTES
 
 FORMAT_VERSION = 1
@@ -51,15 +51,12 @@ class Outputs:
         if self.prefix.rpartition(os.sep)[2] in ("", ".", ".."):
             example = Path(self.prefix, "result")
             raise InputError(f"--out {self.prefix!r} needs a file prefix, such as {example}.")
-        for abandoned in folder.glob(f"{glob.escape(name)}*"):  # left by a run that was killed
-            with suppress(OSError), _locked(abandoned, fcntl.LOCK_NB) as free:
-                if free and any(abandoned.iterdir()):
-                    shutil.rmtree(abandoned)
+        for other in folder.glob(f"{glob.escape(name)}*"):
+            remove_if_abandoned(other)
         try:
             self._folder = Path(tempfile.mkdtemp(prefix=name, dir=folder))
             self._cleanup.callback(shutil.rmtree, self._folder, ignore_errors=True)
-            self._cleanup.enter_context(_locked(self._folder))
-            (self._folder / "started").touch()
+            self._cleanup.enter_context(claimed(self._folder))
         except OSError as error:
             self._cleanup.close()
             raise InputError(
@@ -93,7 +90,7 @@ class Outputs:
     def commit(self, record: dict[str, Any]) -> list[Path]:
         """Replace the earlier run's files by the staged ones, and return the new paths."""
         files = {ending: checksum(path) for ending, path in self._staged.items()}
-        with _locked(self._folder.parent):
+        with exclusively(self._folder.with_name(f".{self._record_path.stem}.lock")):
             earlier = self._earlier()
             leftovers = {
                 ending: digest
@@ -202,21 +199,6 @@ def _read_record(path: Path) -> dict[str, Any]:
 
 def _matches(path: Path, digest: str) -> bool:
     return path.is_file() and checksum(path) == digest
-
-
-@contextmanager
-def _locked(folder: Path, flags: int = 0) -> Iterator[bool]:
-    """Hold a lock on a folder, and say whether it was had: some cluster file systems have none."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | flags)
-            held = True
-        except OSError:
-            held = False
-        yield held
-    finally:
-        os.close(descriptor)
 
 
 @contextmanager

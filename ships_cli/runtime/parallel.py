@@ -21,15 +21,28 @@ class Workers(Protocol):
 
 
 def in_order(
-    submit: Callable[[Item], Future[Result]], items: Iterable[Item], ahead: int
+    submit: Callable[[Item], Future[Result]],
+    items: Iterable[Item],
+    ahead: Callable[[], int],
+    finished: Callable[[Future[Result]], bool] = lambda _: True,
 ) -> Iterator[Result]:
-    """Keep only `ahead` tasks in flight, which bounds memory and lets Ctrl-C act quickly."""
+    """Keep only `ahead()` tasks in flight, which bounds memory and lets Ctrl-C act quickly.
+
+    `finished` may wait a while for a task; as long as it says no, `ahead` is asked again.
+    """
     waiting = iter(items)
-    running = deque(map(submit, islice(waiting, ahead)))
+    running: deque[Future[Result]] = deque()
+
+    def top_up() -> None:
+        running.extend(map(submit, islice(waiting, max(ahead() - len(running), 0))))
+
     try:
+        top_up()
         while running:
+            while not finished(running[0]):
+                top_up()
             result = running.popleft().result()
-            running.extend(map(submit, islice(waiting, 1)))
+            top_up()
             yield result
     finally:
         for future in running:
@@ -47,7 +60,7 @@ class Threads:
             yield from map(task, items)
             return
         with ThreadPoolExecutor(self.count) as pool:
-            yield from in_order(lambda item: pool.submit(task, item), items, 2 * self.count)
+            yield from in_order(lambda item: pool.submit(task, item), items, lambda: 2 * self.count)
 
     def run(self, task: Callable[[Item], object], items: Iterable[Item]) -> None:
         """Run tasks that write their results in place."""

@@ -1,6 +1,7 @@
 """A real scheduler and two worker processes, on loopback."""
 
 import json
+import logging
 import subprocess
 import sys
 import time
@@ -9,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import ships_cli
-from tests.helpers import ROOT, TEST_DATA
+from ships_cli.runtime.distributed import connect
+from tests.helpers import ROOT, SHIPS, TEST_DATA
 
 distributed = pytest.importorskip("distributed")
 
@@ -76,6 +78,60 @@ def test_a_worker_killed_mid_run_changes_nothing(cluster, tmp_path):
         processes[0].kill()
         run.result(timeout=300)
     assert checksums(tmp_path / "dask") == checksums(tmp_path / "local")
+
+
+def test_workers_that_join_late_are_waited_for_and_used(caplog):
+    def wait_until(condition):
+        deadline = time.monotonic() + 120
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+
+    def task(item):
+        distributed.Event("go").wait(120)
+        return item
+
+    caplog.set_level(logging.INFO, "ships_cli")
+    place = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(
+            n_workers=0, threads_per_worker=1, processes=False, **place
+        ) as local,
+        distributed.Client(local, set_as_default=False) as client,
+        connect(local.scheduler_address) as workers,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        results = pool.submit(list, workers.map(task, range(20)))
+        try:
+            wait_until(lambda: "Waiting for workers" in caplog.text)
+            for count in (1, 4):
+                local.scale(count)
+                wait_until(lambda count=count: len(local.scheduler.tasks) == 2 * count)
+        finally:
+            local.scale(4)
+            distributed.Event("go", client).set()
+        assert results.result(120) == list(range(20))
+
+
+def test_a_lost_scheduler_gives_a_message(cluster, tmp_path):
+    """The last test to use the cluster, which it ends."""
+    file, client, processes = cluster
+    arguments = ["ld-blocks", "--bfile", TEST_DATA / "kg", "--bootstrap", "1000", "--quiet"]
+    run = subprocess.Popen(
+        [*SHIPS, *arguments, "--scheduler", file, "--out", tmp_path / "o"],
+        cwd=ROOT,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+    while not any(client.processing().values()):
+        assert run.poll() is None, run.stderr.read()
+        time.sleep(0.01)
+    client.close()
+    processes[-1].kill()
+    errors = run.communicate(timeout=300)[1]
+    assert "Error: Lost the Dask scheduler" in errors
+    assert "Traceback" not in errors
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_scheduler_that_is_neither_file_nor_address(ships, tmp_path):

@@ -44,7 +44,7 @@ report_option = stacked(
 @click.option(
     "--region",
     metavar="CHR:START-END",
-    help="Where to draw the LD triangle; default: around the largest block.",
+    help="A region to draw, with its LD; default: the largest block and the top loci.",
 )
 @click.option("--bfile", multiple=True, metavar="PREFIX", help="The genotypes, if they have moved.")
 @click.option("--pfile", multiple=True, metavar="PREFIX", help="Likewise, in PLINK 2's format.")

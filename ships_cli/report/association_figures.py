@@ -1,92 +1,45 @@
-"""The block Manhattan plot, the QQ plot and the lasso path."""
+"""The QQ plot and the lasso path."""
 
 import numpy as np
 import pandas as pd
 from matplotlib.collections import LineCollection
-from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from scipy.special import betaincinv
 
-from ships_cli.report.style import (
-    BLUE,
-    COLOURS,
-    FAINT,
-    INK,
-    MARKERS,
-    RED,
-    log_ticks,
-    name_point,
-    new_figure,
-    point_area,
-    readable,
-    spaced,
-)
+from ships_cli.report.manhattan import MINUS_LOG_P, place, strength_axis
+from ships_cli.report.style import BLUE, COLOURS, FAINT, INK, MARKERS, RED, log_ticks, new_figure
 
-LEVEL = 0.05
-_MINUS_LOG_P = "−log₁₀ P"
-_NAMED_PEAKS = 8
+_DRAWN_QUANTILES = 3000
 
 
-def locus(block: pd.Series) -> str:
-    middle = (block["BP1"] + block["BP2"]) / 2
-    place = f"{middle / 1e6:.2f} Mb" if middle >= 1e6 else f"{middle / 1e3:.1f} kb"
-    return f"{readable(block['CHR'], 14)}: {place}"
-
-
-def manhattan_figure(tests: pd.DataFrame) -> Figure:
-    """`tests` has the blocks that have a p-value."""
-    chromosome, names = pd.factorize(tests["CHR"])
-    starts, ends = tests["BP1"].groupby(chromosome).min(), tests["BP2"].groupby(chromosome).max()
-    lengths = (ends - starts + 1).to_numpy(float)
-    padded = lengths + lengths.sum() * min(0.004, 0.1 / len(names))
-    offsets = padded.cumsum() - padded - starts.to_numpy() if len(names) > 1 else np.zeros(1)
-    x = (offsets[chromosome] + (tests["BP1"] + tests["BP2"]).to_numpy() / 2) / 1e6
-    y = tests["LOG10_P"].to_numpy()
-    selected, significant = tests["SELECTED"].to_numpy() == 1, tests["P_ADJ"].to_numpy() < LEVEL
-
-    figure = new_figure(3)
-    axes = figure.subplots()
-    shades = to_rgba_array(["#3B5B7A", "#9DB7CE"])[chromosome % 2]
-    axes.scatter(x, y, point_area(len(tests) / 2), shades, linewidths=0, rasterized=True)
-    label = f"Selected by the group lasso ({selected.sum():,})"
-    axes.plot(x[selected], y[selected], "D", color=RED, ms=3.5, mec="white", mew=0.3, label=label)
-    threshold = -np.log10(LEVEL / max((~significant).sum(), 1))  # where Holm's steps stopped
-    axes.axhline(threshold, color=INK, linestyle="--", linewidth=0.6, label=f"Adjusted P = {LEVEL}")
-    peaks = np.flatnonzero(significant)
-    peaks = peaks[np.argsort(-y[peaks])][:500]
-    for peak in peaks[spaced(x[peaks], y[peaks], np.ptp(x) / 9)[:_NAMED_PEAKS]]:
-        name_point(axes, locus(tests.iloc[peak]), np.array([x[peak], y[peak]]))
-    axes.set(ylim=(0, max(y.max(), threshold) * 1.1), ylabel=_MINUS_LOG_P, xmargin=0.01)
-    if len(names) == 1:
-        axes.set_xlabel(f"Position on chromosome {readable(names[0])} (Mb)")
-    else:
-        shown = [readable(name, 12) for name in names]
-        upright = max(map(len, shown)) <= 2
-        centres = (padded.cumsum() - padded + lengths / 2) / 1e6
-        largest = np.argsort(-lengths)[:200]
-        named = largest[spaced(centres[largest], lengths[largest], padded.sum() / 1e6 / 50)]
-        axes.set_xticks(centres[named], [shown[i] for i in named], rotation=90 * (not upright))
-        axes.set_xlabel("Chromosome")
-    figure.legend(loc="outside upper right", ncols=2)
+def qq_figure(strengths: dict[str, tuple[pd.Series, pd.Series]]) -> Figure:
+    """A panel for each title, with -log10 P of all tests and of chromosomes without a finding."""
+    figure = new_figure(3.2, 3.4 * len(strengths))
+    panels = figure.subplots(1, len(strengths), squeeze=False)[0]
+    for axes, (title, (every, quiet)) in zip(panels, strengths.items(), strict=True):
+        count = len(every)
+        ranks, expected = _quantiles(count)
+        band = (-np.log10(betaincinv(ranks, count + 1 - ranks, level)) for level in (0.025, 0.975))
+        axes.fill_between(expected, *band, color=FAINT, linewidth=0)
+        axes.plot([0, expected[0]], [0, expected[0]], color=INK, linewidth=0.6)
+        series = [(every, RED, "All"), (quiet, BLUE, "Chromosomes without a finding")]
+        for values, shade, label in series if 0 < len(quiet) < count else [(every, BLUE, "")]:
+            ranks, expected = _quantiles(len(values))
+            observed = np.sort(values)[-ranks]
+            axes.plot(expected, observed, "o", color=shade, ms=2.5, mew=0, label=label)
+        strength_axis(axes, max(every.max(), np.log10(count + 1)))
+        axes.set(title=title, xlim=(0, None))
+        axes.set(xlabel=f"Expected {MINUS_LOG_P}", ylabel=f"Observed {MINUS_LOG_P}")
+    handles, _ = panels[0].get_legend_handles_labels()
+    if handles:
+        figure.legend(handles=handles, loc="outside lower right", ncols=2, borderpad=0)
     return figure
 
 
-def qq_figure(strengths: pd.Series, inflation: float) -> Figure:
-    """`strengths` are -log10 P."""
-    count = len(strengths)
-    observed = np.sort(strengths)[::-1]
-    expected = -np.log10(np.arange(1, count + 1) / (count + 1))
-    ranks = np.unique(np.geomspace(1, count, 200).round().astype(int))
-    band = (-np.log10(betaincinv(ranks, count + 1 - ranks, level)) for level in (0.025, 0.975))
-    figure = new_figure(3.3, 3.5)
-    axes = figure.subplots()
-    axes.fill_between(expected[ranks - 1], *band, color=FAINT, linewidth=0)
-    axes.plot([0, expected[0]], [0, expected[0]], color=INK, linewidth=0.6)
-    axes.plot(expected, observed, "o", color=BLUE, ms=2.5, mew=0, rasterized=count > 5000)
-    axes.set(xlabel=f"Expected {_MINUS_LOG_P}", ylabel=f"Observed {_MINUS_LOG_P}")
-    axes.set(xlim=(0, None), ylim=(0, None))
-    axes.text(0.05, 0.95, f"Inflation factor {inflation:.2f}", transform=axes.transAxes, va="top")
-    return figure
+def _quantiles(count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Ranks from 1, thinned where points would cover each other, and their expected -log10 P."""
+    ranks = np.unique(np.geomspace(1, count, _DRAWN_QUANTILES).round().astype(int))
+    return ranks, -np.log10(ranks / (count + 1))
 
 
 def path_figure(path: pd.DataFrame, norms: pd.DataFrame, tests: pd.DataFrame) -> Figure:
@@ -104,7 +57,7 @@ def path_figure(path: pd.DataFrame, norms: pd.DataFrame, tests: pd.DataFrame) ->
     blocks = tests.set_index("BLOCK")
     for index, block in enumerate(named):
         style = {"color": COLOURS[index], "marker": MARKERS[index], "ms": 4, "mew": 0}
-        label = locus(blocks.loc[block])
+        label = place(blocks.at[block, "CHR"], blocks.loc[block, ["BP1", "BP2"]].mean())
         effects.plot(path["LAMBDA"], sizes[block], markevery=3, label=label, **style)
     if len(named):
         effects.legend(loc="upper left")

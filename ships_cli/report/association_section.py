@@ -1,62 +1,134 @@
-"""The report's section on association."""
+"""The report's section on association with one trait."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from ships_cli.report.association_figures import LEVEL, manhattan_figure, path_figure, qq_figure
+from ships_cli.report.association_figures import path_figure, qq_figure
+from ships_cli.report.loci_parts import (
+    credible_table,
+    lead_words,
+    loci_table,
+    locus_picture,
+    named_peaks,
+    p_words,
+)
+from ships_cli.report.locus_figure import LocusView
+from ships_cli.report.manhattan import LEVEL, is_compressed, manhattan_figure
 from ships_cli.report.page import Picture, Section, Table, plural
 
-_LISTED_BLOCKS = 15
-_COLUMNS = {
+_LISTED_BLOCKS = 10
+_BLOCK_COLUMNS = {
     **{"BLOCK": ("Block", ""), "CHR": ("Chromosome", "")},
     **{"BP1": ("Start", ",d"), "BP2": ("End", ",d"), "NSNPS": ("SNPs", ",d")},
-    **{"P": ("P", ".2g"), "P_ADJ": ("Adjusted P", ".2g"), "SELECTED": ("Selected", "")},
+    **{"P": ("P", "s"), "P_ADJ": ("Adjusted P", ".2g"), "SELECTED": ("Selected", "")},
+}
+_COMPONENTS = {
+    "genetic": "Genome-wide kinship",
+    "family": "Shared by close relatives",
+    "sibship": "Shared by siblings",
+    "duplicate": "Shared by duplicates",
+    "residual": "Residual",
 }
 
 
+@dataclass(frozen=True)
+class AssocTables:
+    """Results of release 0.1.0 have only the first three."""
+
+    tests: pd.DataFrame
+    path: pd.DataFrame
+    norms: pd.DataFrame
+    variants: pd.DataFrame | None = None  # CHR ID BP BLOCK LOG10_P
+    loci: pd.DataFrame | None = None
+    credible: pd.DataFrame | None = None
+
+
 def association_section(
-    tests: pd.DataFrame,
-    path: pd.DataFrame,
-    norms: pd.DataFrame,
-    record: dict[str, Any],
+    tables: AssocTables, views: dict[str, LocusView], record: dict[str, Any], brief: bool
 ) -> Section:
-    tested = tests[tests["P"].notna()].reset_index(drop=True)
-    summary = (
-        f"Of {plural(len(tested), 'block')} tested, {(tested['P_ADJ'] < LEVEL).sum():,} reached an "
-        f"adjusted P below {LEVEL}, and the group lasso selected {tests['SELECTED'].sum():,}."
-    )
-    cases = f", {record['cases']:,} of them cases" if record["cases"] else ""
-    summary = (
-        f"A {record['model']} model of {plural(record['samples'], 'sample')}{cases}. {summary}"
-    )
-    parts: list[Picture | Table] = []
-    if len(tested):
-        parts += [
-            Picture(
-                "manhattan",
-                "Association by block",
-                "Each point is one LD block. Its P does not depend on the lasso's selection; "
-                "adjusted P controls the family-wise error.",
-                partial(manhattan_figure, tested),
-            ),
-            Picture(
-                "qq",
-                "Observed against expected P",
-                "With no association, independent blocks fall in the grey band 95% of the time.",
-                partial(qq_figure, tested["LOG10_P"], record["inflation"]),
-            ),
-        ]
-    if len(norms):
+    """`views` has the loci to draw by name, and perhaps a "region". `brief` omits the lasso."""
+    tested, loci = tables.tests.dropna(subset="P").reset_index(drop=True), tables.loci
+    parts: list[Picture | Table] = [_manhattan(tested, loci)]
+    if loci is not None and len(loci):
+        parts.append(loci_table(loci))
+    else:
+        best = tested.nlargest(_LISTED_BLOCKS, "LOG10_P")
+        best["SELECTED"] = best["SELECTED"].map({1: "yes", 0: "no"})
+        best["P"] = best["LOG10_P"].map(p_words)
+        parts.append(Table("The blocks of smallest P", "", best, _BLOCK_COLUMNS))
+    for index, (name, view) in enumerate(views.items()):
+        if name == "region" or loci is None:
+            start, end = view.variants["BP"].iloc[[0, -1]]
+            title = f"Association in {view.chromosome}:{start:,}–{end:,}"
+        else:
+            title = f"Locus {name}: {lead_words(loci[loci['LOCUS'] == name].iloc[0])}"
+            name = f"locus-{name}"
+        parts.append(locus_picture(name, title, view, explained=index == 0))
+    if tables.credible is not None and (drawn := tables.credible["LOCUS"].isin(list(views))).any():
+        parts.append(credible_table(tables.credible[drawn]))
+    parts.append(_qq(tested, tables, record["inflation"]))
+    if mixed := record.get("mixed_model"):
+        parts.append(_variance_table(mixed["variance"], record["cases"]))
+    if len(tables.norms) and not brief:
         caption = (
             "Blocks enter as the penalty falls; the largest effects at the chosen penalty (dashed) "
             "are named. That penalty is the highest whose cross-validation error is within one "
             "standard error (bars) of the lowest."
         )
-        draw = partial(path_figure, path, norms, tests)
+        draw = partial(path_figure, tables.path, tables.norms, tables.tests)
         parts.append(Picture("lasso-path", "The group lasso path", caption, draw))
-    best = tested.nlargest(_LISTED_BLOCKS, "LOG10_P")
-    best = best.assign(SELECTED=best["SELECTED"].map({1: "yes", 0: "no"}))
-    parts.append(Table("The blocks of smallest P", "", best, _COLUMNS))
-    return Section(f"Association with {record['trait']}", summary, parts)
+    return Section(f"Association with {record['trait']}", _summary(tested, loci, record), parts)
+
+
+def _summary(tested: pd.DataFrame, loci: pd.DataFrame | None, record: dict[str, Any]) -> str:
+    opening = "" if loci is None else "No locus is significant. "
+    if loci is not None and len(loci):
+        count = "One locus:" if len(loci) == 1 else f"{len(loci):,} loci; the strongest is led by"
+        opening = f"{count} {lead_words(loci.iloc[0])} (P = {p_words(loci['LOG10_P'].iloc[0])}). "
+    kind = f"{record['model']}{' mixed' * bool(record.get('mixed_model'))}"
+    cases = f", {record['cases']:,} of them cases" if record["cases"] else ""
+    return (
+        f"{opening}A {kind} model of {plural(record['samples'], 'sample')}{cases}. "
+        f"Of {plural(len(tested), 'block')} tested, {(tested['P_ADJ'] < LEVEL).sum():,} reached an "
+        f"adjusted P below {LEVEL}, and the group lasso selected {tested['SELECTED'].sum():,}."
+    )
+
+
+def _manhattan(tested: pd.DataFrame, loci: pd.DataFrame | None) -> Picture:
+    caption = (
+        "Each point is one LD block. Those above the dashed line are significant, with the "
+        "family-wise error controlled. Ticks below mark the blocks that the lasso selected."
+    )
+    if is_compressed(tested["LOG10_P"].max()):
+        caption += " Above the dotted line the scale is logarithmic."
+    draw = partial(manhattan_figure, tested, named_peaks(tested, loci))
+    return Picture("manhattan", "Association by block", caption, draw)
+
+
+def _qq(tested: pd.DataFrame, tables: AssocTables, inflation: float) -> Picture:
+    """Chromosomes without a finding show whether the tests are calibrated."""
+    quiet = tested["CHR"][~tested["CHR"].isin(tested["CHR"][tested["P_ADJ"] < LEVEL])].unique()
+    panels = {"Blocks": tested, "Variants": tables.variants}
+    strengths = {
+        name: (table["LOG10_P"].dropna(), table["LOG10_P"][table["CHR"].isin(quiet)].dropna())
+        for name, table in panels.items()
+        if table is not None
+    }
+    caption = (
+        "With no association, independent tests fall in the grey band 95% of the time. The "
+        f"genomic inflation factor is {inflation:.2f}; many small effects raise it too."
+    )
+    return Picture("qq", "Observed against expected P", caption, partial(qq_figure, strengths))
+
+
+def _variance_table(variance: dict[str, float | None], cases: int | None) -> Table:
+    sizes = pd.Series(variance, dtype=float).dropna()
+    rows = pd.DataFrame({"PART": [_COMPONENTS.get(name, name) for name in sizes.index]})
+    rows["SHARE"] = (sizes / sizes.sum()).to_numpy()
+    caption = "Of the trait's variance that the covariates leave"
+    caption += ", on the scale of the model's working trait." if cases else "."
+    columns = {"PART": ("Component", ""), "SHARE": ("Share", ".1%")}
+    return Table("Variance components", caption, rows, columns)

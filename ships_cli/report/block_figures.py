@@ -71,7 +71,7 @@ def _dendrogram(axes: Axes, merges: pd.DataFrame, blocks: np.ndarray) -> None:
     axes.spines["bottom"].set_visible(False)
 
 
-def _triangle(axes: Axes, region: Region, depth: int) -> None:
+def draw_triangle(axes: Axes, region: Region, depth: int) -> None:
     """Turned by 45 degrees: the pair (i, j) lies midway between them, (j - i) / 2 deep."""
     snps = len(region.positions)
     turned = Affine2D.from_values(0.5, 0.5, 0.5, -0.5, 0, 0) + axes.transData
@@ -115,7 +115,7 @@ def region_figure(region: Region) -> Figure:
     figure = new_figure(sum(heights.values()) + 0.55)
     panels = figure.subplot_mosaic([[name] for name in heights], height_ratios=[*heights.values()])
     figure.set_layout_engine("constrained", hspace=0, h_pad=0.01)
-    _triangle(panels["triangle"], region, depth)
+    draw_triangle(panels["triangle"], region, depth)
     panels["triangle"].set_xlim(-0.5, snps - 0.5)
     if region.merges is not None:
         _dendrogram(panels["tree"], region.merges, region.blocks)

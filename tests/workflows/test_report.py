@@ -12,6 +12,7 @@ from ships_cli.io.results.files import load_results
 from ships_cli.report import style
 from ships_cli.simulation.scenarios import simulate_cohort
 from ships_cli.workflows.report.region import read_region
+from ships_cli.workflows.report.request import Request
 from ships_cli.workflows.run import start_run
 from tests.helpers import TEST_DATA, random_calls, write_fileset
 
@@ -46,7 +47,7 @@ def figures(prefix, kind="png"):
 def region_of(prefix, text):
     saved = load_results(prefix, "blocks")
     with start_run("report", None, {}) as run:
-        return read_region(run, saved, saved.table(".tsv"), text, None)
+        return read_region(run, saved, saved.table(".tsv"), Request(region=text))
 
 
 def test_one_offline_page_holds_every_analysis(ships, tmp_path):

@@ -118,7 +118,7 @@ class Outputs:
 
     def _earlier(self) -> dict[str, Any]:
         try:
-            return _read_record(self._record_path)
+            return read_record(self._record_path)
         except InputError:
             return {}
 
@@ -167,7 +167,7 @@ def has_results(name: PathLike, analysis: str) -> bool:
 def load_results(name: PathLike, analysis: str) -> Saved:
     prefix = results_prefix(name, analysis)
     record_path = Path(f"{prefix}.{analysis}.json")
-    record = _read_record(record_path)
+    record = read_record(record_path)
     if record["format_version"] > FORMAT_VERSION:
         raise InputError(
             f"{record_path} has format {record['format_version']}, from a newer ships. Upgrade."
@@ -181,7 +181,7 @@ def load_results(name: PathLike, analysis: str) -> Saved:
     return Saved(prefix, analysis, record)
 
 
-def _read_record(path: Path) -> dict[str, Any]:
+def read_record(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise InputError(
             f"{path} does not exist, so there is no finished run under that prefix. "

@@ -12,13 +12,12 @@ from ships_cli.workflows.run import Run, log
 
 
 def section(run: Run, saved: Saved, request: Request) -> Section:
-    region, genotypes = request.region, request.genotypes
     blocks = saved.table(".tsv")
     curves = _optional(saved, "gap"), _optional(saved, "costs")
     try:
-        triangle = read_region(run, saved, blocks, region, genotypes)
+        triangle = read_region(run, saved, blocks, request)
     except (InputError, OSError) as error:
-        if region is not None or genotypes is not None:
+        if request.region is not None or request.genotypes is not None:
             raise
         log.warning("The report has no LD triangle: %s", error)
         return blocks_section(blocks, *curves, str(error))

@@ -1,10 +1,10 @@
 """What the user asked of a report, for each section to take its part from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
-from ships_cli.io.genotypes.filesets import GenotypeInput
+from ships_cli.io.genotypes.filesets import Cohort, GenotypeInput
 from ships_cli.io.paths import TableInput
 from ships_cli.io.results.files import Saved
 from ships_cli.io.tables.side_tables import read_sample_table
@@ -13,10 +13,12 @@ from ships_cli.workflows.run import log
 
 @dataclass(frozen=True)
 class Request:
-    labels: TableInput | None
-    label_name: str | None
-    region: str | None
-    genotypes: GenotypeInput | None
+    labels: TableInput | None = None
+    label_name: str | None = None
+    region: str | None = None
+    genotypes: GenotypeInput | None = None
+    analyses: tuple[str, ...] = ()  # that of each section of the report
+    cohorts: dict[str, Cohort] = field(default_factory=dict)  # those that sections have read
 
     def known_labels(self, saved: Saved, samples: pd.DataFrame) -> pd.Series | None:
         """The labels asked for, or else those saved with the run."""

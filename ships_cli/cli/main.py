@@ -2,20 +2,15 @@
 
 import errno
 import functools
-import gc
 import importlib
-import os
-import signal
-import sys
-import threading
 from typing import Any
 
 import click
 
 from ships_cli import __version__
 from ships_cli.cli.options import example, format_grouped_options
+from ships_cli.cli.process import load_libraries, run_as_process
 from ships_cli.errors import InputError
-from ships_cli.runtime.machine import usable_addresses
 
 COMMANDS = (
     *("cluster", "assign", "similarity", "compare"),
@@ -33,6 +28,7 @@ class _Ships(click.Group):
             return None
         command = importlib.import_module(f"ships_cli.cli.{cmd_name.replace('-', '_')}").command
         command.format_options = functools.partial(format_grouped_options, command)
+        command.invoke = functools.partial(_invoke, command)
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -51,7 +47,6 @@ class _Ships(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            usable_addresses()  # with too few, the libraries would abort while they load
             return super().invoke(ctx)
         except InputError as error:
             raise click.ClickException(str(error)) from error
@@ -66,6 +61,11 @@ class _Ships(click.Group):
             raise click.ClickException(
                 f"{place}{error.strerror or error}. Check the name, its permissions and the disk."
             ) from error
+
+
+def _invoke(command: click.Command, context: click.Context) -> Any:
+    load_libraries(kernels=command.name != "compare")
+    return type(command).invoke(command, context)
 
 
 def _out_of_memory(error: Exception) -> click.ClickException:
@@ -88,18 +88,4 @@ def ships() -> None:
 
 
 def main() -> None:
-    # Set before numpy loads: BLAS works inside our threads, so it needs no pool of its own.
-    for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
-        os.environ[variable] = "1"
-    # Unwind on a scheduler's signal, so that staged files are removed. nohup stays in force.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, lambda received, _: sys.exit(128 + received))
-    # Grid Engine raises the stack limit to the job's memory, which each thread would reserve.
-    threading.stack_size(8 << 20)
-    # Scanning the libraries' objects for cycles costs a fifth of a short run, at import and exit.
-    gc.set_threshold(200_000)
-    try:
-        ships(prog_name="ships")
-    finally:
-        gc.freeze()
+    run_as_process(functools.partial(ships, prog_name="ships"))

@@ -1,0 +1,1 @@
+"""Close relatives: their kinship, their degree, families and an unrelated set."""

@@ -1,0 +1,136 @@
+"""What ancestry alone makes samples share, learnt from a panel of unrelated ones.
+
+Distances are sums of squared genotype differences, and variances sums of squares, each divided by
+the sum of 2p(1 - p) over the variants called. Two unrelated samples of one population are then
+about 2 apart, and duplicates 0.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ships_cli.algebra.eigen import leading_eigenpairs
+from ships_cli.algebra.kinship.planes import Chunk
+from ships_cli.algebra.products import WIDTH
+from ships_cli.kernels.kinship.pairs import OPPOSITE, UNLIKE, WEIGHT, WEIGHT_UNIT
+
+PANEL = 1024  # the first samples, from which the panel is drawn
+HOMOZYGOUS = 0.25  # heterozygosity below this share of the variance: an inbreeding above 0.6
+FEWEST_TO_JUDGE = 20  # fewer samples could well be one family
+
+_LARGEST_FAMILY = 10  # more homozygous samples that are all alike are a population
+_SECOND, _THIRD = 2**-2.5, 2**-3.5  # how much closer than unrelated samples those degrees begin
+_NOISE = 6  # four standard errors of a relative distance, times the root of its count
+_IDENTICAL = 0.05  # of the median distance
+_MOST_AXES = 4 * WIDTH - 1  # one more column goes through the same products
+_LEAST_EIGENVALUE = 0.5  # above the noise, in variances of one sample
+_CONTROLS = 8
+
+
+@dataclass(frozen=True)
+class Panel:
+    samples: np.ndarray
+    axes: np.ndarray  # (samples, components): eigenvectors that describe ancestry
+    controls: np.ndarray  # int32 (pairs, 2): unrelated samples of like ancestry
+
+
+def choose_panel(chunk: Chunk) -> Panel:
+    n = min(len(chunk.planes), PANEL)
+    _, hets, weight, _ = Chunk(chunk.planes[:n], chunk.weights, chunk.threads).sample_sums(
+        np.zeros(len(chunk.weights) * 512)
+    )
+    usable = np.flatnonzero(weight >= max(np.median(weight) / 2, 1e-9))
+    if len(usable) < 2:
+        return Panel(np.arange(n), np.empty((n, 0)), np.empty((0, 2), np.int32))
+    distances, overlap = _distances(chunk, usable)
+    scale, close = _close_pairs(distances, overlap, hets[usable] / weight[usable])
+    kept = _without_pairs(close)
+    axes, scores = _axes(distances[kept][:, kept], scale[kept] / 2)
+    return Panel(usable[kept], axes, usable[kept][_controls(scores)].astype(np.int32))
+
+
+def _distances(chunk: Chunk, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Square matrices: the distances, and the sums of 2p(1 - p) behind them."""
+    upper = np.triu(np.ones((len(samples),) * 2, bool), 1)
+    counts = chunk.count_pairs(samples.astype(np.int32)[np.argwhere(upper)].copy(order="C"))
+    weight = counts[:, WEIGHT] / np.float32(WEIGHT_UNIT)
+    found = (counts[:, UNLIKE] + 4 * counts[:, OPPOSITE]) / np.maximum(weight, 1e-9)
+    found[weight == 0] = found.mean()
+    matrices = np.zeros((2, *upper.shape), np.float32)
+    for matrix, values in zip(matrices, (found, weight), strict=True):
+        matrix[upper] = values
+        matrix += matrix.T
+    return matrices[0], matrices[1]
+
+
+def _close_pairs(
+    distances: np.ndarray, overlap: np.ndarray, hets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each sample's distance to an unrelated one of its population, and who is much closer.
+
+    Heterozygosity gives that distance, as in KING. Homozygous samples go by their neighbours.
+    """
+    n = len(distances)
+    ordered = np.sort(distances, axis=1)  # each sample is its own first neighbour
+    near, beyond, typical = ordered[
+        :, [min(2, n - 1), min(_LARGEST_FAMILY, n // 2 + 1, n - 1), n // 2]
+    ].T
+    homozygous = 2 * hets <= HOMOZYGOUS * beyond
+    if homozygous.mean() < 0.5:  # the others may be a small population with little diversity
+        homozygous = (2 * hets <= HOMOZYGOUS * near) | (hets == 0)
+    per_het = 1.0
+    if np.sum(~homozygous) >= FEWEST_TO_JUDGE:
+        # Selfing and faulty calls can put a whole cohort off Hardy-Weinberg proportions.
+        low, high = (np.median(d[~homozygous] / hets[~homozygous]) / 2 for d in (beyond, typical))
+        per_het = np.clip(1, low, high)
+    scale = np.where(homozygous, beyond, 2 * per_het * hets).astype(np.float32)
+    both, crowd = np.minimum(scale, scale[:, None]), np.minimum(beyond, beyond[:, None])
+    noise = _NOISE / np.sqrt(np.maximum(overlap * both, 1e-9))
+    close = distances < both * (1 - np.maximum(_SECOND, noise))
+    close |= distances < np.minimum(both, crowd) * (1 - np.maximum(_THIRD, noise))
+    close |= (distances < _IDENTICAL * np.median(typical)) & homozygous & homozygous[:, None]
+    np.fill_diagonal(close, False)
+    return scale, close
+
+
+def _without_pairs(close: np.ndarray) -> np.ndarray:
+    partners, kept = close.sum(axis=1), np.ones(len(close), bool)
+    for sample in np.argsort(partners, kind="stable")[np.sum(partners == 0) :]:
+        if kept[sample]:
+            kept &= ~close[sample]
+    return np.flatnonzero(kept)
+
+
+def _axes(distances: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The eigenvectors that stand out from noise, and the samples' places along them."""
+    n = len(distances)
+    if n < 4:
+        return np.empty((n, 0)), np.empty((n, 0))
+    middle = distances.mean(axis=0)
+    shared = (middle + middle[:, None] - middle.mean() - distances) / 2
+    # What a sample shares with itself would give outliers and inbred samples axes of their own.
+    np.fill_diagonal(shared, -np.inf)
+    np.fill_diagonal(shared, shared.max(axis=1))
+    middle = shared.mean(axis=0)
+    shared -= middle + middle[:, None] - middle.mean()
+    start = np.random.default_rng(0).standard_normal((n, min(WIDTH, n)), np.float32)
+    count = min(_MOST_AXES, n // 3)
+    values, vectors = leading_eigenpairs(shared.__matmul__, start, count, 0.02, max_steps=12)
+    variance = np.maximum(variances @ vectors**2, 1e-9)
+    # The eigenvalues that are left tell how far those of noise reach (Marchenko and Pastur).
+    spread = max(np.square(shared, dtype=float).sum() - values @ values, 0) / (n - count)
+    kept = values > 2 * np.sqrt(spread) + spread / variance + _LEAST_EIGENVALUE * variance
+    return vectors[:, kept], vectors[:, kept] * np.sqrt(values[kept])
+
+
+def _controls(scores: np.ndarray) -> np.ndarray:
+    """Pairs of each sample with some that lie near it."""
+    n = len(scores)
+    count = min(_CONTROLS, n - 1)
+    # A last, negligible coordinate decides where there are no others.
+    places = np.column_stack([scores, np.arange(n) * 1e-6 / n])
+    apart = np.square(places).sum(axis=1) - 2 * places @ places.T
+    np.fill_diagonal(apart, np.inf)
+    nearest = np.argpartition(apart, max(count - 1, 0), axis=1)[:, :count]
+    pairs = np.column_stack([np.repeat(np.arange(n), count), nearest.ravel()])
+    return np.column_stack(np.divmod(np.unique(pairs.min(axis=1) * n + pairs.max(axis=1)), n))

@@ -1,0 +1,143 @@
+"""From measured pairs to the list of relatives, with their degrees."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from ships_cli.algebra.kinship.estimator import Estimator
+from ships_cli.algebra.kinship.relatives import DEGREES, least_kinship
+from ships_cli.algebra.kinship.search import Measured
+from ships_cli.genotypes.view import Genotypes
+from ships_cli.kernels.kinship.pairs import (
+    CALLED,
+    FIRST_HETS,
+    GENUINE,
+    OPPOSITE,
+    PER_HET,
+    SECOND_HETS,
+    UNLIKE,
+)
+
+_FALSE_SHARE = 0.002  # of the listed pairs, if errors were normal. Their real tails are longer.
+_SURE = 2  # standard errors between an estimate and another degree
+_PARENT_CHILD = 0.1  # of the opposite homozygotes of unrelated samples; siblings have 0.25
+_SAME_LINE = 0.45  # sister lines of a backcross reach the usual limit for duplicates
+_PROBED_PAIRS = 50
+_PROBED_VARIANTS = 50_000
+_STRETCH = 25  # differences that unrelated samples would have in a stretch of the genome
+
+
+@dataclass(frozen=True)
+class Listed:
+    pairs: np.ndarray  # (pairs, 2)
+    kinship: np.ndarray
+    error: np.ndarray  # the standard error of `kinship`
+    opposite: np.ndarray  # the share of `called` with opposite homozygotes
+    called: np.ndarray  # variants called in both
+    degree: np.ndarray  # text, from DEGREES
+    certain: np.ndarray  # the data exclude the other degrees
+    reach: float  # the least kinship that stands out from noise in a typical pair
+    lines: np.ndarray  # a mask of samples: homozygous, and taken to be inbred lines
+    pseudo_haploid: np.ndarray  # likewise
+
+
+def list_relatives(measured: Measured, genotypes: Genotypes, least: float, king: bool) -> Listed:
+    """`genotypes` are those that were measured."""
+    pairs, counts, sums, n = measured.pairs, measured.counts, measured.sums, genotypes.n_samples
+    adjusted = sums.estimator()
+    if not king and _share_whole_stretches(measured, adjusted, genotypes):
+        adjusted = sums.estimator(lines=True)
+    factor = adjusted.error_factor(sums.panel.controls, measured.control_counts, measured.unlinked)
+    kinship, error = (Estimator.king(n) if king else adjusted).estimate(pairs, counts)
+    error *= factor
+    genuine = np.sqrt(adjusted.terms[pairs, GENUINE].prod(axis=1, dtype=float))
+    listed = kinship >= least
+    # Kinship times this is a correlation, whose errors are normal after Fisher's transformation.
+    deviations = np.arctanh(np.clip(2 * genuine * kinship, 0, 0.999)) / (2 * genuine * error)
+    needed = _needed_deviations(deviations[listed], n * (n - 1) // 2)
+    if not king:
+        listed &= deviations >= needed
+    pairs, counts, kinship, error, genuine = (
+        values[listed] for values in (pairs, counts, kinship, error, genuine)
+    )
+    error *= np.sqrt(1 - np.clip(2 * genuine * kinship, 0, 1) ** 2)
+    homozygous = (adjusted.terms[:, PER_HET] == 0) & (sums.calls > 0)
+    pseudo_haploid = adjusted.terms[:, GENUINE] < 1
+    lines = homozygous & ~pseudo_haploid
+    in_pair = (np.sum(kind[pairs] & (not king), axis=1) for kind in (lines, pseudo_haploid))
+    degree, certain = _degrees(kinship, error, counts, measured.control_counts, *in_pair)
+    typical = adjusted.estimate(sums.panel.controls, measured.control_counts)[1]
+    typical = typical[np.isfinite(typical)]
+    reach = (
+        needed * factor * float(np.median(typical) if len(typical) else (sums.weight or 1) ** -0.5)
+    )
+    called = counts[:, CALLED]
+    shares = counts[:, OPPOSITE] / called
+    return Listed(
+        pairs, kinship, error, shares, called, degree, certain, reach, lines, pseudo_haploid
+    )
+
+
+def _needed_deviations(deviations: np.ndarray, n_pairs: int) -> float:
+    """The limit of Benjamini and Hochberg's procedure, in standard errors."""
+    passing = len(deviations)
+    while True:
+        needed = -NormalDist().inv_cdf(_FALSE_SHARE * max(passing, 1) / max(n_pairs, 1))
+        passing, before = int(np.sum(deviations >= needed)), passing
+        if passing == before:
+            return needed
+
+
+def _degrees(
+    kinship: np.ndarray,
+    error: np.ndarray,
+    counts: np.ndarray,
+    control_counts: np.ndarray,
+    lines: np.ndarray,
+    pseudo_haploid: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair's degree, and whether it is certain. The last two count a pair's such samples."""
+    limits = np.tile([least_kinship(degree) for degree in range(4)], (len(kinship), 1))
+    limits[lines > 0, 0] = _SAME_LINE
+    step = np.sum(kinship[:, None] < limits[:, :3], axis=1)
+    certain = np.all(abs(kinship[:, None] - limits) >= _SURE * error[:, None], axis=1)
+
+    # Unrelated samples have this many opposite homozygotes for each heterozygous call.
+    hets, control_hets = (c[:, [FIRST_HETS, SECOND_HETS]] for c in (counts, control_counts))
+    outbred = control_hets.min(axis=1) > control_counts[:, OPPOSITE]
+    rate = 0.2
+    if outbred.any():
+        rate = np.median(control_counts[outbred, OPPOSITE] / control_hets[outbred].mean(axis=1))
+    limit, opposite = _PARENT_CHILD * rate * hets.max(axis=1), counts[:, OPPOSITE]
+    # Lines and pseudo-haploid samples look homozygous whether or not they share an allele.
+    can_tell = (pseudo_haploid == 0) & (lines < 2)
+    parental = (step == 1) & can_tell & (opposite <= limit)
+    clear = can_tell & (abs(opposite - limit) >= _SURE * np.sqrt(limit))
+    certain &= (step != 1) | clear
+    return np.array(DEGREES, object)[step + (step > 0) - parental], certain
+
+
+def _share_whole_stretches(measured: Measured, estimator: Estimator, genotypes: Genotypes) -> bool:
+    """Whether samples without heterozygous calls are inbred lines.
+
+    Related lines are identical over stretches of the genome, in proportion to their kinship.
+    Pseudo-haploid samples differ everywhere, by at least half as much as unrelated ones.
+    """
+    both = np.all(estimator.terms[measured.pairs, GENUINE] < 1, axis=1)
+    pairs, counts = measured.pairs[both], measured.counts[both]
+    correlation = estimator.estimate(pairs, counts)[0]
+    close = np.flatnonzero(correlation > least_kinship(1))
+    close = close[np.argsort(-correlation[close], kind="stable")[:_PROBED_PAIRS]]
+    votes = 0.0
+    for pair in close:
+        if correlation[pair] > 2 * _SAME_LINE or not counts[pair, UNLIKE] + counts[pair, OPPOSITE]:
+            votes += 1
+            continue
+        first, second = genotypes.thinned(_PROBED_VARIANTS).take(samples=pairs[pair]).read().T
+        differ = (first != second)[(first >= 0) & (second >= 0)]
+        length = max(int(_STRETCH * (1 - correlation[pair]) / max(differ.mean(), 1e-9)), 1)
+        stretches = differ[: len(differ) // length * length].reshape(-1, length).sum(axis=1)
+        if len(stretches):
+            votes += np.sign(np.mean(stretches <= _STRETCH / 10) - correlation[pair] / 2)
+    return votes > 0

@@ -1,0 +1,110 @@
+"""A few thousand variants, laid out sample by sample so that any pair is quick to compare."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ships_cli.algebra.store import PackedStore
+from ships_cli.genotypes.view import Genotypes
+from ships_cli.kernels.kinship.bits import BITS, transpose
+from ships_cli.kernels.kinship.pairs import (
+    N_COUNTS,
+    WEIGHT_BITS,
+    WEIGHT_UNIT,
+    add_pair_counts,
+    count_samples,
+)
+from ships_cli.kernels.products.packing import PER_WORD
+from ships_cli.kernels.simd import LANES, aligned_zeros
+from ships_cli.runtime.parallel import Threads, spans
+
+_STRIPE = 2048  # samples in a task
+_PAIRS_IN_TASK = 1 << 14
+_SQUARE_BITS = 7
+_SQUARE_UNIT = (2**_SQUARE_BITS - 1) / 4
+
+
+def sample_planes(
+    genotypes: Genotypes, variants: np.ndarray, threads: Threads, room: np.ndarray
+) -> np.ndarray:
+    """The `planes` of kernels/kinship/pairs.py, in the flat `room`. Variant -1 is all missing."""
+    store = genotypes.source
+    assert isinstance(store, PackedStore)
+    variants = np.append(variants, np.full(-len(variants) % BITS, -1))
+    n_vectors, real = len(variants) // BITS, variants >= 0
+    planes = room[: genotypes.n_samples * n_vectors * 2 * LANES]
+    targets = np.full((store.n_samples + -store.n_samples % (BITS // 2), 2), -1)
+    targets[genotypes.samples, 0] = np.arange(genotypes.n_samples) * n_vectors * 2 * LANES
+    targets[genotypes.samples, 1] = targets[genotypes.samples, 0] + LANES
+    in_store = genotypes.variants[variants[real]]
+
+    def fill(stripe: slice) -> None:
+        words = slice(stripe.start // PER_WORD, stripe.stop // PER_WORD)
+        block, rows = store.block(in_store, words), np.full(len(variants), -1)
+        rows[real] = block.rows
+        first, scratch = words.start - block.first_word, aligned_zeros((BITS, LANES), np.int64)
+        transpose(block.words, rows, first, targets[stripe].ravel(), 2 * LANES, scratch, planes)
+
+    threads.run(fill, spans(len(targets), _STRIPE))
+    return planes.reshape(-1, n_vectors, 2, LANES)
+
+
+def bit_planes(values: np.ndarray, n_bits: int) -> np.ndarray:
+    """A whole number for each variant, as int64 (vectors, n_bits, LANES)."""
+    padded = np.append(values, np.zeros(-len(values) % BITS, int)).reshape(-1, 1, BITS)
+    bits = (padded >> np.arange(n_bits)[:, None] & 1).astype(np.uint8)
+    return np.packbits(bits, axis=2, bitorder="little").view(np.int64)
+
+
+def _whole(values: np.ndarray) -> np.ndarray:
+    """Each is rounded so as to make up for those before it, which keeps sums right."""
+    return np.diff(np.floor(np.cumsum(values) + 0.5), prepend=0).astype(int)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    planes: np.ndarray
+    weights: np.ndarray
+    threads: Threads
+
+    @classmethod
+    def of(
+        cls, genotypes: Genotypes, frequencies: np.ndarray, threads: Threads, room: np.ndarray
+    ) -> "Chunk":
+        weights = _whole(WEIGHT_UNIT * 2 * frequencies * (1 - frequencies))
+        planes = sample_planes(genotypes, np.arange(genotypes.n_variants), threads, room)
+        return cls(planes, bit_planes(weights.clip(0, 2**WEIGHT_BITS - 1), WEIGHT_BITS), threads)
+
+    @property
+    def weight(self) -> float:
+        """The sum of 2p(1 - p)."""
+        bits = np.bitwise_count(self.weights.view(np.uint64)).sum(axis=(0, 2))
+        return float(bits @ 2 ** np.arange(WEIGHT_BITS)) / WEIGHT_UNIT
+
+    def count_pairs(self, pairs: np.ndarray, counts: np.ndarray | None = None) -> np.ndarray:
+        """int32 (pairs, N_COUNTS), added to `counts` if those are given."""
+        out = np.zeros((len(pairs), N_COUNTS), np.int32) if counts is None else counts
+        self.threads.run(
+            lambda span: add_pair_counts(self.planes, self.weights, pairs[span], out[span]),
+            spans(len(pairs), _PAIRS_IN_TASK),
+        )
+        return out
+
+    def sample_sums(self, means: np.ndarray) -> np.ndarray:
+        """(4, samples). Over each sample's calls g: their number, the number of heterozygotes,
+        the sum of 2p(1 - p), and the sum of g² - mean²."""
+        squares = _whole(_SQUARE_UNIT * means**2).clip(0, 2**_SQUARE_BITS - 1)
+        everything = bit_planes(np.ones(len(means), int), 1)
+        masks = np.concatenate([everything, self.weights, bit_planes(squares, _SQUARE_BITS)], 1)
+        factors = np.zeros((4, 2 + masks.shape[1]))
+        factors[0, 2] = factors[1, 0] = 1
+        factors[2, 3 : 3 + WEIGHT_BITS] = 2 ** np.arange(WEIGHT_BITS) / WEIGHT_UNIT
+        factors[3, :2] = 1, 4
+        factors[3, -_SQUARE_BITS:] = -(2 ** np.arange(_SQUARE_BITS)) / _SQUARE_UNIT
+
+        def count(span: slice) -> np.ndarray:
+            counts = np.empty((span.stop - span.start, factors.shape[1]))
+            count_samples(self.planes[span], masks, counts)
+            return factors @ counts.T
+
+        return np.hstack(list(self.threads.map(count, spans(len(self.planes), _STRIPE))))

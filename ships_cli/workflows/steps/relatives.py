@@ -1,0 +1,140 @@
+"""A cohort's close relatives: found from its genotypes, or taken from a saved `ships kinship`."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict
+
+import numpy as np
+import pandas as pd
+
+from ships_cli.algebra.kinship.relatives import DEGREES, STEPS, Relatives, least_kinship
+from ships_cli.algebra.store import PackedStore
+from ships_cli.errors import InputError
+from ships_cli.genotypes.map_order import Layout
+from ships_cli.io.genotypes.filesets import Cohort
+from ships_cli.io.genotypes.plink_tables import sample_ids
+from ships_cli.io.paths import PathLike
+from ships_cli.io.results.files import load_results
+from ships_cli.workflows.run import Run, log
+from ships_cli.workflows.steps.store import packed_cohort
+
+if TYPE_CHECKING:
+    from ships_cli.algebra.kinship.degrees import Listed
+    from ships_cli.algebra.kinship.search import Measured
+
+_DECIMALS = 7  # that a saved table keeps, so that it gives the same families
+
+
+class RelativesRecord(TypedDict):
+    relatives: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Found:
+    """`listed` and `measured` count samples by their place in `order`, which has cohort rows."""
+
+    relatives: Relatives  # its pairs are those of `listed`, in the same order
+    listed: "Listed"
+    measured: "Measured"
+    order: np.ndarray
+    missing: np.ndarray  # each row's share of missing calls
+
+
+def find_relatives(
+    run: Run, cohort: Cohort, saved: PathLike | None = None, degree: int = 3
+) -> tuple[Relatives, RelativesRecord]:
+    """Pairs up to that degree, by autosomal variants (all variants, if there are no autosomes).
+
+    Pack the cohort first if later steps read its genotypes too.
+    """
+    if saved is None:
+        relatives, source = search_relatives(run, cohort, degree).relatives, None
+    else:
+        relatives, source = _saved_relatives(run, cohort, saved, degree)
+    summary = summarise(relatives)
+    log.info(
+        "Relatives: %d pairs among %d samples; %d samples hold no such pair.",
+        *(len(relatives.first), summary["related_samples"], summary["unrelated_samples"]),
+    )
+    return relatives, RelativesRecord(relatives={"saved": source, "degree": degree, **summary})
+
+
+def summarise(relatives: Relatives) -> dict[str, Any]:
+    pairs, sizes = Counter(relatives.degree), np.bincount(relatives.family)
+    return {
+        "pairs": {name: pairs[name] for name in DEGREES},
+        "related_samples": int(relatives.related.sum()),
+        "unrelated_samples": int(relatives.unrelated.sum()),
+        "families": int(np.sum(sizes > 1)),
+        "largest_family": int(sizes.max()),
+    }
+
+
+def search_relatives(run: Run, cohort: Cohort, degree: int, king: bool = False) -> Found:
+    from ships_cli.algebra.kinship.degrees import list_relatives
+    from ships_cli.algebra.kinship.search import measure, search_bytes
+
+    autosomal = cohort.variants["KIND"].isin(["autosome", "unplaced"]).to_numpy()
+    rows = Layout.of(cohort.variants, np.flatnonzero(autosomal | ~autosomal.any())).rows
+    need = search_bytes(len(cohort.samples), len(rows))
+    run.require_memory(need, "Finding relatives needs that. Raise --memory, or use fewer samples.")
+    spare, genotypes = run.spare_memory, cohort.genotypes.take(rows)
+    if not isinstance(genotypes.source, PackedStore):
+        calls = Cohort(cohort.samples, cohort.variants.iloc[rows], cohort.all_variants, genotypes)
+        genotypes = packed_cohort(run, calls, need).genotypes
+    with run.stage("relatives"):
+        order = _shuffled(cohort.samples)
+        genotypes, least = genotypes.take(samples=order), least_kinship(degree)
+        progress = partial(run.progress, "Relatives")
+        measured = measure(genotypes, least, king, run.threads, run.workers, progress)
+        listed = list_relatives(measured, genotypes, least, king)
+        listed = replace(listed, kinship=listed.kinship.round(_DECIMALS))
+        missing = (1 - measured.sums.calls / len(rows))[np.argsort(order)].round(_DECIMALS)
+        ranks = _preference(order, missing)
+        relatives = Relatives.of(order[listed.pairs], listed.kinship, listed.degree, ranks)
+    run.hold(run.spare_memory - spare)  # a store that was filled here is freed here
+    return Found(relatives, listed, measured, order, missing)
+
+
+def _shuffled(samples: pd.DataFrame) -> np.ndarray:
+    """A random order that follows from the IDs alone, and not from the order of the file."""
+    ids = sample_ids(samples)
+    by_name = np.array(sorted(range(len(ids)), key=ids.__getitem__))
+    return by_name[np.random.default_rng(0).permutation(len(ids))]
+
+
+def _preference(order: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    """Each sample's rank for the unrelated set: the best called come first."""
+    return np.argsort(order[np.argsort(missing[order], kind="stable")])
+
+
+def _saved_relatives(
+    run: Run, cohort: Cohort, name: PathLike, degree: int
+) -> tuple[Relatives, str]:
+    saved = load_results(name, "kinship")
+    run.protect(*(saved.prefix + ending for ending in saved.record["files"]))
+    ids, samples, table = (
+        sample_ids(cohort.samples),
+        saved.table(".samples.tsv"),
+        saved.table(".tsv"),
+    )
+    missing = dict(zip(sample_ids(samples), samples["MISSING"], strict=True))
+    if unknown := [sample for sample in ids if sample not in missing]:
+        raise InputError(
+            f"{saved.path('.samples.tsv')} lacks {len(unknown):,} of the {len(ids):,} samples, "
+            f"such as {' '.join(unknown[0])}, so their relatives are not known. Run ships kinship "
+            "on all of them, or leave --kinship out."
+        )
+    if saved.record["degree"] < degree:
+        degree = saved.record["degree"]
+        log.warning("%s lists relatives only up to degree %d.", saved.path(".tsv"), degree)
+    rows = {sample: row for row, sample in enumerate(ids)}
+    ends = (zip(table[f"FID{end}"], table[f"IID{end}"], strict=True) for end in "12")
+    pairs = np.array([[rows.get(sample, -1) for sample in end] for end in ends], int).T
+    used = (pairs >= 0).all(axis=1) & (table["DEGREE"].map(STEPS) <= degree).to_numpy()
+    ranks = _preference(_shuffled(cohort.samples), np.array([missing[sample] for sample in ids]))
+    kinship, degrees = table["KINSHIP"].to_numpy(float), table["DEGREE"].to_numpy(object)
+    relatives = Relatives.of(pairs[used], kinship[used], degrees[used], ranks)
+    return relatives, str(Path(saved.path("")).absolute())

@@ -11,7 +11,7 @@ from typing import IO
 import numpy as np
 
 from ships_cli.errors import InputError
-from ships_cli.genotypes.view import Genotypes
+from ships_cli.genotypes.view import Genotypes, JoinedSource
 from ships_cli.kernels.products.packing import PER_WORD, pack_calls, unpack_calls
 from ships_cli.kernels.simd import LANES
 from ships_cli.runtime.parallel import SERIAL, Threads, spans
@@ -117,10 +117,15 @@ class PackedStore:
             unpack_calls(block.words.view(np.uint8), block.rows, samples, in_order, calls[run])
         return calls
 
-    def __reduce__(self) -> tuple[object, ...]:
+    def excerpt(self, view: Genotypes) -> Genotypes:
         """A Dask worker reads the files themselves, where there are any."""
         if self.origin is not None:
-            return _ViewSource, (self.origin,)
+            return self.origin.take(view.variants, view.samples).excerpt()
+        return Genotypes.of(replace(PackedStore.fill(view), origin=None))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        if self.origin is not None:
+            return JoinedSource, ([self.origin],)
         return PackedStore.from_chunks, ([np.asarray(self.words)], self.n_samples)
 
 
@@ -131,18 +136,6 @@ class Block:
     words: np.ndarray
     rows: np.ndarray
     first_word: int
-
-
-@dataclass(frozen=True)
-class _ViewSource:
-    view: Genotypes
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.view.n_variants, self.view.n_samples
-
-    def read(self, variants: np.ndarray, samples: np.ndarray) -> np.ndarray:
-        return self.view.take(samples=samples).read(variants)
 
 
 def _spill(held: bytearray, file: IO[bytes]) -> None:

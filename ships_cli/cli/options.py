@@ -7,11 +7,19 @@ from typing import Any
 import click
 
 from ships_cli.cli.console import console_log
+from ships_cli.io.genotypes.names import Named
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
 FILE = click.Path(dir_okay=False)
+_FORMATS = {
+    "bfile": ("PREFIX", "PLINK 1 fileset. Repeat any of these for each chromosome."),
+    "pfile": ("PREFIX", "PLINK 2 fileset."),
+    "vcf": ("FILE", "VCF, compressed or not, or BCF."),
+    "bgen": ("FILE", "BGEN file."),
+    "sample": ("FILE", "Samples of the BGEN files; default: beside or in them."),
+}
 
 
 class GroupedOption(click.Option):
@@ -46,26 +54,32 @@ def grouped(group: str, name: str, help: str, **settings: Any) -> Decorator:
     return click.option(name, cls=GroupedOption, group=group, help=help, **settings)
 
 
-def fileset_option(name: str, help: str) -> Decorator:
-    return grouped("Input", name, help, multiple=True, metavar="PREFIX", type=click.Path())
-
-
 def _threshold(name: str, alone: float, help: str) -> Decorator:
     help = f"{help} ({alone} if no value follows)."
     return grouped("Filters", name, help, type=float, is_flag=False, flag_value=alone)
 
 
-def filesets(bfile: tuple[str, ...], pfile: tuple[str, ...]) -> list[str]:
-    ends = (".pgen", ".pvar", ".psam")
-    return [*bfile, *(name if name.endswith(ends) else f"{name}.pgen" for name in pfile)]
+def fileset_options(keyword: str, stem: str = "--", whose: str = "") -> Decorator:
+    """An option for each format. The command receives them all as one list, `keyword`."""
 
+    def gather(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_names(**options: Any) -> Any:
+            names = [
+                Named(option, name, stem)
+                for option in _FORMATS
+                for name in options.pop(f"{stem[2:]}{option}".replace("-", "_"))
+            ]
+            return command(**{keyword: names}, **options)
 
-def _gather_filesets(command: Command) -> Command:
-    @functools.wraps(command)
-    def with_genotypes(bfile: tuple[str, ...], pfile: tuple[str, ...], **options: Any) -> Any:
-        return command(genotypes=filesets(bfile, pfile), **options)
+        return with_names
 
-    return with_genotypes
+    settings = {"multiple": True, "type": click.Path()}
+    each = (
+        grouped("Input", stem + option, whose + help, metavar=metavar, **settings)
+        for option, (metavar, help) in _FORMATS.items()
+    )
+    return stacked(*each, gather)
 
 
 def _log_to_console(command: Command) -> Command:
@@ -83,10 +97,8 @@ def _log_to_console(command: Command) -> Command:
     return with_log
 
 
-# The command receives --bfile and --pfile together, as the list `genotypes`.
 genotype_options = stacked(
-    fileset_option("--bfile", "PLINK 1 fileset, or its .bed. Repeat for per-chromosome filesets."),
-    fileset_option("--pfile", "PLINK 2 fileset, likewise."),
+    fileset_options("genotypes"),
     grouped("Filters", "--keep", "Use only these samples.", type=FILE),
     grouped("Filters", "--remove", "Leave out these samples.", type=FILE),
     grouped("Filters", "--extract", "Use only these variants.", type=FILE),
@@ -96,7 +108,6 @@ genotype_options = stacked(
     _threshold("--maf", 0.01, "Lowest minor allele frequency"),
     _threshold("--geno", 0.1, "Highest missing rate of a variant"),
     _threshold("--mind", 0.1, "Highest missing rate of a sample"),
-    _gather_filesets,
 )
 
 # --quiet is used up here: the command does not receive it.

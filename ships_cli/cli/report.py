@@ -9,7 +9,7 @@ from ships_cli.cli.options import (
     FILE,
     Command,
     example,
-    filesets,
+    fileset_options,
     run_options,
     stacked,
 )
@@ -46,15 +46,14 @@ report_option = stacked(
     metavar="CHR:START-END",
     help="A region to draw, with its LD; default: the largest block and the top loci.",
 )
-@click.option("--bfile", multiple=True, metavar="PREFIX", help="The genotypes, if they have moved.")
-@click.option("--pfile", multiple=True, metavar="PREFIX", help="Likewise, in PLINK 2's format.")
+@fileset_options("genotypes", whose="If they have moved: ")
 @click.option("--out", metavar="PREFIX", help="Prefix of the report's files; default: OUT.")
 @run_options
-def command(bfile: tuple[str, ...], pfile: tuple[str, ...], **options: Any) -> None:
+def command(genotypes: list[Any], **options: Any) -> None:
     """Draw saved results as one HTML page.
 
     It covers every analysis under the prefix OUT. Each figure is also written as PNG and PDF.
     """
     from ships_cli.workflows.report.function import write_report
 
-    write_report(genotypes=filesets(bfile, pfile) or None, **options)
+    write_report(genotypes=genotypes or None, **options)

@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from ships_cli.genotypes.runs import edges_of, evenly
 from ships_cli.runtime.parallel import spans
 
 MISSING = -127
@@ -15,7 +16,11 @@ Index = slice | np.ndarray
 
 
 class Source(Protocol):
-    """A store of genotypes. It can be pickled, and read from several threads."""
+    """A store of genotypes. It can be pickled, and read from several threads.
+
+    One that holds genotypes in this process also has `excerpt(view)`: the same genotypes as the
+    view, on a source that pickles no others.
+    """
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -68,8 +73,7 @@ class Genotypes:
 
     def thinned(self, most_variants: int) -> "Genotypes":
         """Evenly spaced variants, if there are more than that."""
-        count = min(most_variants, self.n_variants)
-        return self.take(np.arange(count) * self.n_variants // max(count, 1))
+        return self.take(evenly(self.n_variants, most_variants))
 
     def read(self, variants: Index = slice(None)) -> np.ndarray:
         """Counts of allele A1, or MISSING, as fresh C-ordered int8 of shape (variants, samples)."""
@@ -83,3 +87,50 @@ class Genotypes:
     def chunks(self, multiple: int = 1) -> Iterator[tuple[slice, np.ndarray]]:
         for span in self.spans(multiple):
             yield span, self.read(span)
+
+    def excerpt(self) -> "Genotypes":
+        return self.source.excerpt(self) if hasattr(self.source, "excerpt") else self
+
+    def __reduce__(self) -> tuple[object, ...]:
+        view = self.excerpt()
+        return Genotypes, (view.source, view.variants, view.samples)
+
+
+@dataclass(frozen=True)
+class JoinedSource:
+    """Views of the same samples, end to end."""
+
+    parts: list[Genotypes]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return sum(part.n_variants for part in self.parts), self.parts[0].n_samples
+
+    def read(self, variants: np.ndarray, samples: np.ndarray) -> np.ndarray:
+        pieces = self._pieces(variants, samples)
+        if len(pieces) == 1:
+            return pieces[0][1].read()
+        values = None
+        for rows, piece in pieces:
+            part = piece.read()
+            if values is None:
+                values = np.empty((len(variants), len(samples)), part.dtype)
+            values[rows] = part
+        assert values is not None
+        return values
+
+    def excerpt(self, view: Genotypes) -> Genotypes:
+        rows, pieces = zip(*self._pieces(view.variants, view.samples), strict=True)
+        return Genotypes.of(JoinedSource(list(pieces))).take(np.concatenate(rows).argsort())
+
+    def _pieces(
+        self, variants: np.ndarray, samples: np.ndarray
+    ) -> list[tuple[np.ndarray, Genotypes]]:
+        """For each part that holds some of `variants`: which of them, and a view of those."""
+        starts = edges_of(np.array([part.n_variants for part in self.parts]))
+        homes = np.searchsorted(starts, variants, side="right") - 1
+        rows = {home: np.flatnonzero(homes == home) for home in np.unique(homes).tolist() or [0]}
+        return [
+            (own, self.parts[home].take(variants[own] - starts[home], samples))
+            for home, own in rows.items()
+        ]

@@ -1,11 +1,15 @@
 """Filesets as people bring them give the clean file's result, or a refusal that names the cause."""
 
 import json
+import os
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from ships_cli import InputError
+from ships_cli.genotypes.view import Genotypes
+from ships_cli.io.genotypes.call_checks import check_calls
 from ships_cli.io.genotypes.chromosomes import classify_chromosomes
 from ships_cli.io.genotypes.fileset_writer import pack_calls
 from ships_cli.io.genotypes.filesets import open_cohort
@@ -192,6 +196,67 @@ def test_codes_23_to_26(tmp_path):
     assert kinds_of(tmp_path, [23, 38, 39], chr_set=38) == ["autosome", "autosome", "X"]
 
 
+def test_eigensofts_codes(tmp_path):
+    calls = random_calls(400, 40)
+    assert kinds_of(tmp_path, [22, 23, 90, 91], calls) == ["autosome", "X", "MT", "XY"]
+    assert set(kinds_of(tmp_path, [23, 89, 90, 91], calls)) == {"autosome"}  # numbered loci
+
+
+def test_23_beside_x_is_an_autosome(tmp_path):
+    assert kinds_of(tmp_path, [23, "X"]) == ["autosome", "X"]
+
+
+@pytest.mark.parametrize(
+    ("megabases", "kind"),
+    [
+        ({1: 247, 22: 51, 23: 154, 24: 28}, "Y"),  # ancient humans, one allele drawn at each site
+        ({1: 247, 22: 51, 26: 49, 24: 28}, "autosome"),  # no mitochondrion is so long
+        ({1: 200, 22: 160, 23: 120, 24: 50}, "autosome"),
+        ({1: 40, 22: 30, 23: 30, 24: 28}, "autosome"),
+    ],
+)
+def test_in_inbred_lines_the_map_decides(tmp_path, megabases, kind):
+    positions = np.concatenate([np.arange(1, 101) * end * 10_000 for end in megabases.values()])
+    chromosomes = np.repeat(list(megabases), 100)
+    bfile = write_fileset(tmp_path / "x", random_calls(400, 40) & 2, chromosomes, positions)
+    assert classify_chromosomes(open_cohort(bfile), None).variants["KIND"].iloc[-1] == kind
+
+
+@pytest.mark.parametrize("command", ["cluster", "ld-blocks"])
+def test_genotypes_that_a_conversion_emptied(ships, tmp_path, command):
+    calls = random_calls(300, 60)
+    for emptied, words in (
+        (np.full_like(calls, -127), "Every genotype is missing"),
+        (np.where(calls == 0, -127, calls), "no homozygous reference"),
+        (np.where(calls == 2, -127, calls), "no homozygous reference"),
+        (np.where(calls == 2, 2, -127), "no homozygous reference"),
+    ):
+        bfile = write_fileset(tmp_path / "x", emptied)
+        assert words in ships.fails(command, "--bfile", bfile, "--out", tmp_path / "o")
+
+
+@pytest.mark.parametrize("carriers", [0.5, 0.02])
+@pytest.mark.parametrize("counted", [0, 2])
+def test_backcrosses_and_rare_variants_are_not_taken_for_emptied(carriers, counted):
+    rng = np.random.default_rng(0)
+    calls = np.abs(counted - (rng.random((300, 100)) < carriers))
+    calls[rng.random(calls.shape) < rng.uniform(0, 0.6, (300, 1))] = -127
+    assert check_calls(Genotypes.from_calls(calls)) is None
+
+
+@pytest.mark.parametrize("change", ["replace", "cut", "remove"])
+def test_a_bed_that_changes_during_the_run(bfile, change):
+    genotypes, bed = open_cohort(bfile).genotypes, Path(f"{bfile}.bed")
+    genotypes.read()
+    if change == "remove":
+        bed.unlink()
+    else:
+        edit(bed, lambda data: data[:50] if change == "cut" else data[:3] + data[:2:-1])
+        os.utime(bed, (1, 1))
+    with pytest.raises(InputError, match=r"x\.bed was changed, cut short or removed"):
+        genotypes.read()
+
+
 @needs("plink1.9")
 def test_filters_keep_what_plink_keeps(ships, tmp_path):
     bfile = write_fileset(tmp_path / "x", random_calls(400, 50, 0.1), np.repeat([1, 2, 3, 7], 100))
@@ -271,14 +336,16 @@ def test_refused_options(ships, tmp_path, options, words):
     assert words in ships.fails("cluster", *arguments)
 
 
-def test_other_formats_get_the_command_that_converts_them(ships, bfile, tmp_path):
+def test_other_formats_get_the_right_option_or_a_conversion(ships, bfile, tmp_path):
     def refusal(name):
         return ships.fails("cluster", "--bfile", tmp_path / name, "--out", tmp_path / "o")
 
     for name in ("my data.vcf.gz", "old.ped"):
         (tmp_path / name).touch()
-    assert f"plink2 --vcf '{tmp_path}/my data.vcf.gz' --make-bed" in refusal("my data.vcf.gz")
-    assert f"plink --file {tmp_path}/old --make-bed" in refusal("old")
+    for name in ("my data.vcf.gz", "my data"):
+        assert f"Give it as --vcf '{tmp_path}/my data.vcf.gz'" in refusal(name)
+    assert f"plink --file {tmp_path}/old --allow-extra-chr --make-bed" in refusal("old")
+    assert "Give it as --bfile" in ships.fails("cluster", "--vcf", f"{bfile}.bed", "--out", bfile)
     assert "nothing.bed does not exist" in refusal("nothing.bed")
     (tmp_path / "x.bim").unlink()
     assert "x.bim does not exist" in refusal("x")

@@ -21,6 +21,13 @@ _NAMED_KINDS = {
     **{"Z": "XY", "W": "Y"},
     **{"NC_000023": "X", "NC_000024": "Y", "NC_012920": "MT"},
 }
+_EIGENSOFT_KINDS = {"90": "MT", "91": "XY"}
+_MOST_BESIDE_EIGENSOFT = 60  # beside higher numbers, 90 and 91 are two more scaffolds
+# Codes 1 to 26, rounded up from the longest of any build since hg18.
+_HUMAN_MEGABASES = (
+    *(250, 244, 202, 194, 183, 173, 161, 147, 151, 136, 136, 134, 115),
+    *(108, 103, 97, 85, 81, 64, 67, 49, 52, 157, 63, 157, 0.02),
+)
 _PROBED_VARIANTS, _PROBED_SAMPLES = 2000, 2000
 
 
@@ -43,8 +50,13 @@ def classify_chromosomes(cohort: Cohort, chr_set: int | None) -> Cohort:
     named = dict(_NAMED_KINDS)
     if {"IX", "XI"} <= set(keys):  # Roman numerals
         del named["X"]
-    if chr_set is not None or _numbered_as_human(cohort, keys, codes):
-        first = (chr_set or HUMAN_AUTOSOMES) + 1
+    autosomes = chr_set or cohort.autosomes
+    numbers = {int(key) for key in keys if key.isdecimal() and len(key) < 10}
+    if not numbers - {90, 91} - {*range(_MOST_BESIDE_EIGENSOFT + 1)} and (autosomes or 0) < 86:
+        named |= _EIGENSOFT_KINDS
+        numbers -= {90, 91}
+    if autosomes or (max(numbers, default=0) <= 26 and _numbered_as_human(cohort, keys, codes)):
+        first = (autosomes or HUMAN_AUTOSOMES) + 1
         named |= {str(code): kind for code, kind in enumerate(_AFTER_AUTOSOMES, first)}
     kinds = np.array([named.get(key.partition(".")[0], "autosome") for key in keys], object)
     spellings: dict[str, str] = {}
@@ -53,20 +65,32 @@ def classify_chromosomes(cohort: Cohort, chr_set: int | None) -> Cohort:
         CHR=pd.Series(np.array(spelled, object)[codes], dtype=object),
         KIND=pd.Series(kinds[codes], dtype=object),
     )
-    return replace(cohort, variants=variants, all_variants=variants)
+    return replace(cohort, variants=variants, all_variants=variants, autosomes=autosomes)
 
 
 def _numbered_as_human(cohort: Cohort, keys: np.ndarray, codes: np.ndarray) -> bool:
-    """Whether 23 to 26 can be X, Y, XY and MT: no higher code, and haploid where they must be."""
-    if any(key.isdecimal() and len(key) < 10 and int(key) > 26 for key in keys):
+    """Whether 23 to 26 can be X, Y, XY and MT: they are haploid where they must be."""
+    present = set(keys)
+    if not present & {"23", "24", "25", "26"}:
+        return True
+    if {"23", "X"} <= present:
         return False
     sex = cohort.samples["SEX"].to_numpy()
     for code, haploid in (("23", sex == 1), ("24", sex != 2), ("26", sex >= 0)):
-        if code in keys and haploid.any():
+        if code in present and haploid.any():
             variants = np.flatnonzero((keys == code)[codes])
             if _look_diploid(cohort.genotypes.take(variants, haploid)):
                 return False
-    return True
+    low = np.isin(keys, [str(code) for code in range(1, HUMAN_AUTOSOMES + 1)])[codes]
+    if not low.any() or _look_diploid(cohort.genotypes.take(low)):
+        return True
+    # In inbred lines and pseudo-haploid samples everything looks haploid, so the map decides.
+    ends = np.zeros(len(keys))
+    np.maximum.at(ends, codes, cohort.variants["BP"].to_numpy() / 1e6)
+    lengths = {str(code): length for code, length in enumerate(_HUMAN_MEGABASES, 1)}
+    shares = [end / lengths[key] for key, end in zip(keys, ends, strict=True) if key in lengths]
+    too_short = {"1", "22"} <= present and 1 < ends[keys == "1"].max() < lengths["1"] / 2
+    return bool(max(shares) <= 1 and not too_short)
 
 
 def _look_diploid(genotypes: Genotypes) -> bool:

@@ -1,34 +1,31 @@
-"""Open PLINK filesets, or an array, as a cohort."""
+"""Open genotype files of any format, or genotypes in memory, as a cohort."""
 
+import logging
+import math
 import os
-import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
 from ships_cli.errors import InputError
-from ships_cli.genotypes.view import MISSING, Genotypes, Index, Source
-from ships_cli.io.genotypes.plink_tables import read_samples, read_variants, sample_ids
-from ships_cli.io.genotypes.sources import BedSource, JoinedSource, PgenSource
+from ships_cli.genotypes.dosages import CallsAsDosages, DosageSource
+from ships_cli.genotypes.view import Genotypes, Index, JoinedSource, Source
+from ships_cli.io.genotypes.arrays import InMemory, open_in_memory
+from ships_cli.io.genotypes.bed import BedSource
+from ships_cli.io.genotypes.names import Fileset, locate
+from ships_cli.io.genotypes.pgen import PgenSource
+from ships_cli.io.genotypes.plink_tables import read_samples, read_variants
+from ships_cli.io.genotypes.sources import Opened, Stamp, sample_order
 from ships_cli.io.paths import PathLike
 
-GenotypeInput = PathLike | Sequence[PathLike] | np.ndarray
+GenotypeInput = PathLike | Sequence[PathLike] | InMemory
 
-_BED_SET, _PGEN_SET = (".bed", ".bim", ".fam"), (".pgen", ".pvar", ".psam")
-_CONVERTERS = {
-    ".vcf": "plink2 --vcf {file}",
-    ".vcf.gz": "plink2 --vcf {file}",
-    ".vcf.bgz": "plink2 --vcf {file}",
-    ".bcf": "plink2 --bcf {file}",
-    ".ped": "plink --file {prefix}",
-    ".map": "plink --file {prefix}",
-    ".tped": "plink --tfile {prefix}",
-    ".bgen": "plink2 --bgen {file} ref-first",
-    ".pvar.zst": "plink2 --pfile {prefix} vzs",
-}
+_NOT_GENOTYPES = "Genotypes are a path, a list of paths, a NumPy array or a result of simulate."
+
+log = logging.getLogger("ships_cli")
 
 
 @dataclass(frozen=True)
@@ -44,6 +41,7 @@ class Cohort:
     all_variants: pd.DataFrame
     genotypes: Genotypes  # hard calls: the nearest, where the file has dosages
     dosages: Genotypes | None = None  # the same rows and columns of a `DosageSource`
+    autosomes: int | None = None  # their number in the species, if it is given or declared
 
     @property
     def measured(self) -> Genotypes:
@@ -60,94 +58,99 @@ class Cohort:
         )
 
 
-def locate(genotypes: GenotypeInput) -> list[list[Path]]:
-    """The genotype, variant and sample file of each fileset named."""
-    if isinstance(genotypes, np.ndarray):
+def filesets_of(genotypes: GenotypeInput) -> list[Fileset]:
+    if isinstance(genotypes, InMemory):
         return []
-    names = [genotypes] if isinstance(genotypes, str | os.PathLike) else list(genotypes)
-    if not names:
-        raise InputError("No genotypes are given. Name a fileset with --bfile or --pfile.")
-    filesets = [_members(os.fspath(name)) for name in names]
-    if len({files[0].resolve() for files in filesets}) < len(filesets):
-        raise InputError("A fileset is given twice. Name each once.")
-    return filesets
+    names = [genotypes] if isinstance(genotypes, str | os.PathLike) else genotypes
+    if not isinstance(names, Iterable) or isinstance(names, pd.DataFrame):
+        raise InputError(_NOT_GENOTYPES)
+    names = list(names)
+    if not all(isinstance(name, str | os.PathLike) for name in names):
+        raise InputError(_NOT_GENOTYPES)
+    return locate(names)
 
 
-def open_cohort(genotypes: GenotypeInput, threads: int = 1) -> Cohort:
-    if isinstance(genotypes, np.ndarray):
-        return _cohort_of_array(genotypes)
-    filesets = locate(genotypes)
-    samples = read_samples(filesets[0][2])
-    sources: list[Source] = []
-    tables, orders = [], []
-    for calls, variant_file, sample_file in filesets:
-        own = samples if sample_file == filesets[0][2] else read_samples(sample_file)
-        orders.append(_sample_order(samples, own, filesets[0][2], sample_file))
-        tables.append(read_variants(variant_file))
-        shape, path = (len(tables[-1]), len(own)), calls.absolute()
-        source = (
-            BedSource(path, shape, threads) if path.suffix == ".bed" else PgenSource(path, shape)
+def open_cohort(
+    genotypes: GenotypeInput,
+    threads: int = 1,
+    memory: float = math.inf,
+    dosages: bool = False,
+    progress: Callable[[float], None] = lambda share: None,
+) -> Cohort:
+    """`memory` is in bytes. Without `dosages`, the cohort has only their nearest calls."""
+    filesets = filesets_of(genotypes)
+    if isinstance(genotypes, InMemory):
+        parts = [open_in_memory(genotypes)]
+    else:
+        parts = _open_files(filesets, threads, memory, dosages, progress)
+    samples = parts[0].samples
+    orders = [
+        sample_order(samples, filesets[0], part.samples, fileset)
+        for part, fileset in zip(parts, filesets, strict=False)
+    ] or [np.arange(len(samples))]
+
+    def joined(sources: list[Source]) -> Source:
+        if len(sources) == 1 and isinstance(sources[0], BedSource):
+            return sources[0]
+        # Whatever the format, later steps then see hard calls that are not yet packed.
+        pairs = zip(sources, orders, strict=True)
+        return JoinedSource([Genotypes.of(source).take(samples=order) for source, order in pairs])
+
+    measured = None
+    if any(part.has_dosages for part in parts):
+        tested = "Dosages are tested as they are. Filters and other steps" * dosages
+        log.info("%s take the nearest call of each dosage.", tested or "Methods that count alleles")
+        if dosages:
+            values = joined([part.dosages or CallsAsDosages(part.calls) for part in parts])
+            measured = Genotypes.of(DosageSource(values))
+    if failed := sum(part.failed for part in parts):
+        log.warning(
+            "%d variants did not pass their FILTER, and are used all the same, as in PLINK. "
+            "To leave them out, list them with --exclude or use bcftools view -f PASS.",
+            failed,
         )
-        source.check()
-        sources.append(source)
-    variants = pd.concat(tables, ignore_index=True)
-    joined = sources[0] if len(sources) == 1 else JoinedSource(sources, orders)
-    return Cohort(samples, variants, variants, Genotypes.of(joined))
+    variants = pd.concat([part.variants for part in parts], ignore_index=True)
+    calls = Genotypes.of(joined([part.calls for part in parts]))
+    autosomes = next((part.autosomes for part in parts if part.autosomes), None)
+    return Cohort(samples, variants, variants, calls, measured, autosomes)
 
 
-def _members(name: str) -> list[Path]:
-    candidates = [(name, _BED_SET)]
-    for suffixes in (_BED_SET, _PGEN_SET):
-        candidates += [(name[: -len(end)], suffixes) for end in suffixes if name.endswith(end)]
-    candidates += [(name.removesuffix("."), _BED_SET), (name, _PGEN_SET)]
-    sets = [[Path(prefix + end) for end in suffixes] for prefix, suffixes in candidates]
-    files = next((files for files in sets if files[0].is_file()), sets[-3 if len(sets) > 3 else 0])
-    absent = [file for file in files if not file.is_file()]
-    if not absent:
-        return files
-    for end, command in _CONVERTERS.items():
-        prefix = name.removesuffix(end).removesuffix(".pgen")
-        if Path(prefix + end).is_file() and (end == ".pvar.zst" or not files[0].is_file()):
-            call = command.format(file=shlex.quote(prefix + end), prefix=shlex.quote(prefix))
-            raise InputError(
-                f"{prefix + end} is not a PLINK binary fileset that ships reads. Convert it with: "
-                f"{call} --make-bed --out {shlex.quote(prefix)}"
-            )
-    raise InputError(
-        f"{absent[0]} does not exist. A fileset is three files with one prefix: "
-        f"{', '.join(file.suffix for file in files)}."
-    )
+def _open_files(
+    filesets: list[Fileset],
+    threads: int,
+    memory: float,
+    dosages: bool,
+    progress: Callable[[float], None],
+) -> list[Opened]:
+    samples_in = cache(read_samples)
+    opened = {
+        fileset: _open_plink(fileset, samples_in(fileset.samples), threads)
+        for fileset in filesets
+        if fileset.variants and fileset.samples
+    }
+    if streams := [fileset for fileset in filesets if fileset not in opened]:
+        from ships_cli.io.genotypes.streams import Streaming  # it loads numba
+
+        parts = Streaming(threads, memory, dosages, progress).open(streams)
+        opened.update(zip(streams, parts, strict=True))
+    if not any(len(part.variants) for part in opened.values()):
+        raise InputError(f"{filesets[0].genotypes} lists no variants. It needs a record for each.")
+    return [opened[fileset] for fileset in filesets]
 
 
-def _sample_order(
-    samples: pd.DataFrame, own: pd.DataFrame, first_file: Path, own_file: Path
-) -> np.ndarray:
-    if own is samples:
-        return np.arange(len(samples))
-    places = {pair: place for place, pair in enumerate(sample_ids(own))}
-    wanted = sample_ids(samples)
-    if odd := places.keys() ^ set(wanted):
-        raise InputError(
-            f"{first_file} and {own_file} list different samples ({' '.join(min(odd))!r} is in "
-            "only one). Filesets given together must hold the same samples."
-        )
-    return np.array([places[pair] for pair in wanted])
-
-
-def _cohort_of_array(array: np.ndarray) -> Cohort:
-    """Samples by variants on one chromosome; NaN, masked or negative entries are missing."""
-    if array.ndim != 2 or not array.size or array.dtype.kind not in "iufb":
-        raise InputError("A genotype array must be numeric, of shape (samples, variants).")
-    values = np.ma.getdata(array)
-    called = (values >= 0) & ~np.ma.getmaskarray(array)
-    if (called & (values != 0) & (values != 1) & (values != 2)).any():
-        raise InputError("A genotype array holds 0, 1, 2, and NaN or a negative for missing.")
-    calls = np.full(array.shape[::-1], MISSING, np.int8)
-    np.copyto(calls, values.T, casting="unsafe", where=called.T)
-    names = [f"s{sample + 1}" for sample in range(len(array))]
-    samples = pd.DataFrame({"FID": names, "IID": names, "PHENO": "NA"}, dtype=object)
-    samples.insert(2, "SEX", 0)
-    ids = [f"v{variant + 1}" for variant in range(len(calls))]
-    variants = pd.DataFrame({"CHR": "1", "ID": ids, "A1": "1", "A2": "2"}, dtype=object)
-    variants.insert(2, "BP", np.arange(1, len(calls) + 1))
-    return Cohort(samples, variants, variants, Genotypes.from_calls(calls))
+def _open_plink(fileset: Fileset, samples: pd.DataFrame, threads: int) -> Opened:
+    assert fileset.variants
+    stamp = Stamp.of(fileset.genotypes)
+    variants, autosomes = read_variants(fileset.variants)
+    shape = len(variants), len(samples)
+    if fileset.format == "bfile":
+        (bed := BedSource(stamp, shape, threads)).check()
+        return Opened(samples, variants, bed, autosomes=autosomes)
+    alternates = enumerate(variants["A1"].tolist())
+    multiallelic = {row: 2 + alleles.count(",") for row, alleles in alternates if "," in alleles}
+    (pgen := PgenSource(stamp, shape, multiallelic)).check()
+    if not pgen.has_dosages():
+        return Opened(samples, variants, pgen, autosomes=autosomes)
+    # Its own hard calls are missing wherever a dosage is uncertain.
+    values = replace(pgen, dosages=True)
+    return Opened(samples, variants, DosageSource(values), values, True, autosomes)

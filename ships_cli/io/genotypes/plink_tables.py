@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.errors import InputError
+from ships_cli.io.genotypes.batches import declared_autosomes
 from ships_cli.io.tables.reading import (
     BLANKS,
     MISSING_WORDS,
@@ -48,6 +49,11 @@ def read_samples(path: Path) -> pd.DataFrame:
         if header[0] in ("#FID", "#IID") or header[:2] == ["FID", "IID"]:
             names, rows = [name.lstrip("#") for name in header], rows[depth + 1 :]
             break
+    return sample_table(path, names, rows)
+
+
+def sample_table(path: Path, names: list[str], rows: list[Row]) -> pd.DataFrame:
+    """As `read_samples`, from rows whose columns have PLINK's `names`."""
     if not rows or "IID" not in names:
         raise InputError(f"{path} lists no samples. It needs a line of FID and IID for each.")
     needed = max(min(usual_width(rows), 6, len(names)), names.index("IID") + 1)
@@ -81,12 +87,14 @@ def sample_ids(samples: pd.DataFrame) -> list[tuple[str, str]]:
     return list(zip(samples["FID"].tolist(), samples["IID"].tolist(), strict=True))
 
 
-def read_variants(path: Path) -> pd.DataFrame:
-    """CHR, ID, BP, A1 and A2; everything but BP is text."""
+def read_variants(path: Path) -> tuple[pd.DataFrame, int | None]:
+    """CHR, ID, BP, A1 and A2, as text but for BP; and any declared number of autosomes."""
     text = read_text(path)
     names, delimiter, skipped = _variant_layout(text)
+    *preamble, rest = text.split("\n", skipped)
+    autosomes = declared_autosomes("\n".join(preamble))
     width = max(names.index(name) for name in _BIM_COLUMNS if name != "CM") + 1
-    body = "".join(text.split("\n", skipped)[skipped:]).encode(errors=ODD_BYTES)
+    body = rest.encode(errors=ODD_BYTES) if len(preamble) == skipped else b""
     if delimiter in ("\t", BLANKS):
         delimiter = "\t" if _only_tabs_divide(body) else BLANKS
     # The made-up first line sets the number of columns, so no real line can shift them.
@@ -107,7 +115,7 @@ def read_variants(path: Path) -> pd.DataFrame:
         chunksize=_ROWS_PER_CHUNK,
         low_memory=False,
     )
-    del text, body
+    del text, rest, body
     parts = [_variant_columns(path, chunk, names, skipped) for chunk in chunks if len(chunk)]
     if not sum(len(part["BP"]) for part in parts):
         raise InputError(f"{path} lists no variants. It needs a line for each.")
@@ -115,7 +123,7 @@ def read_variants(path: Path) -> pd.DataFrame:
     typed = {
         name: pd.Series(cells, dtype=cells.dtype, copy=False) for name, cells in columns.items()
     }
-    return pd.DataFrame(typed, copy=False)
+    return pd.DataFrame(typed, copy=False), autosomes
 
 
 def _only_tabs_divide(body: bytes) -> bool:

@@ -1,11 +1,13 @@
 """Open genotypes as a filtered cohort."""
 
-import os
+from collections.abc import Iterator
 from typing import Any, TypedDict
 
 from ships_cli.errors import InputError
+from ships_cli.io.genotypes.call_checks import check_calls
 from ships_cli.io.genotypes.chromosomes import classify_chromosomes
-from ships_cli.io.genotypes.filesets import Cohort, GenotypeInput, locate, open_cohort
+from ships_cli.io.genotypes.filesets import Cohort, GenotypeInput, filesets_of, open_cohort
+from ships_cli.io.genotypes.names import names_to_reopen
 from ships_cli.workflows.options import Filters
 from ships_cli.workflows.run import Run, log
 from ships_cli.workflows.steps.filters import Filtering, recorded_filters
@@ -33,12 +35,20 @@ class AutosomeRecord(TypedDict):
 def read_cohort(
     run: Run, genotypes: GenotypeInput, filters: Filters, dosages: bool = False
 ) -> tuple[Cohort, InputRecord]:
+    """With `dosages`, the cohort also carries any that the files have."""
+
+    def progress(share: float) -> None:
+        run.progress("Reading genotypes", round(1000 * share), 1000)
+
     with run.stage("read tables"):
-        filesets = locate(genotypes)
-        run.protect(*(file for files in filesets for file in files))
+        if isinstance(genotypes, Iterator):  # such as Path.glob
+            genotypes = list(genotypes)
+        filesets = filesets_of(genotypes)
+        run.protect(*(file for fileset in filesets for file in fileset.files))
         run.protect(filters.get("keep"), filters.get("remove"))
         run.protect(filters.get("extract"), filters.get("exclude"))
-        whole = open_cohort(genotypes, run.threads.count)
+        whole = open_cohort(genotypes, run.threads.count, run.spare_memory, dosages, progress)
+        check_calls(whole.genotypes)
         whole = classify_chromosomes(whole, filters.get("chr_set"))
         log.info("Read %d samples and %d variants.", len(whole.samples), len(whole.variants))
     filtering = Filtering(whole)
@@ -46,7 +56,7 @@ def read_cohort(
         filtering.apply(filters, run.threads)
     cohort = filtering.cohort
     counts = Counts(
-        filesets=[os.fspath(files[0].absolute()) for files in filesets],
+        filesets=names_to_reopen(filesets),
         samples_read=len(whole.samples),
         variants_read=len(whole.variants),
         samples_kept=len(cohort.samples),

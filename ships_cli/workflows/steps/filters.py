@@ -56,7 +56,7 @@ class Filtering:
         wanted = options.get("chr")
         if wanted is not None and wanted != ():
             variants = self.cohort.variants
-            kept = on_chromosomes(variants, wanted, options.get("chr_set"))
+            kept = on_chromosomes(variants, wanted, self.cohort.autosomes)
             present = ", ".join(variants["CHR"].unique()[:30])
             self.keep("variants", kept, "--chr", f"The chromosomes are: {present}.")
             remaining &= kept

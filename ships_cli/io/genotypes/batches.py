@@ -1,0 +1,94 @@
+"""What the readers of VCF, BCF and BGEN files yield: a header, then batches of variants.
+
+These modules also run in worker processes, so they import neither pandas nor numba.
+"""
+
+import re
+from collections.abc import Generator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ships_cli.errors import InputError
+from ships_cli.genotypes.dosages import fractional_rows, nearest_calls
+
+BATCH_CALLS = 1 << 19
+
+
+@dataclass(frozen=True)
+class Header:
+    n_samples: int
+    names: list[str] | None  # a BGEN file need not hold them
+    autosomes: int | None = None
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`dosages` is uint16, with a row for each variant that `fractional` marks."""
+
+    variants: dict[str, list]  # CHR ID BP A1 A2
+    calls: np.ndarray
+    fractional: np.ndarray
+    dosages: np.ndarray
+    progress: float  # the share of the file that is read
+    failed: int = 0  # records whose FILTER marks them as failed
+
+    @classmethod
+    def of(
+        cls, variants: dict[str, list], values: np.ndarray, progress: float, failed: int = 0
+    ) -> "Batch":
+        """`values` are int8 calls or uint16 dosages, of shape (variants, samples)."""
+        if values.dtype == np.int8:
+            none = np.zeros(len(values), bool)
+            return cls(variants, values, none, values[none], progress, failed)
+        fractional = fractional_rows(values)
+        calls = nearest_calls(values)
+        return cls(variants, calls, fractional, values[fractional], progress, failed)
+
+
+@dataclass(frozen=True)
+class Share:
+    """Of the batches of a file, every `count`-th from number `first`."""
+
+    first: int = 0
+    count: int = 1
+
+    def has(self, batch: int) -> bool:
+        return batch % self.count == self.first
+
+
+Reading = Generator[Header | Batch, None, None]
+
+
+def variants_in_batch(n_samples: int) -> int:
+    return min(max(BATCH_CALLS // n_samples, 1), 4096)
+
+
+def declared_autosomes(header: str) -> int | None:
+    """The number of autosomes in the ##chrSet line that PLINK 2 writes to a .pvar or a VCF."""
+    found = re.search(r"^##chrSet=<.*?(?:autosomePairCt|haploidAutosomeCt)=(\d+)", header, re.M)
+    return int(found[1]) if found else None
+
+
+def polyploid(place: str, ploidy: int) -> InputError:
+    return InputError(
+        f"{place} has genotypes of ploidy {ploidy}. ships reads haploid and diploid calls only, "
+        "not polyploid or pooled ones."
+    )
+
+
+def expected_alternates(probabilities: np.ndarray, n_alleles: int) -> np.ndarray:
+    """Each sample's expected number of alleles other than the first, counting a haploid's twice.
+
+    A row holds the probabilities of 0/0, 0/1, 1/1, 0/2, ..., or of alleles 0, 1, ... in a haploid,
+    and then NaN. They need not sum to 1. A row of zeros, or of another length, gives NaN.
+    """
+    width = n_alleles * (n_alleles + 1) // 2
+    columns = np.full((width, len(probabilities)), np.nan, np.float32)
+    columns[: probabilities.shape[1]] = probabilities.T[:width]
+    haploid = np.isnan(columns[n_alleles:]).all(axis=0)
+    columns[n_alleles:, haploid] = 0
+    heterozygous = columns[np.cumsum(np.arange(1, n_alleles))].sum(axis=0)
+    references = 2 * columns[0] + np.where(haploid, 0, heterozygous)
+    with np.errstate(invalid="ignore"):
+        return np.maximum(2 - references / columns.sum(axis=0), 0)

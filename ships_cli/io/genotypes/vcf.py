@@ -1,0 +1,247 @@
+"""Read a VCF or BCF file from start to end, with no index."""
+
+import io
+import os
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import count, islice
+from pathlib import Path
+from typing import IO, Any
+
+import cyvcf2
+import numpy as np
+from xopen import xopen
+
+from ships_cli.errors import InputError
+from ships_cli.io.genotypes.batches import (
+    Batch,
+    Header,
+    Reading,
+    Share,
+    declared_autosomes,
+    variants_in_batch,
+)
+from ships_cli.io.genotypes.vcf_genotypes import DOSAGE_FIELDS, decode_records
+
+_BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+_BATCH_BYTES, _FEWEST_LINES = 1 << 21, 16
+_FIXED_COLUMNS = 9
+_PASSING = {".", "PASS", "GENOTYPED", "GENOTYPED_ONLY"}  # Minimac marks typed variants so
+_SITE = b"\n1\t1\t.\tA\tC\t.\t.\t.\t"
+
+
+def read_vcf(path: Path, share: Share) -> Reading:
+    cyvcf2.cyvcf2.set_htslib_log_level(0)
+    with path.open("rb") as raw:
+        size = os.fstat(raw.fileno()).st_size if raw.seekable() else 0
+        if size:
+            _refuse_cut_bgzf(path, raw.fileno(), size)
+
+        def progress() -> float:
+            return os.lseek(raw.fileno(), 0, os.SEEK_CUR) / size if size else 0
+
+        with _damage_named(path):
+            text = io.BufferedReader(xopen(raw, "rb", threads=0), _BATCH_BYTES)  # type: ignore[type-var]
+            is_binary = text.peek(4).startswith(b"BCF\2")
+        if not is_binary:
+            yield from _read_text(path, text, share, progress)
+        elif size:
+            os.lseek(raw.fileno(), 0, os.SEEK_SET)
+            yield from _read_binary(path, raw.fileno(), share, progress)
+        else:
+            raise InputError(f"{path} is BCF in a pipe. Name the file itself, or send VCF text.")
+
+
+@contextmanager
+def _damage_named(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:  # htslib and each decompressor have their own classes
+        raise InputError(
+            f"{path} is damaged or cut short ({error}). Copy or download it again."
+        ) from error
+
+
+def _refuse_cut_bgzf(path: Path, descriptor: int, size: int) -> None:
+    """A file cut between two blocks unpacks without error, but lacks the empty last block."""
+    start = os.pread(descriptor, 14, 0)
+    is_bgzf = start[:4] == _BGZF_END[:4] and start[12:] == b"BC"
+    if is_bgzf and os.pread(descriptor, 28, max(size - 28, 0)) != _BGZF_END:
+        raise InputError(
+            f"{path} is cut short: it lacks the block that ends a bgzipped file. "
+            "Copy or download it again."
+        )
+
+
+def _header(path: Path, names: list[str], lines: str) -> Header:
+    if not names:
+        raise InputError(f"{path} lists sites only, and no samples. Give a VCF with genotypes.")
+    name, times = Counter(names).most_common(1)[0]
+    if times > 1:
+        raise InputError(f"{path} has {times} samples named {name!r}. Give each its own name.")
+    return Header(len(names), names, declared_autosomes(lines))
+
+
+def _batch(
+    records: Iterator[Any],
+    sites: Sequence[Sequence[Any]],
+    n_samples: int,
+    place: Callable[[int], str],
+    progress: float,
+) -> Batch:
+    """`sites` are the columns CHROM, POS, ID, REF, ALT and FILTER."""
+    chromosomes, positions, ids, references, alternates, filters = sites
+    n_alleles = [alleles.count(",") + 1 + (alleles != ".") for alleles in alternates]
+    variants = {
+        "CHR": list(map(sys.intern, chromosomes)),
+        "ID": [name or "." for name in ids],
+        "BP": list(positions),
+        "A1": list(alternates),
+        "A2": list(references),
+    }
+    marks = Counter(filters)
+    failed = sum(n for mark, n in marks.items() if mark and not _PASSING & {*mark.split(";")})
+    values = decode_records(records, n_alleles, n_samples, place)
+    return Batch.of(variants, values, progress, failed)
+
+
+def _read_binary(
+    path: Path, descriptor: int, share: Share, progress: Callable[[], float]
+) -> Reading:
+    with _damage_named(path):
+        reader = cyvcf2.VCF(descriptor)
+    with closing(reader):
+        with _damage_named(path):
+            names, lines = reader.samples, reader.raw_header
+        yield (header := _header(path, names, lines))
+        size = variants_in_batch(header.n_samples)
+        for number in count():
+            with _damage_named(path):
+                records = list(islice(reader, size))
+                rows = [
+                    (r.CHROM, r.start + 1, r.ID, r.REF, ",".join(r.ALT) or ".", r.FILTER)
+                    for r in (records if share.has(number) else ())
+                ]
+            if not records:
+                return
+            if rows:
+
+                def place(row: int, rows: list[tuple] = rows) -> str:
+                    return f"{path}, at {rows[row][0]}:{rows[row][1]}"
+
+                sites = list(zip(*rows, strict=True))
+                yield _batch(iter(records), sites, header.n_samples, place, progress())
+
+
+def _read_text(path: Path, text: IO[bytes], share: Share, progress: Callable[[], float]) -> Reading:
+    """htslib parses the genotypes, but is shown neither the file's header nor its sites.
+
+    With no ##contig lines it takes a time that grows with the square of the number of loci, and
+    cyvcf2 then crashes on a blank or faulty line.
+    """
+    columns, first, preamble = _column_line(path, text)
+    names = [name.strip() for name in _decoded(columns).split("\t")[_FIXED_COLUMNS:]]
+    yield (header := _header(path, names, preamble))
+    plain_header = _plain_header(header.n_samples)
+    with tempfile.TemporaryFile() as scratch:
+        for number in count():
+            with _damage_named(path):
+                lines = text.readlines(_BATCH_BYTES)
+                lines += islice(text, max(_FEWEST_LINES - len(lines), 0))
+            if not lines:
+                return
+            if share.has(number):
+                numbers, fields = _split(path, lines, first, columns)
+
+                def place(row: int, numbers: Sequence[int] = numbers) -> str:
+                    return f"{path}, line {numbers[row]}"
+
+                scratch.seek(0)
+                scratch.write(_SITE.join([plain_header, *fields[8]]))
+                scratch.truncate()
+                os.lseek(scratch.fileno(), 0, os.SEEK_SET)
+                with closing(cyvcf2.VCF(scratch.fileno())) as records:
+                    sites = _sites(fields, place)
+                    yield _batch(records, sites, header.n_samples, place, progress())
+            first += len(lines)
+
+
+def _decoded(text: bytes) -> str:
+    return text.decode(errors="surrogateescape")
+
+
+def _column_line(path: Path, text: IO[bytes]) -> tuple[bytes, int, str]:
+    """The #CHROM line, the number of the line after it, and any ##chrSet line before it."""
+    preamble = b""
+    with _damage_named(path):
+        for number, line in enumerate(iter(lambda: text.readline(1 << 30), b""), 1):
+            line = line.removeprefix(b"\xef\xbb\xbf").strip()
+            if line.upper().startswith(b"#CHROM\t"):
+                return line, number + 1, _decoded(preamble)
+            if line.startswith(b"##chrSet"):
+                preamble = line
+            elif line and not line.lstrip(b'"').startswith(b"##"):
+                break
+    raise InputError(
+        f"{path} is not a VCF or BCF file: its ## lines are not followed by a #CHROM line. "
+        "A VCF is UTF-8 text, with tabs between the columns."
+    )
+
+
+def _plain_header(n_samples: int) -> bytes:
+    kinds = {"GT": "1,Type=String", **dict.fromkeys(DOSAGE_FIELDS, ".,Type=Float")}
+    lines = [
+        "##fileformat=VCFv4.2",
+        "##contig=<ID=1>",
+        *(f'##FORMAT=<ID={name},Number={kind},Description="">' for name, kind in kinds.items()),
+        "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT",
+    ]
+    return "\t".join(["\n".join(lines), *map(str, range(n_samples))]).encode()
+
+
+def _split(
+    path: Path, lines: list[bytes], first: int, columns: bytes
+) -> tuple[list[int], list[Sequence[bytes]]]:
+    """The numbers of the lines with records, and nine columns: the last runs from FORMAT on."""
+    tabs = columns.count(b"\t")
+    numbers, rows = [], []
+    for number, line in enumerate(map(bytes.rstrip, lines), first):
+        if line.count(b"\t") == tabs and not line.startswith(b"#"):
+            numbers.append(number)
+            rows.append(line.split(b"\t", 8))
+        elif line.startswith(b"#CHROM") and line != columns:
+            raise InputError(
+                f"{path}, line {number}: a second header lists other samples. "
+                "Give each file with its own --vcf, instead of joining them."
+            )
+        elif line.strip(b"\x1a") and not line.startswith(b"#"):
+            found = line.count(b"\t") + 1
+            raise InputError(
+                f"{path}, line {number}: {found} fields where the #CHROM line has {tabs + 1}. "
+                "Check that the file was copied whole, with tabs between the columns."
+            )
+    return numbers, list(zip(*rows, strict=True)) or [()] * _FIXED_COLUMNS
+
+
+def _sites(fields: list[Sequence[bytes]], place: Callable[[int], str]) -> list[list[Any]]:
+    sites: list[list[Any]] = [
+        _decoded(b"\t".join(fields[column])).split("\t")[: len(fields[0])]
+        for column in (0, 1, 2, 3, 4, 6)
+    ]
+    for row, text in enumerate(sites[1]):
+        try:
+            position = float(text)  # R writes 1e+05
+        except ValueError:
+            position = np.nan
+        if not (position.is_integer() and abs(position) < 2**53 and sites[0][row]):
+            raise InputError(
+                f"{place(row)}: {sites[0][row]!r} and {text!r} are not a chromosome and a position "
+                "in base pairs. Write 0 for either if it is unknown."
+            )
+        sites[1][row] = int(position)
+    return sites

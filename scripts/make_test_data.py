@@ -1,6 +1,6 @@
-"""Rebuild test_data from PyPI's peddy and Debian's r-bioc-snpstats.
+"""Rebuild test_data from PyPI's peddy and Debian's r-bioc-snpstats and r-bioc-biovizbase.
 
-Needs pip, and Rscript with snpStats:  python -m scripts.make_test_data
+Needs pip, and Rscript with snpStats and biovizBase:  python -m scripts.make_test_data
 """
 
 import gzip
@@ -36,6 +36,16 @@ HAPMAP_AS_TSV = """
 suppressMessages(library(snpStats)); data(ld.example)
 table <- cbind(support.ld[c("Position", "Assignment")], t(2 - as(ceph.1mb, "numeric")))
 write.table(table, stdout(), sep = "\\t", quote = FALSE)
+"""
+# The slots are read as plain attributes, which needs none of the packages that biovizBase imports.
+GENES_AS_BED = """
+invisible(lazyLoad(file.path(find.package("biovizBase"), "data", "Rdata")))
+genes <- attributes(genesymbol); ranges <- attributes(genes$ranges)
+expanded <- function(runs) rep(attr(runs, "values"), attr(runs, "lengths"))
+start <- ranges$start - 1L; name <- attr(genes$elementMetadata, "listData")$symbol
+table <- data.frame(chr = expanded(genes$seqnames), start, end = start + ranges$width, name,
+                    score = 0, strand = expanded(genes$strand))
+write.table(table, stdout(), sep = "\\t", quote = FALSE, row.names = FALSE)
 """
 
 
@@ -100,11 +110,24 @@ def simulated_trait(causal: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return means + LOCUS_SD * (score - score.mean()) / score.std() + noise
 
 
-def hapmap() -> None:
-    text = subprocess.run(
-        ["Rscript", "-"], input=HAPMAP_AS_TSV, text=True, stdout=subprocess.PIPE, check=True
+def table_from_r(script: str) -> pd.DataFrame:
+    done = subprocess.run(
+        ["Rscript", "-"], input=script, text=True, stdout=subprocess.PIPE, check=True
     )
-    table = pd.read_csv(io.StringIO(text.stdout), sep="\t")
+    return pd.read_csv(io.StringIO(done.stdout), sep="\t")
+
+
+def genes() -> None:
+    table = table_from_r(GENES_AS_BED).drop_duplicates()
+    table = table[table["chr"].str.fullmatch(r"chr\d+")].sort_values(
+        ["chr", "start", "end", "name"]
+    )
+    text = table.to_csv(sep="\t", index=False, header=False, lineterminator="\n")
+    (FOLDER / "kg.genes.bed.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
+
+
+def hapmap() -> None:
+    table = table_from_r(HAPMAP_AS_TSV)
     variants = pd.DataFrame({"CHR": 22, "ID": table.index, "BP": table.pop("Position")})
     variants[["A1", "A2"]] = table.pop("Assignment").str.split("/", expand=True)
     calls = table.fillna(MISSING).to_numpy(np.int8)
@@ -114,3 +137,4 @@ def hapmap() -> None:
 if __name__ == "__main__":
     thousand_genomes()
     hapmap()
+    genes()

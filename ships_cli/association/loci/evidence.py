@@ -6,6 +6,8 @@ from typing import Protocol
 import numpy as np
 from scipy.special import ndtri_exp
 
+from ships_cli.algebra.products import Standardised
+
 # A variant with less of its variance left than this cannot be told from those conditioned on.
 _LEAST_VARIANCE = 1e-3
 LEAST_RESIDUAL = 1e-3  # of the trait's variance: rounding errors decide below it
@@ -24,6 +26,17 @@ class WhitenedChromosome(Protocol):
     def rows(self, variants: np.ndarray) -> np.ndarray:
         """(variants, samples)."""
 
+    def whiten(self, values: np.ndarray) -> np.ndarray:
+        """What `rows` does to genotypes, for any float32 (k, samples)."""
+
+
+class TraitModel(Protocol):
+    @property
+    def genotypes(self) -> Standardised: ...
+
+    def chromosome(self, variant: int) -> WhitenedChromosome:
+        """The chromosome of that variant, under its own covariance."""
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -39,8 +52,9 @@ class Evidence:
     df: int | None
 
     @classmethod
-    def of(cls, chromosome: WhitenedChromosome, variants: np.ndarray, binary: bool) -> "Evidence":
-        rows, trait = chromosome.rows(variants), chromosome.trait
+    def of(cls, chromosome: WhitenedChromosome, rows: np.ndarray, binary: bool) -> "Evidence":
+        """`rows` are whitened, (variants, samples)."""
+        trait = chromosome.trait
         total, df = np.square(trait, dtype=float).sum(), None if binary else chromosome.freedom
         return cls._scaled(rows @ trait.astype(rows.dtype), rows @ rows.T, 0, total, df)
 

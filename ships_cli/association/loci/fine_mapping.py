@@ -1,12 +1,14 @@
 """The loci of a trait, each with its credible sets."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from ships_cli.association.loci.evidence import Evidence, WhitenedChromosome, chi_square
+from ships_cli.association.loci.dominance import DOMINANCE, WithDominance
+from ships_cli.association.loci.evidence import Evidence, TraitModel, chi_square
 from ships_cli.association.loci.grouping import MOST_CONDITIONS, Peaks, group_peaks
 from ships_cli.association.loci.susie import CredibleSet, fit_single_effects
 
@@ -52,41 +54,42 @@ def chromosomes_with_hits(scan: Scan) -> list[np.ndarray]:
     return [part for part in parts if scan.significant[scan.blocks[part]].any()]
 
 
-def chromosome_loci(chromosome: WhitenedChromosome, scan: Scan, rows: np.ndarray) -> list[Locus]:
+def chromosome_loci(model: TraitModel, scan: Scan, rows: np.ndarray) -> list[Locus]:
     """`rows` are one chromosome's, from `chromosomes_with_hits`."""
-    evidence_of = partial(Evidence.of, chromosome, binary=scan.binary)
+    chromosome, peaks = model.chromosome(rows[0]), _peaks(scan, rows)
+    whitened = WithDominance.of(chromosome, model.genotypes.rows(peaks.variants[:1])[0])
+    dominant = whitened.chi_square >= scan.threshold
+    if dominant:
+        peaks = peaks.with_second(DOMINANCE, whitened.chi_square)
+
+    def evidence_of(variants: np.ndarray) -> Evidence:
+        return Evidence.of(chromosome, whitened.rows(variants), scan.binary)
+
+    groups = group_peaks(evidence_of, peaks, len(chromosome.trait), scan.threshold)
+    locus_of_block = np.full(len(scan.significant), -1)
+    for index, group in enumerate(groups):
+        locus_of_block[scan.blocks[np.setdiff1d(group.members, DOMINANCE)]] = index
+    inside, positions = locus_of_block[scan.blocks[rows]], scan.positions[rows]
+    owners = _nearest_locus(positions, inside)
+    signals = np.setdiff1d(np.concatenate([group.signals for group in groups]), DOMINANCE)
+    loci = []
+    for index, group in enumerate(groups):
+        lead, members = group.signals[0], np.flatnonzero(inside == index)
+        window = _with_flanks(positions, members)
+        others = signals[locus_of_block[scan.blocks[signals]] != index]
+        nearest = np.argsort(np.abs(scan.positions[others] - scan.positions[lead]), kind="stable")
+        conditions = [*others[nearest[:MOST_CONDITIONS]], *[DOMINANCE] * dominant]
+        fit = _fine_map(evidence_of, scan, lead, rows[window][owners[window] == index], conditions)
+        loci.append(Locus(lead, np.unique(scan.blocks[rows[members]]), *fit))
+    return loci
+
+
+def _peaks(scan: Scan, rows: np.ndarray) -> Peaks:
     hits = rows[scan.significant[scan.blocks[rows]]]
     # Rounded, so that of variants in complete LD the first on the map leads.
     ranked = hits[np.argsort(-scan.log10_p[hits].round(3), kind="stable")]
     best = ranked[~pd.Index(scan.blocks[ranked]).duplicated()]
-    peaks = Peaks(best, scan.positions[best], chi_square(scan.log10_p[best]))
-    groups = group_peaks(evidence_of, peaks, len(chromosome.trait), scan.threshold)
-
-    locus_of_block = np.full(len(scan.significant), -1)
-    for index, group in enumerate(groups):
-        locus_of_block[scan.blocks[best[group.members]]] = index
-    inside = locus_of_block[scan.blocks[rows]]
-    owners = _nearest_locus(scan.positions[rows], inside)
-    signals = best[np.concatenate([group.signals for group in groups])]
-    loci = []
-    for index, group in enumerate(groups):
-        lead = best[group.signals[0]]
-        window = _with_flanks(scan.positions[rows], np.flatnonzero(inside == index))
-        candidates = rows[window][owners[window] == index]
-        strengths = np.where(candidates == lead, np.inf, scan.log10_p[candidates])
-        candidates = candidates[np.sort(np.argsort(-strengths, kind="stable")[:MOST_VARIANTS])]
-        others = signals[locus_of_block[scan.blocks[signals]] != index]
-        nearest = np.argsort(np.abs(scan.positions[others] - scan.positions[lead]), kind="stable")
-        kept, evidence = _conditional_evidence(
-            evidence_of(np.concatenate([candidates, others[nearest[:MOST_CONDITIONS]]])),
-            chi_square(scan.log10_p[candidates]),
-            candidates == lead,
-            scan.threshold,
-        )
-        effects = fit_single_effects(evidence)
-        blocks, sets = scan.blocks[best[group.members]], effects.credible_sets(evidence.correlation)
-        loci.append(Locus(int(lead), blocks, candidates[kept], effects.inclusion, sets))
-    return loci
+    return Peaks(best, scan.positions[best], chi_square(scan.log10_p[best]))
 
 
 def _nearest_locus(positions: np.ndarray, inside: np.ndarray) -> np.ndarray:
@@ -105,12 +108,23 @@ def _with_flanks(positions: np.ndarray, members: np.ndarray) -> slice:
     return slice(max(start, 0), max(stop, last + FLANK_VARIANTS + 1))
 
 
-def _conditional_evidence(
-    evidence: Evidence, reported: np.ndarray, lead: np.ndarray, threshold: float
-) -> tuple[np.ndarray, Evidence]:
-    """Which of the leading variants, that have `reported` chi-squares, to keep; given the rest."""
-    count = len(reported)
+def _fine_map(
+    evidence_of: Callable[[np.ndarray], Evidence],
+    scan: Scan,
+    lead: int,
+    variants: np.ndarray,
+    conditions: list[int],
+) -> tuple[np.ndarray, np.ndarray, list[CredibleSet]]:
+    """The variants that were fitted, their inclusion probabilities, and the credible sets."""
+    strengths = np.where(variants == lead, np.inf, scan.log10_p[variants])
+    variants = variants[np.sort(np.argsort(-strengths, kind="stable")[:MOST_VARIANTS])]
+    evidence, count = evidence_of(np.array([*variants, *conditions])), len(variants)
     # The z-score of a rare variant among few cases can be far larger than its P-value allows.
-    overstated = (evidence.z[:count] ** 2 > _OVERSTATED * reported + 1) & (reported < threshold)
-    kept = np.flatnonzero(~overstated | lead)
-    return kept, evidence.given(kept, np.arange(count, len(evidence.z)))
+    reported = chi_square(scan.log10_p[variants])
+    overstated = (evidence.z[:count] ** 2 > _OVERSTATED * reported + 1) & (
+        reported < scan.threshold
+    )
+    kept = np.flatnonzero(~overstated | (variants == lead))
+    evidence = evidence.given(kept, count + np.arange(len(conditions)))
+    effects = fit_single_effects(evidence)
+    return variants[kept], effects.inclusion, effects.credible_sets(evidence.correlation)

@@ -29,10 +29,18 @@ class Peaks:
     positions: np.ndarray
     chi_squares: np.ndarray  # of the reported P-values, so after any saddlepoint correction
 
+    def with_second(self, variant: int, chi_square: float) -> "Peaks":
+        """Add one after the strongest, at the same position."""
+        return Peaks(
+            np.insert(self.variants, 1, variant),
+            np.insert(self.positions, 1, self.positions[0]),
+            np.insert(self.chi_squares, 1, chi_square),
+        )
+
 
 @dataclass
 class Group:
-    """Indices of `Peaks`. The first signal is the lead."""
+    """Variants of `Peaks`. The first signal is the lead."""
 
     signals: list[int] = field(default_factory=list)
     members: list[int] = field(default_factory=list)
@@ -52,11 +60,12 @@ def group_peaks(
         is_signal = np.arange(len(held)) < len(earlier)
         for row in range(len(earlier), len(held)):
             peak, signals = int(held[row]), np.flatnonzero(is_signal)
+            variant = int(peaks.variants[peak])
             r2 = evidence.correlation[row, signals] ** 2
             linked = signals[r2 > min(chance, SAME_LOCUS_R2)]
             owner = _explained_by(evidence, row, linked, peaks.chi_squares[peak], threshold)
             if owner is not None:
-                group_of[held[owner]].members.append(peak)
+                group_of[held[owner]].members.append(variant)
                 continue
             distances = np.abs(peaks.positions[held[signals]] - peaks.positions[peak])
             neighbours = signals[(r2 >= max(SAME_LOCUS_R2, chance)) | (distances <= SAME_LOCUS_BP)]
@@ -65,8 +74,8 @@ def group_peaks(
             else:
                 group_of[peak] = Group()
                 groups.append(group_of[peak])
-            group_of[peak].signals.append(peak)
-            group_of[peak].members.append(peak)
+            group_of[peak].signals.append(variant)
+            group_of[peak].members.append(variant)
             is_signal[row] = True
     return groups
 

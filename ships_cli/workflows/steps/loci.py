@@ -1,12 +1,12 @@
 """Loci, credible sets and their genes, from a trait's tests."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol, TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
 
-from ships_cli.association.loci.evidence import WhitenedChromosome
+from ships_cli.association.loci.evidence import TraitModel
 from ships_cli.association.loci.fine_mapping import (
     LEVEL,
     MOST_VARIANTS,
@@ -25,6 +25,7 @@ _LOCUS_COLUMNS = {
     **{"LOCUS": object, "CHR": object, "BP1": int, "BP2": int, "LEAD": object, "P": float},
     **{"NBLOCKS": int, "GENES": object, "BP": int, "LOG10_P": float, "P_ADJ": float},
     **{"NSETS": int, "NCREDIBLE": int, "GENE_DISTANCE": "Int64"},
+    **{"SET_BP1": "Int64", "SET_BP2": "Int64"},
 }
 _CREDIBLE_COLUMNS = {
     **{"LOCUS": object, "SET": int, "ID": object, "PIP": float, "CHR": object, "BP": int},
@@ -35,11 +36,6 @@ _CREDIBLE_COLUMNS = {
 class LociRecord(TypedDict):
     loci: int
     credible_sets: int
-
-
-class TraitModel(Protocol):
-    def chromosome(self, variant: int) -> WhitenedChromosome:
-        """The chromosome of that variant, under its own covariance."""
 
 
 @dataclass(frozen=True)
@@ -85,9 +81,7 @@ def find_loci(
         held = min(max(map(len, chromosomes), default=1), MOST_VARIANTS)
         affordable = run.spare_memory // (_BYTES_PER_CALL * held * (samples + 4 * held))
         threads = Threads(max(min(run.threads.count, affordable), 1))
-        tasks = threads.map(
-            lambda rows: chromosome_loci(model.chromosome(rows[0]), scan, rows), chromosomes
-        )
+        tasks = threads.map(lambda rows: chromosome_loci(model, scan, rows), chromosomes)
         loci = [locus for found in run.track(tasks, len(chromosomes), "Loci") for locus in found]
         loci.sort(key=lambda locus: -round(scan.log10_p[locus.lead], 3))
         found = _tabled(variants, blocks, genes, loci)
@@ -120,14 +114,13 @@ def _tabled(
     for number, locus in enumerate(loci, 1):
         name, span = f"L{number}", (starts[locus.blocks].min(), ends[locus.blocks].max())
         of_blocks[locus.blocks], inclusion[locus.variants] = name, locus.inclusion
+        first = columns["BP"][locus.variants[locus.sets[0].variants]] if locus.sets else []
         locus_rows.append(
             variant(locus.lead, span)
             | {"LOCUS": name, "BP1": span[0], "BP2": span[1], "LEAD": columns["ID"][locus.lead]}
             | {"NBLOCKS": len(locus.blocks), "P_ADJ": adjusted[locus.blocks].min()}
-            | {
-                "NSETS": len(locus.sets),
-                "NCREDIBLE": len(locus.sets[0].variants) if locus.sets else 0,
-            }
+            | {"NSETS": len(locus.sets), "NCREDIBLE": len(first)}
+            | {"SET_BP1": min(first, default=None), "SET_BP2": max(first, default=None)}
         )
         credible_rows += [
             variant(locus.variants[member])

@@ -33,6 +33,6 @@ def _locus_words(locus: Any) -> list[str]:
         if others:
             genes += f"; also {', '.join(others[: _LISTED_GENES - 1])}"
         if len(others) >= _LISTED_GENES:
-            genes += f" and {len(others) - _LISTED_GENES + 1} more"
+            genes += ", ..."
     blocks = f"{locus.NBLOCKS} block{'s' * (locus.NBLOCKS > 1)}"
     return [locus.LOCUS, f"{locus.CHR}:{locus.BP}", locus.LEAD, f"P {p}", blocks, credible, genes]

@@ -30,7 +30,7 @@ def standardised(values):
 
 @dataclass
 class PlainModel:
-    genotypes: np.ndarray
+    values: np.ndarray
     trait: np.ndarray
 
     @classmethod
@@ -45,7 +45,14 @@ class PlainModel:
         return len(self.trait) - 1
 
     def rows(self, variants):
-        return self.genotypes[variants].astype(np.float32)
+        return self.values[variants].astype(np.float32)
+
+    def whiten(self, values):
+        return values - values.mean(axis=1, keepdims=True)
+
+    @property
+    def genotypes(self):
+        return self
 
     def chromosome(self, variant):
         return self
@@ -53,7 +60,7 @@ class PlainModel:
 
 def loci_of(model, positions, block_size=1, chromosomes="1", genes=None, threads=1, log10_p=None):
     """Blocks are runs of `block_size` variants, with the Bonferroni P of their best."""
-    z = model.genotypes @ model.trait / np.sqrt(model.freedom)
+    z = model.values @ model.trait / np.sqrt(model.freedom)
     log10_p = -(log_ndtr(-abs(z)) + np.log(2)) / np.log(10) if log10_p is None else log10_p
     variants = pd.DataFrame({"CHR": chromosomes, "BP": positions, "LOG10_P": log10_p})
     variants["ID"] = [f"v{j}" for j in variants.index]

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from ships_cli.association.loci import fine_mapping, grouping
 from ships_cli.association.loci.genes import GeneMap
-from tests.association.loci.cohorts import PlainModel, linked_calls, loci_of
+from tests.association.loci.cohorts import PlainModel, linked_calls, loci_of, standardised
 from tests.helpers import random_calls
 
 POSITIONS = 1000 * np.arange(1, 604)
@@ -54,6 +54,17 @@ def test_a_far_echo_joins_its_signal_across_another_locus():
     found, _ = loci_of(PlainModel.of(calls, {10: 1, 50: 0.3}, 1), 1_000_000 * np.arange(100))
     assert list(found.of_blocks[[10, 50, 90]]) == ["L1", "L2", "L1"]
     assert sets_of(found) == {("L1", 1): {"v10"}, ("L2", 1): {"v50"}}
+
+
+def test_a_recessive_trait_has_one_signal():
+    calls = random_calls(100, 2000).astype(float)
+    calls[10] = np.random.default_rng(1).binomial(2, 0.3, 2000)
+    # As in a pedigree, homozygotes share more of the chromosome than heterozygotes do.
+    calls[[12, 60]] += calls[10] == 2
+    model = PlainModel(standardised(calls), standardised(1.0 * (calls[10] == 2)))
+    found, _ = loci_of(model, 1_000_000 * np.arange(100))
+    assert list(found.of_blocks[[10, 12, 60]]) == ["L1"] * 3
+    assert sets_of(found) == {("L1", 1): {"v10"}}
 
 
 def test_a_z_score_that_the_test_does_not_bear_out_makes_no_set():

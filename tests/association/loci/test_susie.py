@@ -22,7 +22,7 @@ for (y in asplit(traits, 2)) {{
 
 
 def evidence_of(model, binary=False):
-    return Evidence.of(model, np.arange(len(model.genotypes)), binary)
+    return Evidence.of(model, model.rows(slice(None)), binary)
 
 
 @needs("Rscript")
@@ -31,7 +31,7 @@ def test_inclusion_and_sets_are_those_of_susier(tmp_path):
         pytest.skip("susieR is not installed")
     effects = [{20: 0.25}, {60: 0.3, 150: -0.2}, {10: 0.2, 100: 0.6, 180: 0.25}]
     models = [PlainModel.of(linked_calls()[:200], each, seed) for seed, each in enumerate(effects)]
-    models[0].genotypes.tofile(tmp_path / "x")
+    models[0].values.tofile(tmp_path / "x")
     np.array([model.trait for model in models]).tofile(tmp_path / "y")
     lines = run_tool("Rscript", "-e", SUSIE_R.format(tmp_path)).splitlines()
     for model, causal, line in zip(models, effects, lines, strict=True):
@@ -57,8 +57,8 @@ def test_one_effect_is_bayes_rule_at_the_most_likely_prior_variance(causal, size
 def test_conditioning_is_regression_with_those_variants_as_covariates():
     model = PlainModel.of(linked_calls()[::30], {3: 0.5, 4: 0.2})
     others, kept = np.array([3, 9]), np.array([0, 4, 5, 10])
-    basis = np.linalg.qr(model.genotypes[others].T)[0]
-    rows, trait = (x - x @ basis @ basis.T for x in (model.genotypes[kept], model.trait))
+    basis = np.linalg.qr(model.values[others].T)[0]
+    rows, trait = (x - x @ basis @ basis.T for x in (model.values[kept], model.trait))
     left = evidence_of(model).given(kept, others)
     assert left.z == pytest.approx(rows @ trait / np.linalg.norm(rows, axis=1), abs=1e-3)
     assert left.correlation == pytest.approx(np.corrcoef(rows), abs=1e-4)

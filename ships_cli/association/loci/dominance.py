@@ -22,8 +22,8 @@ class WithDominance:
     row: np.ndarray
 
     @classmethod
-    def of(cls, chromosome: WhitenedChromosome, genotypes: np.ndarray) -> "WithDominance":
-        """`genotypes` are one variant's, standardised, (samples,)."""
+    def of(cls, chromosome: WhitenedChromosome, variant: int) -> "WithDominance":
+        (genotypes,) = chromosome.genotypes.rows(np.array([variant]))
         linear, square = chromosome.whiten(np.stack([genotypes, genotypes**2]))
         left = square - linear * (linear @ square) / (linear @ linear)
         return cls(chromosome, left * (left @ left > _LEAST_LEFT * (linear @ linear)))

@@ -21,6 +21,9 @@ class WhitenedChromosome(Protocol):
         """(samples,), of variance 1 where the chromosome has no effect."""
 
     @property
+    def genotypes(self) -> Standardised: ...
+
+    @property
     def freedom(self) -> int: ...
 
     def rows(self, variants: np.ndarray) -> np.ndarray:
@@ -31,9 +34,6 @@ class WhitenedChromosome(Protocol):
 
 
 class TraitModel(Protocol):
-    @property
-    def genotypes(self) -> Standardised: ...
-
     def chromosome(self, variant: int) -> WhitenedChromosome:
         """The chromosome of that variant, under its own covariance."""
 

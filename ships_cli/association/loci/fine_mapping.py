@@ -57,7 +57,7 @@ def chromosomes_with_hits(scan: Scan) -> list[np.ndarray]:
 def chromosome_loci(model: TraitModel, scan: Scan, rows: np.ndarray) -> list[Locus]:
     """`rows` are one chromosome's, from `chromosomes_with_hits`."""
     chromosome, peaks = model.chromosome(rows[0]), _peaks(scan, rows)
-    whitened = WithDominance.of(chromosome, model.genotypes.rows(peaks.variants[:1])[0])
+    whitened = WithDominance.of(chromosome, peaks.variants[0])
     dominant = whitened.chi_square >= scan.threshold
     if dominant:
         peaks = peaks.with_second(DOMINANCE, whitened.chi_square)

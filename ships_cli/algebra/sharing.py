@@ -31,7 +31,7 @@ from ships_cli.kernels.sharing.planes import (
     list_set_bits,
     pack_planes,
 )
-from ships_cli.kernels.simd import LANES
+from ships_cli.kernels.simd import LANES, aligned_zeros
 from ships_cli.runtime.parallel import SERIAL, Threads, Workers, spans
 
 Progress = Callable[[int, int], object]
@@ -111,11 +111,7 @@ def _tile_pairs(n_tiles: int, divide: int) -> list[tuple[int, int]]:
 
 
 def aligned_vectors(*shape: int) -> np.ndarray:
-    """Zeros of shape (*shape, LANES), where no vector straddles two cache lines."""
-    size = int(np.prod(shape)) * LANES
-    words = np.zeros(size + LANES, np.int64)
-    skip = -words.ctypes.data % 64 // 8
-    return words[skip : skip + size].reshape(*shape, LANES)
+    return aligned_zeros((*shape, LANES), np.int64)
 
 
 @dataclass(frozen=True)
@@ -220,11 +216,15 @@ class _Counter:
                 list_hidden_bits(lists[1], lengths[1], lists[2], lengths[2])
             for i, partner in enumerate(task.partners):
                 one_sided = partner <= task.tile
+                upcoming = block[partner + 1 : partner + 2, : None if has_missing else MISSING_ROW]
+                upcoming = upcoming.reshape(-1, LANES)
                 # In this order the partner's bits are still in cache for their second use.
                 for kind, due in (0, one_sided), (2, has_missing), (1, has_missing and one_sided):
                     if due:
                         listed = lists[kind].ravel(), lengths[kind], IN_ORDER
-                        add_listed_rows(block[partner], *listed, counters[kind, i], carries)
+                        sums = counters[kind, i], carries
+                        add_listed_rows(block[partner], *listed, *sums, upcoming)
+                        upcoming = upcoming[:0]
 
         def drain(counters: np.ndarray, weight: int, into: np.ndarray, row: int, col: int) -> None:
             drain_counters(counters, weight, scratch, scratch_bytes, into, row, col)

@@ -83,7 +83,9 @@ def screen_tile(
                 store(counters, at, splat(0))
             for half in range(HALVES):
                 lists = picks[half, first * HALF_WINDOWS : (first + size) * HALF_WINDOWS]
-                add_listed_rows(carriers[half], lists, lengths[:size], in_order, counters, carries)
+                add_listed_rows(
+                    carriers[half], lists, lengths[:size], in_order, counters, carries, carries[:0]
+                )
         for sample in range(first, first + size):
             left, failures = min(tile[1], sample) - tile[0], 0
             for lane in range(LANES):

@@ -11,7 +11,7 @@ import numpy as np
 
 from ships_cli.kernels.jit import inlined, kernel
 from ships_cli.kernels.sharing.planes import GROUP, TILE, transpose_bits
-from ships_cli.kernels.simd import LANES, any_lane, load, splat, store
+from ships_cli.kernels.simd import LANES, any_lane, load, prefetch, splat, store
 
 LEVELS = 4  # counters[level, sample, bit, lane] has four bits in each level
 _FEW_CARRIES = 4  # cheaper one by one than padded to a group
@@ -90,11 +90,22 @@ def add_listed_rows(
     in_order: np.ndarray,
     counters: np.ndarray,
     carries: np.ndarray,
+    upcoming: np.ndarray,
 ) -> None:
-    """Add each sample's listed rows of one tile to its counters."""
+    """Add each sample's listed rows of one tile to its counters.
+
+    Meanwhile the `upcoming` rows are fetched: in the order of a list, each would be waited for.
+    """
     width, level = len(lists) // len(lengths), len(lengths) * 4 * LANES
+    share = len(upcoming) // len(lengths) + 1
     for sample in range(len(lengths)):
+        for row in range(sample * share, min((sample + 1) * share, len(upcoming))):
+            prefetch(upcoming, row * LANES)
         at = sample * 4 * LANES
+        for bit in range(at + 8 * LANES, at + 12 * LANES, LANES):
+            prefetch(counters, bit)
+            prefetch(counters, bit + level)
+        prefetch(lists, (sample + 2) * width)
         source, offsets, start, left = rows, lists, sample * width, lengths[sample]
         while left:  # four bits at a time, each from the carries of those below
             left = _add_rows(source, offsets, start, left, counters, at, carries)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ships_cli.workflows.compare.function import compare
     from ships_cli.workflows.cut.function import cut
     from ships_cli.workflows.ld_blocks.function import ld_blocks
+    from ships_cli.workflows.pca.function import pca
     from ships_cli.workflows.report.function import write_report
     from ships_cli.workflows.segment.function import segment
     from ships_cli.workflows.similarity.function import similarity
@@ -29,6 +30,7 @@ __all__ = [
     "compare",
     "cut",
     "ld_blocks",
+    "pca",
     "segment",
     "similarity",
     "simulate",

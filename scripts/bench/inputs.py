@@ -52,6 +52,7 @@ SIMULATED = {
     "cohort_missing": Simulated("M20", 5000, 100_000, "--missing 0.01"),
     "study": Simulated("blocks", 605, 307_851, "--chromosomes 22 --missing 0.005"),
     "gwas": Simulated("blocks", 5000, 100_000, "--chromosomes 22 --trait quantitative"),
+    "families": Simulated("families", 30_000, 88_000, "--trait quantitative"),
     "dense": Simulated("blocks", 1000, 1_000_000),
     "dense_tenth": Simulated("blocks", 1000, 100_000),
     "biobank_10k": Simulated("biobank", 10_000, 20_000),

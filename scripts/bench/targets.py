@@ -71,6 +71,13 @@ PEERS = [
         for method, ratio in (("calibrated", 6), ("paper", 1))
     ),
     Case(
+        "pca-plain",
+        ships("pca --bfile {families} --plain"),
+        plink("plink2", "--bfile {families} --pca 10 approx"),
+        times_faster=10,
+        megabytes=1500,
+    ),
+    Case(
         "cut-blocks",
         "ships cut {out}.blocks --fraction 0.1 --out {out}.again",
         setup=(ships("ld-blocks --bfile {study} --band 100"),),

@@ -1,18 +1,21 @@
 """Principal components of standardised genotypes, and the places of other samples on them."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from ships_cli.algebra.eigen import leading_eigenpairs
 from ships_cli.algebra.products import WIDTH, Standardised
+from ships_cli.runtime.parallel import Threads, spans
 
 USUAL_COUNT = 10  # always fitted, so that PC1 does not depend on how many are asked for
 
 # Components of noise lie too close together to converge. Twelve steps resolve any that stands a
 # tenth of the noise's range above it; small inputs can afford more.
 _FEWEST_STEPS, _MOST_STEPS, _AFFORDED_CALLS = 12, 25, 1 << 28
+PAIRWISE_RUN, _BAND = 1024, 256
 _CLEAR_OF_NOISE = 1.05  # times its largest expected eigenvalue
 _REGION_SHARE = 0.15  # of a component, beyond twice the share of the region's variants
 _REGION_CHI_SQUARE = 50  # the same excess, in squared loadings of mean 1: chance gives about 25
@@ -55,9 +58,7 @@ def _steps(n_variants: int, n_samples: int) -> int:
 def fit_axes(x: Standardised, count: int = USUAL_COUNT, steps: int | None = None) -> Axes:
     """At most `count` components. Reordering the samples changes only the rounding."""
     (p, n), wanted = x.shape, max(count, USUAL_COUNT)
-    steps, width = steps or _steps(p, n), _width(count)
-    probes = np.random.default_rng(0).standard_normal((p, width), np.float32)
-    mixed = x.transposed_times(probes)
+    steps, mixed = steps or _steps(p, n), x.transposed_times(_probes(p, count))
     if p < n:  # the solver's own work grows with the length of its vectors
         start = x.times(mixed).astype(np.float32)
         values, loadings = leading_eigenpairs(
@@ -73,7 +74,7 @@ def fit_axes(x: Standardised, count: int = USUAL_COUNT, steps: int | None = None
         loadings = x.times(vectors)
     real = values > 1e-5 * values[0]
     values, vectors, loadings = values[real] / p, _unit(vectors[:, real]), _unit(loadings[:, real])
-    loadings *= np.where((vectors**3).sum(axis=0) < 0, -1, 1)
+    loadings *= _signs(vectors)
 
     total = _sum_of_squares(x) / p
     leading = min(USUAL_COUNT, len(values) // 2 if len(values) < wanted else (n - 1) // 4)
@@ -87,8 +88,40 @@ def fit_axes(x: Standardised, count: int = USUAL_COUNT, steps: int | None = None
     return Axes(loadings, values, total, limit, shrinkage).first(count)
 
 
+def pairwise_axes(x: Standardised, axes: Axes, threads: Threads) -> tuple[Axes, np.ndarray]:
+    """`axes` and the scores anew, from the relationship matrix in which each pair is averaged
+    over the variants that both have, as PLINK's is. It forms that matrix."""
+    (p, n), count = x.shape, len(axes.eigenvalues)
+    sums = np.zeros((2, n, n), np.float32)
+
+    def add(both: np.ndarray, band: slice) -> None:
+        sums[:, band, : band.stop] += both[..., band].mT @ both[..., : band.stop]
+
+    for run in spans(p, PAIRWISE_RUN):
+        both = np.stack([x.rows(run), ~x.missing(run)])
+        threads.run(partial(add, both), spans(n, _BAND)[::-1])
+    matrix = np.tril(np.divide(sums[0], sums[1].clip(1, out=sums[1]), out=sums[0]))
+    matrix += np.tril(matrix, -1).T
+    start = x.transposed_times(_probes(p, count)).astype(np.float32)
+    values, vectors = leading_eigenpairs(matrix.__matmul__, start, count)
+    vectors *= _signs(vectors)
+    total = float(matrix.trace(dtype=float))
+    limit = axes.noise_limit * total / axes.total_variance
+    refitted = Axes(_unit(x.times(vectors)), values, total, limit, axes.shrinkage[: len(values)])
+    return refitted, vectors * np.sqrt(values.clip(0))
+
+
+def _probes(n_variants: int, count: int) -> np.ndarray:
+    return np.random.default_rng(0).standard_normal((n_variants, _width(count)), np.float32)
+
+
 def _unit(columns: np.ndarray) -> np.ndarray:
     return columns / np.linalg.norm(columns.astype(float), axis=0)
+
+
+def _signs(vectors: np.ndarray) -> np.ndarray:
+    """The longer tail points up, whatever the order of samples and alleles."""
+    return np.where((vectors**3).sum(axis=0) < 0, -1, 1)
 
 
 def _sum_of_squares(x: Standardised) -> float:
@@ -118,8 +151,17 @@ def corrected_scores(
     fitted relatives, itself included, each times the relationship. `called` is its call rate
     over that of the fitted samples.
     """
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return (raw / called - (1 - shrinkage) * kin) / shrinkage
+    return (raw / np.where(called > 0, called, np.nan) - (1 - shrinkage) * kin) / shrinkage
+
+
+def share_in_fit(
+    raw: np.ndarray, shrinkage: np.ndarray, called: np.ndarray, earlier: np.ndarray
+) -> np.ndarray:
+    """From 0 to 1: how far each sample's raw scores show that it is the one which got the
+    `earlier` scores in the fit, and no stranger of the same name."""
+    pull = (1 - shrinkage) * earlier
+    left = raw / called.clip(1e-12) - shrinkage * earlier
+    return ((left * pull).sum(axis=1) / (pull * pull).sum(axis=1).clip(1e-30)).clip(0, 1)
 
 
 def local_regions(loadings: np.ndarray, edges: np.ndarray) -> list[slice | None]:

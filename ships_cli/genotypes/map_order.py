@@ -54,6 +54,12 @@ class Layout:
         edges = edges_of(np.bincount(ranks))
         return cls(variants, analysed[order], names[natural], edges, positions[order])
 
+    @classmethod
+    def of_autosomes(cls, variants: pd.DataFrame) -> "Layout":
+        """Those of KIND autosome or unplaced; all, if there are none."""
+        autosomal = variants["KIND"].isin(["autosome", "unplaced"]).to_numpy()
+        return cls.of(variants, np.flatnonzero(autosomal | ~autosomal.any()))
+
     @property
     def spans(self) -> list[slice]:
         return parts(self.edges)

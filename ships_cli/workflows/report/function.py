@@ -18,8 +18,14 @@ from ships_cli.workflows.options import Resources
 from ships_cli.workflows.report.request import Request
 from ships_cli.workflows.run import Run, start_run
 
-_ANALYSES = ("clusters", "blocks", "assoc")
-_USED_BY = {"--labels": ("clusters",), "--region": ("blocks", "assoc")}
+_ANALYSES = ("pca", "clusters", "blocks", "assoc")
+_USED_BY = {
+    "--labels": (
+        "clusters",
+        "pca",
+    ),
+    "--region": ("blocks", "assoc"),
+}
 
 
 @dataclass(frozen=True)

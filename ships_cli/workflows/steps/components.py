@@ -1,17 +1,19 @@
 """The principal components of a cohort: the same ones for `pca`, `cluster`, `admix` and `assoc`."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ships_cli.algebra.kinship.relatives import Relatives
 from ships_cli.algebra.pca import (
+    PAIRWISE_RUN,
     USUAL_COUNT,
     Axes,
     corrected_scores,
     fit_axes,
     local_regions,
+    pairwise_axes,
     raw_scores,
     solver_bytes,
 )
@@ -26,11 +28,11 @@ from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.workflows.run import Run
 from ships_cli.workflows.steps.store import packed_cohort
 
-Relatives = Any
-
 _MOST_READ = 4 * MOST_VARIANTS  # most of a sequenced genome's variants are rare
 _FEWEST_FITTED = 10  # with fewer unrelated samples, the relatives are the cohort
 _LEAST_CALLS = 0.5  # of the median sample's, to be fitted
+# PLINK averages each pair over its shared calls, but advises filling in means above this size.
+_MOST_PAIRWISE, _NEARLY_ALL_CALLED = 5000, 0.98
 _REGION_ROUNDS = 3
 _MOST_IN_REGIONS = 0.25  # of the variants. More is the rule, as in a cross, and no exception.
 
@@ -78,17 +80,19 @@ def principal_components(
 
 
 def plain_components(run: Run, cohort: Cohort, count: int) -> Components:
-    """On every sample and every autosomal variant that varies."""
+    """On every sample and every autosomal variant."""
     layout = _layout(cohort, len(cohort.variants))
     genotypes, fitted = _packed(run, cohort, layout.rows, count), np.ones(len(cohort.samples), bool)
     with run.stage("components"):
         x = _varying(standardise(genotypes, run.threads, "binomial"))
-        kept = np.flatnonzero(x.scale)
-        x = x.take(kept)
-        axes = fit_axes(x, count)
-        scores, called = _scores(run, x.genotypes, x, axes, fitted, None)
+        axes, n = fit_axes(x, count), len(fitted)
+        scores, called = _scores(run, genotypes, x, axes, fitted, None)
+        if n <= _MOST_PAIRWISE and called.min() < _NEARLY_ALL_CALLED:
+            run.require_memory(16 * n * (n + PAIRWISE_RUN), "Leave out --plain.")
+            axes, scores = pairwise_axes(x, axes, run.threads)
+            scores[called == 0] = np.nan
     table = _region_table([], layout)
-    return Components(scores, axes, layout.rows[kept], x.mean / 2, fitted, called, table)
+    return Components(scores, axes, layout.rows, x.mean / 2, fitted, called, table)
 
 
 def call_rates(run: Run, genotypes: Genotypes) -> np.ndarray:
@@ -96,8 +100,7 @@ def call_rates(run: Run, genotypes: Genotypes) -> np.ndarray:
 
 
 def _layout(cohort: Cohort, most: int) -> Layout:
-    autosomal = cohort.variants["KIND"].isin(["autosome", "unplaced"]).to_numpy()
-    layout = Layout.of(cohort.variants, np.flatnonzero(autosomal | ~autosomal.any()))
+    layout = Layout.of_autosomes(cohort.variants)
     if len(layout.rows) <= most:
         return layout
     return Layout.of(cohort.variants, layout.rows[evenly(len(layout.rows), most)])
@@ -155,14 +158,17 @@ def _scores(
         x = replace(standardise(everyone, run.threads), mean=x.mean, scale=x.scale)
     raw = raw_scores(x, axes.loadings, x.shape[0])
     called = call_rates(run, everyone) if x.counts[:, 3].any() else np.ones(len(raw))
-    kin = raw * fitted[:, None]
+    kin, usual = raw * fitted[:, None], called[fitted].mean()
     if relatives is not None:
-        ends, shares = (relatives.first, relatives.second), np.clip(2 * relatives.kinship, 0, 1)
+        # Two samples are alike only where both are called; one is like itself wherever it is.
+        ends, shares = (
+            (relatives.first, relatives.second),
+            usual * 2 * relatives.kinship.clip(0, 0.5),
+        )
         for sample, other in (ends, ends[::-1]):
             pulled = fitted[other] & ~fitted[sample]
             np.add.at(kin, sample[pulled], shares[pulled, None] * raw[other[pulled]])
-    relative = called[:, None] / called[fitted].mean()
-    return corrected_scores(raw, axes.shrinkage, relative, kin), called
+    return corrected_scores(raw, axes.shrinkage, called[:, None] / usual, kin), called
 
 
 def _region_table(regions: list[slice], layout: Layout) -> pd.DataFrame:

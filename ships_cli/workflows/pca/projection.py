@@ -1,0 +1,90 @@
+"""Place a cohort on the components of a saved run."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ships_cli.algebra.pca import corrected_scores, raw_scores, share_in_fit
+from ships_cli.algebra.products import standardise
+from ships_cli.errors import InputError
+from ships_cli.io.genotypes.filesets import Cohort
+from ships_cli.io.genotypes.variant_matching import match_variants
+from ships_cli.io.paths import PathLike
+from ships_cli.io.results.files import load_results
+from ships_cli.workflows.pca.tables import PcaResult, sample_table
+from ships_cli.workflows.pca.words import say_uncalled
+from ships_cli.workflows.run import Run, log
+from ships_cli.workflows.steps.components import call_rates, score_table
+from ships_cli.workflows.steps.matching import LEAST_SHARED, report_overlap
+from ships_cli.workflows.steps.store import packed_cohort
+
+Reference = tuple[PcaResult, dict[str, Any]]
+
+
+def load_reference(run: Run, prefix: PathLike, count: int | None) -> Reference:
+    saved = load_results(prefix, "pca")
+    if not saved.has(".loadings.tsv"):
+        raise InputError(
+            f"{saved.path('.json')} is itself a projection. Give --project the run that it was "
+            f"projected on, {saved.record['projected_on']}."
+        )
+    names = (".tsv", ".samples.tsv", ".eigenvalues.tsv", ".loadings.tsv")
+    run.protect(*map(saved.path, names))
+    tables = PcaResult(*map(saved.table, names))
+    if count is not None and count > len(tables.eigenvalues):
+        raise InputError(
+            f"{saved.path('.json')} has {len(tables.eigenvalues)} components, fewer than --pcs "
+            f"{count}. Fit the reference again with that option."
+        )
+    record = {name: saved.record[name] for name in ("noise_limit", "fitted_call_rate")}
+    record["projected_on"] = str(saved.path("").absolute())
+    return replace(tables, eigenvalues=tables.eigenvalues[:count]), record
+
+
+def projected_tables(
+    run: Run, cohort: Cohort, reference: Reference
+) -> tuple[PcaResult, dict[str, Any]]:
+    saved, record = reference
+    assert saved.loadings is not None
+    with run.stage("match variants"):
+        matches = match_variants(saved.loadings, cohort.variants)
+    overlap = matches.counts | {"used": len(matches.new)}
+    report_overlap(overlap, min(LEAST_SHARED, -(-len(saved.loadings) // 2)))
+
+    names = [f"PC{k}" for k in saved.eigenvalues["PC"]]
+    shared = saved.loadings.iloc[matches.reference]
+    frequency, loadings = shared["FREQ"].to_numpy(), shared[names].to_numpy()
+    deviation = np.sqrt(2 * frequency * (1 - frequency))
+    genotypes = packed_cohort(run, cohort.take(matches.new)).genotypes
+    with run.stage("components"):
+        x = replace(
+            standardise(genotypes, run.threads),
+            mean=2 * np.where(matches.swapped, 1 - frequency, frequency),
+            scale=np.where(matches.swapped, -1, 1) / np.where(deviation, deviation, np.inf),
+        )
+        raw, called = raw_scores(x, loadings, len(saved.loadings)), call_rates(run, genotypes)
+    seen = called[:, None] * np.square(loadings).sum(axis=0) / record["fitted_call_rate"]
+    known = saved.pcs[["FID", "IID", *names]]
+    earlier = _earlier_scores(cohort.samples, known)
+    shrinkage = saved.eigenvalues["SHRINKAGE"].to_numpy()
+    kin = earlier * share_in_fit(raw, shrinkage, seen, earlier)[:, None]
+    result = PcaResult(
+        score_table(cohort.samples, corrected_scores(raw, shrinkage, seen, kin)),
+        sample_table(cohort, np.zeros(len(raw)), called * len(shared) / len(saved.loadings)),
+        saved.eigenvalues,
+        reference=known,
+    )
+    log.info(
+        "Placed %d samples on %d components of %s, from %.0f%% of its variants.",
+        *(len(raw), len(names), record["projected_on"], 100 * len(shared) / len(saved.loadings)),
+    )
+    say_uncalled(result)
+    return result, record | {"overlap": overlap}
+
+
+def _earlier_scores(samples: pd.DataFrame, known: pd.DataFrame) -> np.ndarray:
+    """The saved scores of samples with the same IID, and 0 for the others."""
+    scores = known.drop(columns="FID").drop_duplicates("IID", keep=False)
+    return samples[["IID"]].merge(scores, how="left").iloc[:, 1:].fillna(0).to_numpy(float)

@@ -1,0 +1,23 @@
+"""The report's section on principal components."""
+
+from ships_cli.io.results.files import Saved
+from ships_cli.report.page import Section
+from ships_cli.report.pca_section import pca_section
+from ships_cli.workflows.report.request import Request
+from ships_cli.workflows.run import Run
+
+
+def section(run: Run, saved: Saved, request: Request) -> Section:
+    scores = saved.table(".tsv")
+    optional = {
+        name: saved.table(f".{name}.tsv") if saved.has(f".{name}.tsv") else None
+        for name in ("regions", "reference")
+    }
+    return pca_section(
+        scores,
+        saved.table(".samples.tsv")["FITTED"].to_numpy(bool),
+        saved.table(".eigenvalues.tsv"),
+        request.known_labels(saved, scores),
+        saved.record,
+        **optional,
+    )

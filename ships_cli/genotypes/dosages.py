@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ships_cli.genotypes.view import MISSING, Genotypes, Index, Source
+from ships_cli.genotypes.view import Genotypes, Index, Source
 
 ONE_ALLELE = 1 << 14
 NO_DOSAGE = 0xFFFF
@@ -12,20 +12,21 @@ NO_DOSAGE = 0xFFFF
 
 def encode_dosages(counts: np.ndarray) -> np.ndarray:
     """From numbers between 0 and 2; NaN or a negative number is missing."""
-    scaled = np.where(counts >= 0, np.minimum(counts, 2) * np.float32(ONE_ALLELE), NO_DOSAGE)
-    return np.rint(scaled, out=scaled).astype(np.uint16)
+    scaled = np.rint(counts * np.float32(ONE_ALLELE))
+    with np.errstate(invalid="ignore"):
+        dosages = np.minimum(scaled.astype(np.int32).astype(np.uint16), 2 * ONE_ALLELE)
+    return dosages | ~(counts >= 0) * np.uint16(NO_DOSAGE)
 
 
 def nearest_calls(dosages: np.ndarray) -> np.ndarray:
     """int8 calls. 0.5 becomes 0 and 1.5 becomes 2, so it matters not which allele is counted."""
     calls = (dosages > ONE_ALLELE // 2).view(np.int8) + (dosages >= 3 * ONE_ALLELE // 2)
-    calls[dosages == NO_DOSAGE] = MISSING
-    return calls
+    return calls + (dosages == NO_DOSAGE) * np.int8(127)  # 2 + 127 wraps round to MISSING
 
 
 def fractional_rows(dosages: np.ndarray) -> np.ndarray:
     """Which variants hold more than their calls tell."""
-    return ((dosages % ONE_ALLELE != 0) & (dosages != NO_DOSAGE)).any(axis=1)
+    return ((dosages & ONE_ALLELE - 1 != 0) & (dosages != NO_DOSAGE)).any(axis=1)
 
 
 @dataclass(frozen=True)

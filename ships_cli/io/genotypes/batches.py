@@ -80,15 +80,15 @@ def polyploid(place: str, ploidy: int) -> InputError:
 def expected_alternates(probabilities: np.ndarray, n_alleles: int) -> np.ndarray:
     """Each sample's expected number of alleles other than the first, counting a haploid's twice.
 
-    A row holds the probabilities of 0/0, 0/1, 1/1, 0/2, ..., or of alleles 0, 1, ... in a haploid,
-    and then NaN. They need not sum to 1. A row of zeros, or of another length, gives NaN.
+    The first axis holds the probabilities of 0/0, 0/1, 1/1, 0/2, ..., or of alleles 0, 1, ... in a
+    haploid, and then NaN. They need not sum to 1. Zeros, or too few of them, give NaN.
     """
     width = n_alleles * (n_alleles + 1) // 2
-    columns = np.full((width, len(probabilities)), np.nan, np.float32)
-    columns[: probabilities.shape[1]] = probabilities.T[:width]
-    haploid = np.isnan(columns[n_alleles:]).all(axis=0)
-    columns[n_alleles:, haploid] = 0
-    heterozygous = columns[np.cumsum(np.arange(1, n_alleles))].sum(axis=0)
-    references = 2 * columns[0] + np.where(haploid, 0, heterozygous)
-    with np.errstate(invalid="ignore"):
-        return np.maximum(2 - references / columns.sum(axis=0), 0)
+    planes = np.full((width, *probabilities.shape[1:]), np.nan, np.float32)
+    planes[: len(probabilities)] = probabilities[:width]
+    haploid = np.isnan(planes[n_alleles:]).all(axis=0)
+    np.copyto(planes[n_alleles:], 0, where=haploid)
+    heterozygous = planes[np.cumsum(np.arange(1, n_alleles))].sum(axis=0)
+    references = 2 * planes[0] + heterozygous * ~haploid
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return np.maximum(2 - references / planes.sum(axis=0), 0)

@@ -71,5 +71,5 @@ def _dosages(path: Path, variant: Any) -> np.ndarray:
         references = variant.probabilities[:, ::n_alleles]
         dosages = 2 - references[:, 0] - np.where(ploidy == 2, references[:, -1], references[:, 0])
     else:
-        dosages = expected_alternates(variant.probabilities, n_alleles)
+        dosages = expected_alternates(variant.probabilities.T, n_alleles)
     return np.where(ploidy > 0, np.maximum(dosages, 0), np.nan)

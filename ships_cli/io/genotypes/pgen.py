@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ships_cli.errors import InputError
-from ships_cli.genotypes.dosages import encode_dosages
+from ships_cli.genotypes.dosages import NO_DOSAGE, ONE_ALLELE, encode_dosages
 from ships_cli.genotypes.runs import edges_of
 from ships_cli.genotypes.view import MISSING
 from ships_cli.io.genotypes.sources import Stamp
@@ -72,9 +72,11 @@ class PgenSource:
                 reader.change_sample_subset(distinct.astype(np.uint32))
                 read = reader.read_dosages_list if self.dosages else reader.read_list
                 read(variants.astype(np.uint32), references, allele_idx=0)
-        values = np.where(references < 0, np.int8(MISSING), 2 - references)
         if self.dosages:
-            values = encode_dosages(values)
+            values = encode_dosages(references)
+            values += (values != NO_DOSAGE) * (2 * ONE_ALLELE - 2 * values)
+        else:
+            values = np.where(references < 0, np.int8(MISSING), 2 - references)
         return values if np.array_equal(distinct, samples) else values.take(order, axis=1)
 
     @cached_property

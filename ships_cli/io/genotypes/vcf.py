@@ -24,7 +24,7 @@ from ships_cli.io.genotypes.batches import (
     declared_autosomes,
     variants_in_batch,
 )
-from ships_cli.io.genotypes.vcf_genotypes import DOSAGE_FIELDS, decode_records
+from ships_cli.io.genotypes.vcf_genotypes import decode_plain_calls, decode_records, dosage_field
 
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _BATCH_BYTES, _FEWEST_LINES = 1 << 21, 16
@@ -87,16 +87,13 @@ def _header(path: Path, names: list[str], lines: str) -> Header:
     return Header(len(names), names, declared_autosomes(lines))
 
 
-def _batch(
-    records: Iterator[Any],
-    sites: Sequence[Sequence[Any]],
-    n_samples: int,
-    place: Callable[[int], str],
-    progress: float,
-) -> Batch:
+def _allele_counts(sites: Sequence[Sequence[Any]]) -> list[int]:
+    return [alleles.count(",") + 1 + (alleles != ".") for alleles in sites[4]]
+
+
+def _batch(sites: Sequence[Sequence[Any]], values: np.ndarray, progress: float) -> Batch:
     """`sites` are the columns CHROM, POS, ID, REF, ALT and FILTER."""
     chromosomes, positions, ids, references, alternates, filters = sites
-    n_alleles = [alleles.count(",") + 1 + (alleles != ".") for alleles in alternates]
     variants = {
         "CHR": list(map(sys.intern, chromosomes)),
         "ID": [name or "." for name in ids],
@@ -106,7 +103,6 @@ def _batch(
     }
     marks = Counter(filters)
     failed = sum(n for mark, n in marks.items() if mark and not _PASSING & {*mark.split(";")})
-    values = decode_records(records, n_alleles, n_samples, place)
     return Batch.of(variants, values, progress, failed)
 
 
@@ -135,7 +131,8 @@ def _read_binary(
                     return f"{path}, at {rows[row][0]}:{rows[row][1]}"
 
                 sites = list(zip(*rows, strict=True))
-                yield _batch(iter(records), sites, header.n_samples, place, progress())
+                values = decode_records(iter(records), _allele_counts(sites), len(names), place)
+                yield _batch(sites, values, progress())
 
 
 def _read_text(path: Path, text: IO[bytes], share: Share, progress: Callable[[], float]) -> Reading:
@@ -146,29 +143,47 @@ def _read_text(path: Path, text: IO[bytes], share: Share, progress: Callable[[],
     """
     columns, first, preamble = _column_line(path, text)
     names = [name.strip() for name in _decoded(columns).split("\t")[_FIXED_COLUMNS:]]
-    yield (header := _header(path, names, preamble))
-    plain_header = _plain_header(header.n_samples)
+    yield _header(path, names, preamble)
+    numbered = "\t".join(map(str, range(len(names))))
+    for number in count():
+        with _damage_named(path):
+            lines = text.readlines(_BATCH_BYTES)
+            lines += islice(text, max(_FEWEST_LINES - len(lines), 0))
+        if not lines:
+            return
+        if share.has(number):
+            numbers, fields = _split(path, lines, first, columns)
+
+            def place(row: int, numbers: Sequence[int] = numbers) -> str:
+                return f"{path}, line {numbers[row]}"
+
+            sites = _sites(fields, place)
+            rest = _allele_counts(sites), len(names), place
+            values = decode_plain_calls(fields[8], *rest)
+            if values is None:
+                with _parsed(fields[8], numbered) as records:
+                    values = decode_records(records, *rest)
+            yield _batch(sites, values, progress())
+        first += len(lines)
+
+
+@contextmanager
+def _parsed(tails: Sequence[bytes], samples: str) -> Iterator[Iterator[Any]]:
+    """Records of lines from FORMAT on. Fields that are not declared stay text, which is quick."""
+    forms = {tail[: tail.find(b"\t")] for tail in tails}
+    used = filter(None, {dosage_field(_decoded(form).split(":")) for form in forms})
+    kinds = {"GT": "1,Type=String", **dict.fromkeys(used, ".,Type=Float")}
+    header = [
+        "##fileformat=VCFv4.2",
+        "##contig=<ID=1>",
+        *(f'##FORMAT=<ID={name},Number={kind},Description="">' for name, kind in kinds.items()),
+        f"#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\t{samples}",
+    ]
     with tempfile.TemporaryFile() as scratch:
-        for number in count():
-            with _damage_named(path):
-                lines = text.readlines(_BATCH_BYTES)
-                lines += islice(text, max(_FEWEST_LINES - len(lines), 0))
-            if not lines:
-                return
-            if share.has(number):
-                numbers, fields = _split(path, lines, first, columns)
-
-                def place(row: int, numbers: Sequence[int] = numbers) -> str:
-                    return f"{path}, line {numbers[row]}"
-
-                scratch.seek(0)
-                scratch.write(_SITE.join([plain_header, *fields[8]]))
-                scratch.truncate()
-                os.lseek(scratch.fileno(), 0, os.SEEK_SET)
-                with closing(cyvcf2.VCF(scratch.fileno())) as records:
-                    sites = _sites(fields, place)
-                    yield _batch(records, sites, header.n_samples, place, progress())
-            first += len(lines)
+        scratch.write(_SITE.join(["\n".join(header).encode(), *tails]))
+        scratch.seek(0)
+        with closing(cyvcf2.VCF(scratch.fileno())) as records:
+            yield records
 
 
 def _decoded(text: bytes) -> str:
@@ -191,17 +206,6 @@ def _column_line(path: Path, text: IO[bytes]) -> tuple[bytes, int, str]:
         f"{path} is not a VCF or BCF file: its ## lines are not followed by a #CHROM line. "
         "A VCF is UTF-8 text, with tabs between the columns."
     )
-
-
-def _plain_header(n_samples: int) -> bytes:
-    kinds = {"GT": "1,Type=String", **dict.fromkeys(DOSAGE_FIELDS, ".,Type=Float")}
-    lines = [
-        "##fileformat=VCFv4.2",
-        "##contig=<ID=1>",
-        *(f'##FORMAT=<ID={name},Number={kind},Description="">' for name, kind in kinds.items()),
-        "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT",
-    ]
-    return "\t".join(["\n".join(lines), *map(str, range(n_samples))]).encode()
 
 
 def _split(

@@ -1,6 +1,7 @@
 """Calls and dosages from cyvcf2's records, as counts of any allele other than REF."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,35 @@ from ships_cli.genotypes.dosages import encode_dosages
 from ships_cli.genotypes.view import MISSING
 from ships_cli.io.genotypes.batches import expected_alternates, polyploid
 
-DOSAGE_FIELDS = ("DS", "HDS", "GP")  # the first that a record has is used
 _UNCALLED, _NO_SECOND = -1, -2  # cyvcf2's codes of an allele
 _ROUNDING = 0.02  # of numbers written with two decimals
+
+
+def decode_plain_calls(
+    tails: Sequence[bytes], n_alleles: list[int], n_samples: int, place: Callable[[int], str]
+) -> np.ndarray | None:
+    """int8 calls if every line, from FORMAT on, is GT and then three characters for each sample.
+
+    Most large files are like that, and are then a table of bytes that needs no parsing.
+    """
+    width = 2 + 4 * n_samples
+    if any(len(tail) != width or not tail.startswith(b"GT\t") for tail in tails):
+        return None
+    cells = np.frombuffer(b"".join(tails), np.uint8).reshape(-1, width)[:, 2:].view("<u4")
+    tabs, first, marks, second = ((cells >> bits).astype(np.int8) for bits in (0, 8, 16, 24))
+    plain = (tabs == ord("\t")) & ((marks == ord("/")) | (marks == ord("|")))
+    for allele in first, second:
+        allele -= ord("0")  # "." becomes -2
+        plain &= (allele.view(np.uint8) < 10) | (allele == -2)
+    return _calls(first, second, n_alleles, place) if plain.all() else None
+
+
+def dosage_field(fields: Container[str]) -> str | None:
+    """Which field of a FORMAT column gives the dosages."""
+    for name in ("DS", "HDS", "GP"):
+        if name in fields:
+            return name
+    return None
 
 
 def decode_records(
@@ -20,8 +47,9 @@ def decode_records(
 ) -> np.ndarray:
     """The next len(n_alleles) records as int8 calls, or as uint16 dosages if any has them."""
     alleles = np.empty((len(n_alleles), n_samples, 3), np.int16)  # two, and the phase
-    dosages: dict[int, np.ndarray] = {}
-    for row in range(len(n_alleles)):
+    # Records of one field, number of alleles and width are decoded together.
+    alike: dict[tuple[str, int, int], dict[int, np.ndarray]] = defaultdict(dict)
+    for row, count in enumerate(n_alleles):
         try:
             record = next(records)
             fields = record.FORMAT
@@ -37,19 +65,31 @@ def decode_records(
             alleles[row] = found
         else:
             alleles[row, :, :2] = _two_alleles(found, place(row))
-        if fields != ["GT"] and n_alleles[row] > 1:
-            try:
-                given = _dosages(record, fields, alleles[row], n_alleles[row])
-            except InputError as error:
-                raise InputError(f"{place(row)}: {error}") from None
-            if given is not None:
-                dosages[row] = given
-    calls = _calls(alleles, np.array(n_alleles), place)
-    if not dosages:
+        if count > 1 and (field := dosage_field(fields)):
+            numbers = record.format(field)
+            if numbers is not None and numbers.dtype.kind == "f":
+                alike[field, count, numbers.shape[1]][row] = numbers
+    first, second = alleles[:, :, 0].copy(), alleles[:, :, 1].copy()
+    haploid = second == _NO_SECOND
+    second += haploid * (first - second)  # a haploid call counts twice
+    calls = _calls(first, second, n_alleles, place)
+    if not alike:
         return calls
     values = calls.astype(np.float32)
-    for row, given in dosages.items():
-        np.copyto(values[row], given, where=given >= 0)
+    for (field, count, width), group in alike.items():
+        rows = list(group)
+        if field != "GP" and width > (count - 1) * (2 if field == "HDS" else 1):
+            raise InputError(
+                f"{place(rows[0])}: {field} has {width} values for a sample. "
+                "Write decimals with a point."
+            )
+        given = _dosages(field, np.array([*group.values()]), count, haploid[rows], calls[rows] >= 0)
+        for row in np.flatnonzero(((given < 0) | (given > 2 + _ROUNDING)).any(axis=1))[:1]:
+            raise InputError(
+                f"{place(rows[row])}: {field} gives a dosage outside 0 to 2. Write . for a "
+                "missing one; ploidy above two is not supported."
+            )
+        values[rows] = np.where(np.isnan(given), values[rows], given)
     return encode_dosages(values)
 
 
@@ -61,12 +101,12 @@ def _two_alleles(found: np.ndarray, place: str) -> np.ndarray:
     return found
 
 
-def _calls(alleles: np.ndarray, n_alleles: np.ndarray, place: Callable[[int], str]) -> np.ndarray:
-    """A haploid call counts twice, and a call that lacks one of its alleles is missing."""
-    first, second = alleles[:, :, 0].copy(), alleles[:, :, 1].copy()
-    np.copyto(second, first, where=second == _NO_SECOND)
+def _calls(
+    first: np.ndarray, second: np.ndarray, n_alleles: list[int], place: Callable[[int], str]
+) -> np.ndarray:
+    """From each sample's two alleles. A call is missing if either is negative."""
     highest = np.maximum(first, second).max(axis=1)
-    for row in np.flatnonzero(highest >= n_alleles)[:1].tolist():
+    for row in np.flatnonzero(highest >= np.array(n_alleles))[:1].tolist():
         raise InputError(
             f"{place(row)}: a genotype has allele {highest[row]}, which ALT does not list. "
             "Repair or remove the record."
@@ -77,40 +117,22 @@ def _calls(alleles: np.ndarray, n_alleles: np.ndarray, place: Callable[[int], st
 
 
 def _dosages(
-    record: Any, fields: list[str], alleles: np.ndarray, n_alleles: int
-) -> np.ndarray | None:
-    """NaN for a sample that has none, and None if the record has none."""
-    field = next((name for name in DOSAGE_FIELDS if name in fields), None)
-    values = record.format(field) if field else None
-    if values is None or values.dtype.kind != "f":
-        return None
-    values[np.isnan(values)] = np.nan  # htslib's are signalling NaNs, which fmax does not skip
+    field: str, numbers: np.ndarray, n_alleles: int, haploid: np.ndarray, called: np.ndarray
+) -> np.ndarray:
+    """From float32 (records, samples, values); NaN for a sample that has none."""
+    numbers[np.isnan(numbers)] = np.nan  # htslib's are signalling NaNs, which fmax does not skip
+    planes = np.ascontiguousarray(numbers.transpose(2, 0, 1))
     if field == "GP":
-        return _from_probabilities(values, n_alleles)
-    total, width = values[:, 0], values.shape[1]
-    if width > (n_alleles - 1) * (2 if field == "HDS" else 1):
-        raise InputError(f"{field} has {width} values for a sample. Write decimals with a point.")
-    if width > 1:
-        total = total + np.nan_to_num(np.ascontiguousarray(values.T[1:])).sum(axis=0)
+        highest, lowest = np.fmax.reduce(planes), np.fmin.reduce(planes)
+        # Up to VCF 4.2 they may be Phred-scaled. Equal ones mean that a sample has no reads.
+        scaled = ((highest > 1 + _ROUNDING) | (lowest < 0)).any(axis=1, keepdims=True)
+        usable = ~scaled & (highest - lowest > _ROUNDING)
+        return np.where(usable, expected_alternates(planes, n_alleles), np.nan)
+    total = sum((np.nan_to_num(plane) for plane in planes[1:]), planes[0])
     if field == "HDS":
-        total = total * (1 + np.isnan(values[:, n_alleles - 1 :]).all(axis=1))
-    elif (haploid := alleles[:, 1] == _NO_SECOND).any():
+        haploid = np.isnan(planes[n_alleles - 1 :]).all(axis=0)
+    elif haploid.any():
         # A lone "." says nothing of ploidy, and some programs already count haploids twice.
-        doubled = (total[haploid] > 1 + _ROUNDING).any()
-        if (alleles[haploid, 0] >= 0).any() and not doubled:
-            total = total * (1 + haploid)
-    if np.fmin.reduce(total) < 0 or np.fmax.reduce(total) > 2 + _ROUNDING:
-        raise InputError(
-            f"{field} gives a dosage outside 0 to 2. Write . for a missing one; "
-            "ploidy above two is not supported."
-        )
-    return total
-
-
-def _from_probabilities(values: np.ndarray, n_alleles: int) -> np.ndarray | None:
-    columns = np.ascontiguousarray(values.T)
-    highest, lowest = np.fmax.reduce(columns), np.fmin.reduce(columns)
-    if (highest > 1 + _ROUNDING).any() or (lowest < 0).any():
-        return None  # Phred-scaled, as up to VCF 4.2, or logarithms
-    # Equal probabilities are how callers write that a sample has no reads.
-    return np.where(highest - lowest > _ROUNDING, expected_alternates(values, n_alleles), np.nan)
+        doubled = (haploid & (total > 1 + _ROUNDING)).any(axis=1, keepdims=True)
+        haploid = haploid & (haploid & called).any(axis=1, keepdims=True) & ~doubled
+    return total + total * haploid

@@ -158,3 +158,15 @@ def test_coolers(tmp_path):
     balanced = read_matrix(f"{path}::/resolutions/500", balance=True)
     expected = np.nan_to_num(MATRIX * weights * weights[:, None])
     np.testing.assert_array_equal(cells(balanced, slice(2, 6)), expected[2:, 2:])
+
+
+@pytest.mark.parametrize("cis_only", [False, True])
+def test_balanced_contacts_keep_the_size_of_counts(tmp_path, cis_only):
+    cooler = pytest.importorskip("cooler")
+    path = str(tmp_path / "m.cool")
+    bins = pd.concat([BINS.assign(chrom="chr2"), BINS], ignore_index=True)
+    first = pd.DataFrame({"bin1_id": ROWS, "bin2_id": COLUMNS, "count": 40})
+    cooler.create_cooler(path, bins, pd.concat([first, first + np.array([SIZE, SIZE, 0])]))
+    options = {"ignore_diags": 1, "min_nnz": 0, "mad_max": 0, "cis_only": cis_only}
+    cooler.balance_cooler(cooler.Cooler(path), store=True, **options)
+    np.testing.assert_allclose(cells(read_matrix(path, balance=True), slice(SIZE, 2 * SIZE)), 40)

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ships_cli import InputError
 from ships_cli.io.matrices.samples import read_sample_matrix
 from tests.helpers import needs, read_tsv, run_tool
 
@@ -41,6 +42,10 @@ def test_our_own_matrix_serves_the_papers_null(ships, cohort, tmp_path, ending):
         ("--distance square0 ibs", ".mibs"),
         ("--distance bin ibs", ".mibs.bin"),
         ("--distance triangle bin4 ibs", ".mibs.bin"),
+        ("--distance square0 bin4 ibs", ".mibs.bin"),
+        ("--distance square gz ibs", ".mibs.gz"),
+        ("--distance square bin4", ".dist.bin"),
+        ("--distance triangle bin 1-ibs", ".mdist.bin"),
         ("--distance square 1-ibs", ".mdist"),
         ("--distance", ".dist"),
         ("--make-rel", ".rel"),
@@ -86,6 +91,27 @@ def test_refusals(ships, tmp_path, text, words):
     (tmp_path / "m").write_text(text)
     (tmp_path / "m.id").write_text("f a\nf b\nf c\n")
     assert words in ships.fails("cluster", "--similarity", tmp_path / "m", "--out", tmp_path / "o")
+
+
+def test_the_counts_beside_a_relationship_matrix_are_refused(tmp_path):
+    np.full(6, 500, np.float32).tofile(tmp_path / "m.grm.N.bin")
+    with pytest.raises(InputError, match="counts the SNPs"):
+        read_sample_matrix(tmp_path / "m.grm.N.bin")
+
+
+@pytest.mark.parametrize("text", ["a 1\nb .5 1\nc .2 .3 1\n", "a,1,,\nb,.5,1,\nc,.2,.3,1\n"])
+def test_a_triangle_with_row_names(tmp_path, text):
+    (tmp_path / "m").write_text(text)
+    matrix = read_sample_matrix(tmp_path / "m")
+    assert matrix.samples["IID"].tolist() == ["a", "b", "c"]
+    np.testing.assert_allclose(matrix.values, [[1, 0.5, 0.2], [0.5, 1, 0.3], [0.2, 0.3, 1]])
+
+
+def test_a_matrix_too_large_is_refused_before_it_is_read(ships, tmp_path):
+    (tmp_path / "m.mibs.id").write_text("".join(f"f s{i}\n" for i in range(9000)))
+    (tmp_path / "m.mibs.bin").touch()
+    arguments = "--similarity", tmp_path / "m.mibs.bin", "--memory", 500, "--out", tmp_path / "o"
+    assert "needs about 896 MiB" in ships.fails("cluster", *arguments)
 
 
 def test_sample_filters_apply_and_variant_filters_are_refused(ships, cohort, tmp_path):

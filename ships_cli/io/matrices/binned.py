@@ -10,9 +10,9 @@ import pandas as pd
 from ships_cli.errors import InputError
 from ships_cli.io.matrices import text as matrix_text
 from ships_cli.io.matrices.coolers import read_cooler
+from ships_cli.io.matrices.square import Reserve, checked_square, load_array, read_square
 from ships_cli.io.matrices.stores import DenseStore, PairStore, Store
 from ships_cli.io.paths import PathLike
-from ships_cli.io.tables.reading import Row
 
 UNNAMED = "matrix"  # the chromosome of a matrix without bins
 
@@ -47,6 +47,7 @@ def read_matrix(
     first_bin: int | None = None,
     resolution: int | None = None,
     balance: bool = False,
+    reserve: Reserve = lambda n_rows: None,
 ) -> Matrix:
     in_memory = isinstance(matrix, np.ndarray)
     name = "The matrix" if in_memory else str(matrix)
@@ -65,23 +66,14 @@ def read_matrix(
 
     table, counted_from = (None, None) if bins is None else matrix_text.read_bins(os.fspath(bins))
     if isinstance(matrix, np.ndarray):
-        return _dense(name, matrix, table)
+        return _dense(name, checked_square(name, matrix), table)
     if suffix == ".npy":
-        return _dense(name, _load_array(name), table)
+        return _dense(name, load_array(name), table)
     text = matrix_text.open_table(name)
     places = matrix_text.named_columns(text.header[: text.width], _TRIPLET_COLUMNS)
     if places or _holds_triplets(text):
         return _triplets(text, places, table, counted_from if first_bin is None else first_bin)
-    return _dense_text(text, table)
-
-
-def _load_array(path: str) -> np.ndarray:
-    try:
-        return np.lib.format.open_memmap(path, mode="r").view(np.ndarray)
-    except (ValueError, EOFError) as error:
-        raise InputError(
-            f"{path} is not a NumPy array of numbers ({error}). Write it with numpy.save."
-        ) from error
+    return _dense_text(text, table, reserve)
 
 
 def _numbered_bins(count: int, size: int = 1) -> pd.DataFrame:
@@ -91,11 +83,6 @@ def _numbered_bins(count: int, size: int = 1) -> pd.DataFrame:
 
 
 def _dense(name: str, cells: np.ndarray, bins: pd.DataFrame | None) -> Matrix:
-    if cells.ndim != 2 or not 0 < len(cells) == cells.shape[1] or cells.dtype.kind not in "buif":
-        raise InputError(
-            f"{name} holds {' x '.join(map(str, cells.shape))} values of type {cells.dtype}. "
-            "Give a square matrix of numbers, or a text file of triplets: row, column, value."
-        )
     if bins is not None and len(bins) != len(cells):
         raise InputError(
             f"{name} has {len(cells)} rows, but --bins lists {len(bins)}. Give one bin per row."
@@ -103,35 +90,12 @@ def _dense(name: str, cells: np.ndarray, bins: pd.DataFrame | None) -> Matrix:
     return Matrix(DenseStore(name, cells), _numbered_bins(len(cells)) if bins is None else bins)
 
 
-def _dense_text(text: matrix_text.Table, bins: pd.DataFrame | None) -> Matrix:
+def _dense_text(text: matrix_text.Table, bins: pd.DataFrame | None, reserve: Reserve) -> Matrix:
     """Rows may start with a name, or with chromosome, start and end."""
-    labels: list[Row] = []
-
-    def note_labels(row: Row) -> Row:
-        labels.append(Row(row.line, row.fields[:3]))
-        return row
-
-    named = 2 * sum(matrix_text.is_cell(row.fields[0]) for row in text.head) <= len(text.head)
-    columns = slice(int(named), text.width)
-    cells, _ = matrix_text.read_numbers(text.path, map(note_labels, text.rows()), columns)
-    spare = text.width - len(cells)
-    located = spare == 3 and _are_intervals(cells[:, 1 - named : 3 - named])
-    if located and bins is None:
-        bins = matrix_text.bins_of(text.path, labels)
-    if located or (spare == 1 and not named and (any(text.header) or _count_up(cells[:, 0]))):
-        cells = cells[:, -len(cells) :]
-    elif len(cells) == cells.shape[1] + 1 and _count_up(cells[0]):
-        cells = cells[1:]
-    return _dense(text.path, cells, bins)
-
-
-def _are_intervals(edges: np.ndarray) -> bool:
-    return bool((edges % 1 == 0).all() and (edges[:, 0] < edges[:, 1]).all())
-
-
-def _count_up(numbers: np.ndarray) -> bool:
-    """Numbers that label rows or columns, unlike a first row of data."""
-    return bool((np.diff(numbers) > 0).all())
+    square = read_square(text, float, reserve)
+    if bins is None and len(square.labels[0].fields) == 3:
+        bins = matrix_text.bins_of(text.path, square.labels)
+    return _dense(text.path, square.values, bins)
 
 
 def _holds_triplets(text: matrix_text.Table) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ships_cli.errors import InputError
@@ -19,16 +20,29 @@ def read_cooler(uri: str, resolution: int | None, balance: bool) -> tuple[PairSt
     if balance and "weight" not in bins:
         raise InputError(f"{uri} has no weights. Run `cooler balance`, or leave out --balance.")
     pixels = contacts.matrix(balance=balance, as_pixels=True)
+    scales = _count_scales(contacts, bins) if balance else np.ones(len(bins))
 
     def fetch(items: slice, width: int) -> Iterator[Pairs]:
         for span in spans(items.stop - items.start, _BINS_PER_READ):
             first, stop = items.start + span.start, items.start + span.stop
             found = pixels[first:stop, max(first - width, 0) : min(stop + width, items.stop)]
             values = found["balanced" if balance else "count"].to_numpy(float)
+            values = values * scales[found["bin1_id"].to_numpy()]
             yield found["bin1_id"].to_numpy(), found["bin2_id"].to_numpy(), values
 
     table = {"CHR": bins["chrom"].astype(object), "START": bins["start"], "END": bins["end"]}
     return PairStore(uri, fetch), pd.DataFrame(table)
+
+
+def _count_scales(contacts: Any, bins: pd.DataFrame) -> np.ndarray:
+    """For each bin, what brings balanced values, whose rows sum to 1, back to the size of counts.
+
+    `cooler balance` stores that, for the genome or for each chromosome.
+    """
+    with contacts.open("r") as group:
+        stored = np.ravel(group["bins/weight"].attrs.get("scale", 1.0))
+    codes = pd.Index(contacts.chromnames).get_indexer(bins["chrom"])
+    return np.broadcast_to(stored, len(contacts.chromnames))[codes]
 
 
 def _open(uri: str, resolution: int | None) -> Any:

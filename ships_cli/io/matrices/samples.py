@@ -1,9 +1,9 @@
 """Square matrices over samples: ours, PLINK's and GCTA's, with their IDs."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import product
 from math import isqrt
 from pathlib import Path
 
@@ -12,17 +12,12 @@ import pandas as pd
 
 from ships_cli.errors import InputError
 from ships_cli.io.genotypes.plink_tables import read_samples
-from ships_cli.io.matrices.stores import differ
-from ships_cli.io.matrices.text import is_cell, read_numbers
+from ships_cli.io.matrices.square import Reserve, Square, load_array, read_square
+from ships_cli.io.matrices.stores import differ, filled_above
+from ships_cli.io.matrices.text import open_table
 from ships_cli.io.paths import PathLike
 from ships_cli.io.results.files import has_results, load_results
 from ships_cli.io.tables.reading import (
-    Row,
-    choose_delimiter,
-    holds_data,
-    read_text,
-    short_line,
-    split_lines,
     unquoted,
 )
 from ships_cli.io.tables.writing import CELLS_PER_PIECE, format_line, format_matrix
@@ -30,7 +25,8 @@ from ships_cli.runtime.parallel import Threads, spans
 
 ENDINGS = {"tsv": ".tsv", "npy": ".npy", "plink": ".mibs.bin"}
 
-_TOP_ROWS = 10
+# PLINK 1.9 leaves zeros or stale values on the diagonals of some of its binary squares.
+_DIAGONALS = {".mibs.bin": 1, ".mdist.bin": 0, ".dist.bin": 0}
 
 
 @dataclass(frozen=True)
@@ -83,7 +79,7 @@ def id_file(path: PathLike) -> Path | None:
     return next((name for name in names if name.is_file()), None)
 
 
-def read_sample_matrix(path: PathLike) -> SampleMatrix:
+def read_sample_matrix(path: PathLike, reserve: Reserve = lambda n_rows: None) -> SampleMatrix:
     name = os.fspath(path)
     if not Path(name).is_file():
         raise InputError(f"{name} does not exist. Name the matrix file itself.")
@@ -91,6 +87,8 @@ def read_sample_matrix(path: PathLike) -> SampleMatrix:
         raise InputError(
             f"{name} holds KING kinships, which are not distances. Give a .mibs or .rel."
         )
+    if name.endswith(".grm.N.bin"):
+        raise InputError(f"{name} counts the SNPs of each pair. Give the .grm.bin beside it.")
     n_snps = None
     if has_results(name, "similarity"):
         saved = load_results(name, "similarity")
@@ -101,9 +99,12 @@ def read_sample_matrix(path: PathLike) -> SampleMatrix:
     if name.endswith((".npy", ".bin")):
         if samples is None:
             raise _no_ids(name)
+        reserve(len(samples))
         values = _read_npy(name) if name.endswith(".npy") else _read_raw(name, len(samples))
     else:
-        values, samples = _read_text(name, samples)
+        size = None if samples is None else len(samples)
+        square = read_square(open_table(name), np.float32, reserve, size, named=True)
+        values, samples = square.values, _reconcile(name, samples, square)
     if values.shape != (len(samples),) * 2:
         raise InputError(
             f"{name} holds {' x '.join(map(str, values.shape))} values, but there are "
@@ -118,24 +119,25 @@ def _no_ids(name: str) -> InputError:
 
 
 def _read_npy(name: str) -> np.ndarray:
-    try:
-        return np.lib.format.open_memmap(name, "r").astype(np.float32, "C", "same_kind", False)
-    except (ValueError, TypeError, EOFError) as error:
-        raise InputError(f"{name} is not a NumPy array of numbers ({error}).") from error
+    return np.array(load_array(name), np.float32, order="C")
 
 
 def _read_raw(name: str, n: int) -> np.ndarray:
     """A square, or a lower triangle with or without its diagonal, in 4 or 8 bytes a value."""
     size = Path(name).stat().st_size
-    for cells, lowest in ((n * n, None), (n * (n + 1) // 2, 0), (n * (n - 1) // 2, -1)):
-        if cells and size in (4 * cells, 8 * cells):
-            flat = np.fromfile(name, f"<f{size // cells}").astype(np.float32, copy=False)
-            if lowest is None:
-                return flat.reshape(n, n)
+    # PLINK 1.9 may add a few zeros to the triangle of a .mdist.bin, which has no diagonal.
+    padded = name.endswith(".mdist.bin")
+    for lengths, width in product((np.full(n, n), np.arange(n), np.arange(1, n + 1)), (8, 4)):
+        needed = width * int(lengths.sum())
+        fits = 0 < needed <= size <= needed + padded * needed // 2
+        if fits and not np.fromfile(name, np.uint8, offset=needed).any():
             square = np.zeros((n, n), np.float32)
-            square[np.tri(n, k=lowest, dtype=bool)] = flat
-            if lowest and ".mibs" in Path(name).suffixes:
-                np.fill_diagonal(square, 1)
+            with Path(name).open("rb") as file:
+                for row, length in zip(square, lengths, strict=True):
+                    row[:length] = np.fromfile(file, f"<f{width}", length)
+            for ending, diagonal in _DIAGONALS.items():
+                if name.endswith(ending):
+                    np.fill_diagonal(square, diagonal)
             return square
     raise InputError(
         f"{name} has {size} bytes, which fits {isqrt(size // 4)} samples but not the {n} of its "
@@ -143,54 +145,8 @@ def _read_raw(name: str, n: int) -> np.ndarray:
     )
 
 
-def _read_text(name: str, samples: pd.DataFrame | None) -> tuple[np.ndarray, pd.DataFrame]:
-    """The last n rows end in the matrix; a header, titles and row names may come before."""
-    lines = read_text(name).split("\n")
-    filled = [line for line in lines if holds_data(line)]
-    if not filled:
-        raise InputError(f"{name} is empty. Give a square matrix.")
-    delimiter = choose_delimiter(filled[-2:], lambda rows: sum(map(is_cell, rows[-1].fields[:99])))
-
-    def trimmed(row: Row) -> Row:
-        fields = list(row.fields)
-        while len(fields) > 1 and not fields[-1]:
-            fields.pop()
-        return Row(row.line, fields)
-
-    rows: Iterator[Row] = map(trimmed, split_lines(lines, delimiter))
-    last = trimmed(next(split_lines(filled[-1:], delimiter))).fields
-    top = list(islice(rows, _TOP_ROWS))
-    n_rows = len(filled)
-    if samples is not None and len(top[0].fields) == 1 and n_rows == len(last) == len(samples) - 1:
-        # PLINK's triangle of distances has no diagonal.
-        top.insert(0, Row(0, []))
-        top = [Row(line, [*fields, "0"]) for line, fields in top]
-        rows = (Row(line, [*fields, "0"]) for line, fields in rows)
-        n_rows, last = n_rows + 1, [*last, "0"]
-    numeric_tail = next((i for i, cell in enumerate(last[::-1]) if not is_cell(cell)), len(last))
-    n = min(numeric_tail, n_rows - 1) if samples is None else len(samples)
-    if n < 1 or not 0 <= n_rows - n < _TOP_ROWS or not 0 <= len(last) - n <= 2:
-        over = "" if samples is None else f" over {n} samples"
-        raise InputError(
-            f"{name} has {n_rows} rows of {len(last)} fields, which is not a square matrix{over}. "
-            "Give one, with the .id file written beside it."
-        )
-    above, body = top[: n_rows - n], top[n_rows - n :]
-    first = len(last) - n
-    triangle = len(body[0].fields) == first + 1
-    labels, values = [], np.zeros((n, n), np.float32)
-    for i, row in enumerate(chain(body, rows)):
-        width = first + (i + 1 if triangle else n)
-        if len(row.fields) != width:
-            raise short_line(name, row.line, len(row.fields), width)
-        labels.append(list(row.fields[:first]))
-        values[i, : width - first] = read_numbers(name, [row], slice(first, width))[0]
-    header = above[-1].fields[-n:] if above else []
-    written = labels if first else [[cell] for cell in header] if len(header) == n else []
-    return values, _reconcile(name, samples, written)
-
-
-def _reconcile(name: str, samples: pd.DataFrame | None, written: list[list[str]]) -> pd.DataFrame:
+def _reconcile(name: str, samples: pd.DataFrame | None, square: Square) -> pd.DataFrame:
+    written = [row.fields for row in square.labels if row.fields] or [[c] for c in square.header]
     names = [label[-1] for label in written]
     if samples is not None:
         listed = [unquoted(iid) for iid in samples["IID"].tolist()]
@@ -204,15 +160,16 @@ def _reconcile(name: str, samples: pd.DataFrame | None, written: list[list[str]]
 
 def _make_symmetric(name: str, values: np.ndarray) -> None:
     n = len(values)
-    upper_empty = not any(values[i, i + 1 :].any() for i in range(n))
-    lower_empty = not any(values[i, :i].any() for i in range(n))
+    upper, lower = filled_above(values), filled_above(values.T)
     tiles = spans(n, 512)
     for rows, columns in ((a, b) for i, a in enumerate(tiles) for b in tiles[i:]):
         above, below = values[rows, columns], values[columns, rows].T.copy()
         if np.isinf(above).any() or np.isinf(below).any():
             raise InputError(f"{name} holds an infinite value. Write NA for an unknown one.")
-        if upper_empty or lower_empty:
-            merged = np.where(above == 0, below, above)
+        if upper != lower:
+            merged = above if upper else below
+            if rows == columns:
+                merged = np.where(np.tri(len(merged), dtype=bool), merged.T, merged)
         elif np.array_equal(above, below):
             continue
         else:

@@ -34,7 +34,7 @@ class DenseStore:
 
     def band(self, items: slice, width: int) -> np.ndarray:
         square = self.cells[items, items]
-        upper, lower = _filled_above(square), _filled_above(square.T)
+        upper, lower = filled_above(square), filled_above(square.T)
         source = square.T if lower and not upper else square
         band = np.full((len(square), width + 1), np.nan)
         for i, row in enumerate(band):
@@ -67,7 +67,8 @@ def differ(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return ~np.isclose(first, second, rtol=1e-4, atol=1e-6, equal_nan=True)
 
 
-def _filled_above(square: np.ndarray) -> bool:
+def filled_above(square: np.ndarray) -> bool:
+    """Whether anything but zeros and NaN lies above the diagonal."""
     return any((np.abs(square[i, i + 1 :]) > 0).any() for i in range(len(square)))
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import dropwhile, islice
 
 import numpy as np
 import pandas as pd
@@ -15,46 +15,50 @@ from ships_cli.io.tables.reading import (
     Row,
     choose_delimiter,
     parse_numbers,
-    read_text,
+    read_lines,
     short_line,
     split_lines,
     usual_width,
 )
 
 _SNIFFED_ROWS = 30
-_CELLS_PER_PARSE = 1 << 18
+_CELLS_PER_PARSE = 1 << 16
 _BIN_COLUMNS = ("chrom chr chromosome seqnames", "start chromstart", "end stop chromend")
 
 
 @dataclass(frozen=True)
 class Table:
-    """The rows of numbers in a file, without the title and header rows above them."""
+    """A text file of numbers, known from its first rows."""
 
     path: str
+    delimiter: str
+    top: list[Row]  # the first rows, titles and header included
+    head: list[Row]  # those of them that hold the numbers
     header: Sequence[str]
     width: int
-    head: list[Row]
-    rest: Iterator[Row]
     matrix_market: bool
 
+    def every_row(self) -> Iterator[Row]:
+        return split_lines(read_lines(self.path), self.delimiter)
+
     def rows(self) -> Iterator[Row]:
-        """Can be read once."""
-        for row in chain(self.head, self.rest):
+        """The rows of numbers."""
+        for row in dropwhile(lambda row: row.line < self.head[0].line, self.every_row()):
             if len(row.fields) < self.width or any(row.fields[self.width :]):
                 raise short_line(self.path, row.line, len(row.fields), self.width)
             yield row
 
 
 def open_table(path: str) -> Table:
-    lines = read_text(path).split("\n")
-    matrix_market = lines[0].startswith("%%MatrixMarket")
-    delimiter = choose_delimiter(list(islice(filter(str.strip, lines), _SNIFFED_ROWS)), _numbers_in)
-    rest = split_lines(lines, delimiter)
-    rows = [row for row in islice(rest, _SNIFFED_ROWS) if not row.fields[0].startswith("%")]
-    first = next((i for i, row in enumerate(rows) if _holds_data(row.fields)), None)
-    if first is None:
-        raise InputError(f"{path} holds no rows of numbers. Give a square matrix, or triplets.")
+    lines = list(islice(filter(str.strip, read_lines(path)), _SNIFFED_ROWS))
+    matrix_market = "".join(lines[:1]).startswith("%%MatrixMarket")
+    delimiter = choose_delimiter(lines, _numbers_in)
+    top = list(islice(split_lines(read_lines(path), delimiter), _SNIFFED_ROWS))
+    rows = [row for row in top if not row.fields[0].startswith("%")]
+    first = next((i for i, row in enumerate(rows) if _holds_data(row.fields)), len(rows))
     head = rows[first + matrix_market :]  # that format's first row gives the size
+    if not head:
+        raise InputError(f"{path} holds no rows of numbers. Give a square matrix.")
     width = usual_width(head)
     while width > 1 and not any(any(row.fields[width - 1 :]) for row in rows):
         width -= 1
@@ -62,7 +66,7 @@ def open_table(path: str) -> Table:
         del head[0]
     header = rows[first - 1].fields if first else []
     header = [""] * (width - len(header)) + list(header)
-    return Table(path, header, width, head, rest, matrix_market)
+    return Table(path, delimiter, top, head, header, width, matrix_market)
 
 
 def _numbers_in(rows: list[Row]) -> float:
@@ -100,11 +104,11 @@ def read_numbers(path: str, rows: Iterable[Row], columns: slice) -> tuple[np.nda
     """The chosen columns as floats, NaN where missing, and each row's line number."""
     width = columns.stop - columns.start
     remaining = iter(rows)
-    numbers, lines = [np.empty((0, width))], []
+    numbers, lines = [np.empty((0, width))], [np.empty(0, int)]
     while chunk := list(islice(remaining, max(1, _CELLS_PER_PARSE // width))):
         numbers.append(_parse(path, chunk, columns).reshape(-1, width))
-        lines += [row.line for row in chunk]
-    return np.concatenate(numbers), np.array(lines)
+        lines.append(np.array([row.line for row in chunk]))
+    return np.concatenate(numbers), np.concatenate(lines)
 
 
 def _parse(path: str, rows: list[Row], columns: slice) -> np.ndarray:
@@ -155,7 +159,7 @@ def pick(rows: Iterable[Row], places: Sequence[int]) -> Iterator[Row]:
 
 def read_bins(path: str) -> tuple[pd.DataFrame, int | None]:
     """A BED-like table, and the number of its first bin if a fourth column counts them."""
-    lines = read_text(path).split("\n")
+    lines = list(read_lines(path))
     rows = list(split_lines(lines, choose_delimiter(lines)))
     places, first = [0, 1, 2], None
     for i, row in enumerate(rows[:_SNIFFED_ROWS]):

@@ -121,12 +121,17 @@ def _read_matrix(
         raise InputError(f"--{option} needs genotypes. Leave it out, or give --bfile instead.")
     run.protect(path, id_file(path), *filters.values())
     with run.stage("read matrix"):
-        matrix = read_sample_matrix(path)
+        matrix = read_sample_matrix(
+            path,
+            lambda n: run.require_memory(
+                9 * n * n, "Give the genotypes instead, or raise --memory."
+            ),
+        )
     kept = np.ones(len(matrix.samples), bool)
     for name, listed in filters.items():
         kept &= read_sample_list(listed, matrix.samples) == (name == "keep")
         if not kept.any():
-            raise InputError(f"No samples are left after --{name} {listed}. Check the list.")
+            raise InputError(f"No samples are left after --{name}. Check the list.")
     counts = {
         "matrix": os.fspath(path),
         "samples_read": len(kept),

@@ -69,9 +69,14 @@ def segment(
     cut = Cut(select, k, fraction, max_size=max_size, max_kb=max_kb)
 
     with start_run("segments", out, resources) as run:
+
+        def reserve(n_rows: int) -> None:
+            run.require_memory(8 * n_rows**2, "Give the matrix as .npy, or raise --memory.")
+            run.hold(8 * n_rows**2)
+
         run.protect(None if isinstance(matrix, np.ndarray) else file_of(matrix), bins)
         with run.stage("read"):
-            source = read_matrix(matrix, bins, first_bin, resolution, balance)
+            source = read_matrix(matrix, bins, first_bin, resolution, balance, reserve)
         source, chromosomes = _choose_chromosomes(source, chr)
         sizes = {name: items.stop - items.start for name, items in chromosomes.items()}
         cut.check_sizes(sizes)

@@ -20,7 +20,7 @@ _LOCUS_COLUMNS = {
 _CREDIBLE_COLUMNS = {
     **{"LOCUS": ("Locus", ""), "SET": ("Set", "d"), "SIZE": ("Variants in set", ",d")},
     **{"ID": ("Variant", ""), "BP": ("Position", ",d"), "P": ("P", "s")},
-    **{"PIP": ("PIP", ".3f"), "GENE": ("Nearest gene", "")},
+    **{"PIP": ("PIP", ".3f"), "RIVAL_PIP": ("Rival PIP", ".3f"), "GENE": ("Nearest gene", "")},
 }
 
 
@@ -81,7 +81,9 @@ def loci_table(loci: pd.DataFrame) -> Table:
 def credible_table(credible: pd.DataFrame) -> Table:
     sets = credible.groupby(["LOCUS", "SET"], sort=False)
     rows = credible.assign(SIZE=sets["PIP"].transform("size"), P=credible["LOG10_P"].map(p_words))
-    rows = rows[sets.cumcount() < _LISTED_VARIANTS]
+    best = credible[["PIP", "RIVAL_PIP"]].max(axis=1)
+    ranks = best.groupby(sets.ngroup()).rank(method="first", ascending=False)
+    rows = rows[ranks <= _LISTED_VARIANTS]
     if rows["GENE_DISTANCE"].isna().all():
         del rows["GENE"]
     caption = (
@@ -89,6 +91,10 @@ def credible_table(credible: pd.DataFrame) -> Table:
         "genotyped. PIP is a variant's posterior probability of having an effect. Up to "
         f"{_LISTED_VARIANTS} variants of a set are listed."
     )
+    if rows["RIVAL_PIP"].isna().all():
+        del rows["RIVAL_PIP"]
+    else:
+        caption += " Where a rival fit does nearly as well or better, the set has its variants too."
     return Table("Credible sets of the loci drawn", caption, rows, _CREDIBLE_COLUMNS)
 
 

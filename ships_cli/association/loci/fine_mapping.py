@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from ships_cli.association.loci.credible import CredibleSet, credible_sets
 from ships_cli.association.loci.dominance import DOMINANCE, WithDominance
 from ships_cli.association.loci.evidence import Evidence, TraitModel, chi_square
 from ships_cli.association.loci.grouping import MOST_CONDITIONS, Peaks, group_peaks
-from ships_cli.association.loci.susie import CredibleSet, fit_single_effects
+from ships_cli.association.loci.susie import fit_single_effects
 
 LEVEL = 0.05
 MOST_VARIANTS = 1000
@@ -127,4 +128,4 @@ def _fine_map(
     kept = np.flatnonzero(~overstated | (variants == lead))
     evidence = evidence.given(kept, count + np.arange(len(conditions)))
     effects = fit_single_effects(evidence)
-    return variants[kept], effects.inclusion, effects.credible_sets(evidence.correlation)
+    return variants[kept], effects.inclusion, credible_sets(evidence, effects)

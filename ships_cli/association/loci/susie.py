@@ -10,17 +10,8 @@ import numpy as np
 from ships_cli.association.loci.evidence import LEAST_RESIDUAL, Evidence
 
 EFFECTS = 10
-COVERAGE = 0.95
-LEAST_PURITY = 0.5  # |r| between any two variants of a credible set
 _TOLERANCE, _MOST_SWEEPS = 1e-3, 100
 _SHRINKAGE_TOLERANCE, _MOST_STEPS = 1e-6, 50
-_TIE = 1e-3  # relative difference of probabilities that rounding can explain
-
-
-@dataclass(frozen=True)
-class CredibleSet:
-    variants: np.ndarray  # the most probable first
-    purity: float
 
 
 @dataclass(frozen=True)
@@ -28,26 +19,12 @@ class SingleEffects:
     """`probabilities[e, j]` is the chance that variant j carries effect e, strongest first."""
 
     probabilities: np.ndarray
+    bound: float  # the evidence lower bound, less a constant of the trait
 
     @property
     def inclusion(self) -> np.ndarray:
         """Each variant's posterior inclusion probability (PIP)."""
         return 1 - np.prod(1 - self.probabilities, axis=0)
-
-    def credible_sets(self, correlation: np.ndarray) -> list[CredibleSet]:
-        """For each effect the fewest variants that hold it, unless they are hardly in LD."""
-        sets: dict[frozenset[int], CredibleSet] = {}
-        for chances in self.probabilities:
-            order = np.argsort(-chances, kind="stable")
-            last = order[np.searchsorted(np.cumsum(chances[order]), COVERAGE)]
-            # Variants in complete LD are all in or all out.
-            members = order[chances[order] >= chances[last] * (1 - _TIE)]
-            if np.abs(correlation[members[0], members]).min() < LEAST_PURITY:
-                continue
-            purity = float(np.abs(correlation[np.ix_(members, members)]).min())
-            if purity >= LEAST_PURITY:
-                sets.setdefault(frozenset(members.tolist()), CredibleSet(members, min(purity, 1)))
-        return list(sets.values())
 
 
 def fit_single_effects(evidence: Evidence, effects: int = EFFECTS) -> SingleEffects:
@@ -78,7 +55,7 @@ def fit_single_effects(evidence: Evidence, effects: int = EFFECTS) -> SingleEffe
         if df:
             variance = max(residual / df, LEAST_RESIDUAL)
     strongest = np.argsort(-log_factors, kind="stable")
-    return SingleEffects(chances[strongest[: np.count_nonzero(log_factors)]])
+    return SingleEffects(chances[strongest[: np.count_nonzero(log_factors)]], bound)
 
 
 def _single_effect(chi_squares: np.ndarray) -> tuple[float, float, np.ndarray]:

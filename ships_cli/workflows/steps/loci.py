@@ -29,7 +29,8 @@ _LOCUS_COLUMNS = {
 }
 _CREDIBLE_COLUMNS = {
     **{"LOCUS": object, "SET": int, "ID": object, "PIP": float, "CHR": object, "BP": int},
-    **{"P": float, "LOG10_P": float, "PURITY": float, "GENE": object, "GENE_DISTANCE": "Int64"},
+    **{"P": float, "LOG10_P": float, "PURITY": float, "RIVAL_PIP": float},
+    **{"GENE": object, "GENE_DISTANCE": "Int64"},
 }
 
 
@@ -125,8 +126,9 @@ def _tabled(
         credible_rows += [
             variant(locus.variants[member])
             | {"LOCUS": name, "SET": index, "PIP": locus.inclusion[member], "PURITY": found.purity}
+            | {"RIVAL_PIP": rival}
             for index, found in enumerate(locus.sets, 1)
-            for member in found.variants
+            for member, rival in zip(found.variants, found.rival_inclusion, strict=True)
         ]
     tables = {
         "loci": _frame(locus_rows, _LOCUS_COLUMNS),

@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import logsumexp, softmax
 
+from ships_cli.association.loci.credible import credible_sets, effect_sets
 from ships_cli.association.loci.evidence import Evidence, chi_square
 from ships_cli.association.loci.susie import fit_single_effects
 from tests.association.loci.cohorts import PlainModel, linked_calls, standardised
-from tests.helpers import needs, run_tool
+from tests.helpers import needs, random_calls, run_tool
 
 SUSIE_R = """
 rows <- matrix(readBin("{0}/x", "double", 1e7), ncol = 200)
@@ -39,7 +40,7 @@ def test_inclusion_and_sets_are_those_of_susier(tmp_path):
         evidence = evidence_of(model)
         fit = fit_single_effects(evidence)
         assert fit.inclusion == pytest.approx(np.array(inclusion, float), abs=0.01)
-        ours = [set(found.variants + 1) for found in fit.credible_sets(evidence.correlation)]
+        ours = [set(found + 1) for found in effect_sets(fit, evidence.correlation)]
         assert len(ours) == len(sets) == len(causal)
         for theirs in sets:  # susieR parts variants in complete LD, which we keep together
             assert any(set(map(int, theirs.split(","))) <= found for found in ours)
@@ -69,22 +70,45 @@ def test_copies_of_the_causal_variant_share_its_set_equally():
     calls = linked_calls()[::30]
     evidence = evidence_of(PlainModel.of(np.vstack([calls, *[4 - calls[5]] * 29]), {5: 1}))
     fit = fit_single_effects(evidence)
-    (found,) = fit.credible_sets(evidence.correlation)
+    (found,) = credible_sets(evidence, fit)
     assert set(found.variants) == {5, *range(21, 50)}
     assert fit.inclusion[found.variants] == pytest.approx(1 / 30, abs=0.01)
+
+
+def test_a_set_of_a_variant_that_tags_two_causal_ones_gains_them():
+    calls = random_calls(50, 1000).astype(float)
+    calls[2] = standardised(calls[:3]).T @ [1, 1, 0.6]
+    evidence = evidence_of(PlainModel.of(calls, {0: 0.3, 1: 0.3}))
+    fit = fit_single_effects(evidence)
+    assert [found.tolist() for found in effect_sets(fit, evidence.correlation)] == [[2]]
+    (found,) = credible_sets(evidence, fit)
+    assert set(found.variants) == {0, 1, 2}
+    assert found.rival_inclusion == pytest.approx([0, 1, 1], abs=0.01)
+
+
+def test_sets_hold_a_causal_variant_on_real_ld():
+    rng, held = np.random.default_rng(0), []
+    for seed in range(100):
+        causal = rng.choice(100, 1 + seed % 3, replace=False)
+        effects = dict(zip(causal, rng.choice([-0.22, 0.22], 3), strict=False))
+        evidence = evidence_of(PlainModel.of(linked_calls()[:500:5], effects, seed))
+        sets = credible_sets(evidence, fit_single_effects(evidence))
+        held += [np.isin(causal, found.variants).any() for found in sets]
+    assert len(held) > 140
+    assert np.mean(held) >= 0.92
 
 
 def test_a_trait_that_is_a_genotype_has_one_set():
     rows = standardised(linked_calls()[::10])
     evidence = evidence_of(PlainModel(rows, rows[7]))
-    sets = fit_single_effects(evidence).credible_sets(evidence.correlation)
+    sets = credible_sets(evidence, fit_single_effects(evidence))
     assert [found.variants.tolist() for found in sets] == [[7]]
 
 
 def test_no_effect_has_no_set():
     for seed in range(5):
         evidence = evidence_of(PlainModel.of(linked_calls()[:200], {}, seed))
-        assert not fit_single_effects(evidence).credible_sets(evidence.correlation)
+        assert not credible_sets(evidence, fit_single_effects(evidence))
 
 
 def test_chi_square_reaches_beyond_the_smallest_float():

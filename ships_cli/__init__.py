@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ships_cli.errors import InputError
 
 if TYPE_CHECKING:
+    from ships_cli.workflows.admix.function import admix
     from ships_cli.workflows.assign.function import assign
     from ships_cli.workflows.assoc.function import assoc
     from ships_cli.workflows.cluster.function import cluster
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "InputError",
+    "admix",
     "assign",
     "assoc",
     "cluster",

@@ -55,12 +55,15 @@ SIMULATED = {
     "families": Simulated("families", 30_000, 88_000, "--trait quantitative"),
     "dense": Simulated("blocks", 1000, 1_000_000),
     "dense_tenth": Simulated("blocks", 1000, 100_000),
+    "mixtures": Simulated("mixtures", 4000, 50_000),
+    "mixtures_25k": Simulated("mixtures", 25_000, 20_000),
+    "mixtures_100k": Simulated("mixtures", 100_000, 20_000),
     "biobank_10k": Simulated("biobank", 10_000, 20_000),
     "biobank_100k": Simulated("biobank", 100_000, 20_000),
     "biobank_500k": Simulated("biobank", 500_000, 20_000),
 }
 
-PANELS = ("kg_phase3", "kg_eur_chr22")
+PANELS = ("hapmap3", "kg_phase3", "kg_eur_chr22")
 
 
 def program(name: str) -> str:

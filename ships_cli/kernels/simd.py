@@ -106,7 +106,7 @@ def _define_operator(function: Any, emit: Callable[..., Any], compares: bool = F
 
 def _instruction(on_words: str, on_reals: str) -> Callable[..., Any]:
     return lambda builder, kind, a, b: getattr(
-        builder, on_reals if kind in (Reals, Floats) else on_words
+        builder, on_reals if kind.suffix[0] == "f" else on_words
     )(a, b)
 
 

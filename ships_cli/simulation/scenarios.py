@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ships_cli.errors import InputError
-from ships_cli.simulation import blocks, coalescent, pedigrees
+from ships_cli.simulation import blocks, coalescent, mixtures, pedigrees
 from ships_cli.simulation import populations as unlinked
 from ships_cli.simulation.cohort import Design, SimulatedCohort, Trait
 
@@ -23,6 +23,7 @@ class Scenario:
 SCENARIOS = {
     **{f"M{k}": Scenario(unlinked.tree, Design(50 * k, 5000, k)) for k in (1, 3, 5, 10, 20)},
     "Madx": Scenario(unlinked.admixed, Design(300, 5000, 3, fst=0.11), fixed_populations=True),
+    "mixtures": Scenario(mixtures.mixtures, Design(4000, 50_000, 5, fst=0.05)),
     "unequal": Scenario(
         unlinked.unequal, Design(1065, 50_000, 5, fst=0.01), fixed_populations=True
     ),

@@ -18,14 +18,8 @@ from ships_cli.workflows.options import Resources
 from ships_cli.workflows.report.request import Request
 from ships_cli.workflows.run import Run, start_run
 
-_ANALYSES = ("pca", "clusters", "blocks", "assoc")
-_USED_BY = {
-    "--labels": (
-        "clusters",
-        "pca",
-    ),
-    "--region": ("blocks", "assoc"),
-}
+_ANALYSES = ("pca", "clusters", "admix", "blocks", "assoc")
+_USED_BY = {"--labels": ("clusters", "pca", "admix"), "--region": ("blocks", "assoc")}
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Ancestry proportions under the binomial admixture model."""

@@ -1,0 +1,1 @@
+"""The binomial admixture likelihood and its Newton steps."""

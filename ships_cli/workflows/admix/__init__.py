@@ -1,0 +1,1 @@
+"""`ships admix`."""

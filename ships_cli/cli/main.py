@@ -13,7 +13,7 @@ from ships_cli.cli.process import load_libraries, run_as_process
 from ships_cli.errors import InputError
 
 COMMANDS = (
-    *("pca", "cluster", "admix", "assign", "similarity", "compare"),
+    *("kinship", "pca", "cluster", "admix", "assign", "similarity", "compare"),
     *("ld-blocks", "assoc", "segment"),
     *("gap", "cut", "report", "simulate"),
 )

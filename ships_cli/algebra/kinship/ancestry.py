@@ -15,9 +15,10 @@ from ships_cli.algebra.products import WIDTH
 from ships_cli.kernels.kinship.pairs import OPPOSITE, UNLIKE, WEIGHT, WEIGHT_UNIT
 
 PANEL = 1024  # the first samples, from which the panel is drawn
-HOMOZYGOUS = 0.25  # heterozygosity below this share of the variance: an inbreeding above 0.6
+MOST_PER_HET = 1.5  # an inbreeding of 0.2 throughout. More may be many small populations.
 FEWEST_TO_JUDGE = 20  # fewer samples could well be one family
 
+_SELFING = 0.25  # heterozygosity as a share of the variance: an inbreeding of 0.6
 _LARGEST_FAMILY = 10  # more homozygous samples that are all alike are a population
 _SECOND, _THIRD = 2**-2.5, 2**-3.5  # how much closer than unrelated samples those degrees begin
 _NOISE = 6  # four standard errors of a relative distance, times the root of its count
@@ -32,6 +33,16 @@ class Panel:
     samples: np.ndarray
     axes: np.ndarray  # (samples, components): eigenvectors that describe ancestry
     controls: np.ndarray  # int32 (pairs, 2): unrelated samples of like ancestry
+
+
+def homozygous_samples(hets: np.ndarray, variances: np.ndarray, least: np.ndarray) -> np.ndarray:
+    """Those whose heterozygosity says nothing about their population's diversity.
+
+    Where most samples are not like that, one must have few hets even beside its `least` variance.
+    """
+    if np.mean(hets <= _SELFING * variances) > 0.5:
+        return hets <= 2 * _SELFING * variances
+    return hets <= _SELFING / 4 * least
 
 
 def choose_panel(chunk: Chunk) -> Panel:
@@ -75,14 +86,12 @@ def _close_pairs(
     near, beyond, typical = ordered[
         :, [min(2, n - 1), min(_LARGEST_FAMILY, n // 2 + 1, n - 1), n // 2]
     ].T
-    homozygous = 2 * hets <= HOMOZYGOUS * beyond
-    if homozygous.mean() < 0.5:  # the others may be a small population with little diversity
-        homozygous = (2 * hets <= HOMOZYGOUS * near) | (hets == 0)
+    homozygous = homozygous_samples(hets, beyond / 2, near / 2)
     per_het = 1.0
     if np.sum(~homozygous) >= FEWEST_TO_JUDGE:
         # Selfing and faulty calls can put a whole cohort off Hardy-Weinberg proportions.
         low, high = (np.median(d[~homozygous] / hets[~homozygous]) / 2 for d in (beyond, typical))
-        per_het = np.clip(1, low, high)
+        per_het = min(np.clip(1, low, high), MOST_PER_HET)
     scale = np.where(homozygous, beyond, 2 * per_het * hets).astype(np.float32)
     both, crowd = np.minimum(scale, scale[:, None]), np.minimum(beyond, beyond[:, None])
     noise = _NOISE / np.sqrt(np.maximum(overlap * both, 1e-9))

@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from ships_cli.algebra.kinship.estimator import Estimator
-from ships_cli.algebra.kinship.relatives import DEGREES, least_kinship
+from ships_cli.algebra.kinship.relatives import DEGREES, Request, least_kinship
 from ships_cli.algebra.kinship.search import Measured
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.kernels.kinship.pairs import (
@@ -20,6 +20,8 @@ from ships_cli.kernels.kinship.pairs import (
 )
 
 _FALSE_SHARE = 0.002  # of the listed pairs, if errors were normal. Their real tails are longer.
+_ALIKE = 0.999  # the correlation of duplicates, given faulty calls
+_BLIND = 1.0  # with a reach this poor, as within one gene, even identical genotypes are chance
 _SURE = 2  # standard errors between an estimate and another degree
 _PARENT_CHILD = 0.1  # of the opposite homozygotes of unrelated samples; siblings have 0.25
 _SAME_LINE = 0.45  # sister lines of a backcross reach the usual limit for duplicates
@@ -42,22 +44,29 @@ class Listed:
     pseudo_haploid: np.ndarray  # likewise
 
 
-def list_relatives(measured: Measured, genotypes: Genotypes, least: float, king: bool) -> Listed:
+def list_relatives(measured: Measured, genotypes: Genotypes, request: Request) -> Listed:
     """`genotypes` are those that were measured."""
     pairs, counts, sums, n = measured.pairs, measured.counts, measured.sums, genotypes.n_samples
-    adjusted = sums.estimator()
-    if not king and _share_whole_stretches(measured, adjusted, genotypes):
+    king, adjusted = request.king, sums.estimator(request.lines)
+    if request.lines is None and not king and _share_stretches(measured, adjusted, genotypes):
         adjusted = sums.estimator(lines=True)
-    factor = adjusted.error_factor(sums.panel.controls, measured.control_counts, measured.unlinked)
+    noise = adjusted.noise(sums.panel.controls, measured.control_counts, measured.unlinked)
     kinship, error = (Estimator.king(n) if king else adjusted).estimate(pairs, counts)
-    error *= factor
     genuine = np.sqrt(adjusted.terms[pairs, GENUINE].prod(axis=1, dtype=float))
-    listed = kinship >= least
+    listed = kinship >= request.least
+    # First-degree pairs need only be measured well. Others must also stand out in their population.
+    spread = error * np.where(kinship < least_kinship(1), noise.background, noise.sampling)
     # Kinship times this is a correlation, whose errors are normal after Fisher's transformation.
-    deviations = np.arctanh(np.clip(2 * genuine * kinship, 0, 0.999)) / (2 * genuine * error)
+    deviations = np.arctanh(np.clip(2 * genuine * kinship, 0, _ALIKE)) / (2 * genuine * spread)
     needed = _needed_deviations(deviations[listed], n * (n - 1) // 2)
+    distant, close = (
+        needed * factor * (noise.typical or (sums.weight or 1) ** -0.5)
+        for factor in (noise.background, noise.sampling)
+    )
+    reach = min(distant, max(close, least_kinship(1)))
     if not king:
-        listed &= deviations >= needed
+        listed &= (deviations >= needed) & (reach < _BLIND)
+    error *= noise.sampling
     pairs, counts, kinship, error, genuine = (
         values[listed] for values in (pairs, counts, kinship, error, genuine)
     )
@@ -67,11 +76,6 @@ def list_relatives(measured: Measured, genotypes: Genotypes, least: float, king:
     lines = homozygous & ~pseudo_haploid
     in_pair = (np.sum(kind[pairs] & (not king), axis=1) for kind in (lines, pseudo_haploid))
     degree, certain = _degrees(kinship, error, counts, measured.control_counts, *in_pair)
-    typical = adjusted.estimate(sums.panel.controls, measured.control_counts)[1]
-    typical = typical[np.isfinite(typical)]
-    reach = (
-        needed * factor * float(np.median(typical) if len(typical) else (sums.weight or 1) ** -0.5)
-    )
     called = counts[:, CALLED]
     shares = counts[:, OPPOSITE] / called
     return Listed(
@@ -118,7 +122,7 @@ def _degrees(
     return np.array(DEGREES, object)[step + (step > 0) - parental], certain
 
 
-def _share_whole_stretches(measured: Measured, estimator: Estimator, genotypes: Genotypes) -> bool:
+def _share_stretches(measured: Measured, estimator: Estimator, genotypes: Genotypes) -> bool:
     """Whether samples without heterozygous calls are inbred lines.
 
     Related lines are identical over stretches of the genome, in proportion to their kinship.

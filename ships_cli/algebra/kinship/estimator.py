@@ -4,16 +4,38 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ships_cli.algebra.kinship.ancestry import FEWEST_TO_JUDGE, HOMOZYGOUS, Panel
+from ships_cli.algebra.kinship.ancestry import (
+    FEWEST_TO_JUDGE,
+    MOST_PER_HET,
+    Panel,
+    homozygous_samples,
+)
 from ships_cli.algebra.kinship.planes import Chunk
 from ships_cli.algebra.products import StandardisedCalls, standardise
 from ships_cli.genotypes.view import Genotypes
-from ships_cli.kernels.kinship.pairs import GENUINE, PER_HET, SCORES, VARIANCE, estimate_pairs
+from ships_cli.kernels.kinship.pairs import (
+    GENUINE,
+    PER_HET,
+    SCORES,
+    SEEN,
+    SLACK,
+    VARIANCE,
+    estimate_pairs,
+)
 from ships_cli.kernels.simd import FLOAT_LANES, aligned_zeros
 
 _FEWEST_CONTROLS = 100
 _TAIL, _TAIL_DEVIATIONS = 0.025, 1.96
 _LINES_WITH_HETS = 0.25  # of the homozygous samples. Then those without any are lines too.
+
+
+@dataclass(frozen=True)
+class Noise:
+    """The first two are factors that turn an `Estimator`'s errors into standard deviations."""
+
+    sampling: float  # of an estimate
+    background: float  # among unrelated pairs, whose distant kinship varies, above all in a breed
+    typical: float | None  # the error of a typical pair
 
 
 @dataclass(frozen=True)
@@ -26,22 +48,21 @@ class Estimator:
         return cls(np.zeros((n_samples, SCORES), np.float32), 0.0)
 
     def estimate(self, pairs: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """(2, pairs): the kinship, and its standard error but for the factor `error_factor`."""
+        """(2, pairs): the kinship, and its standard error but for a factor of `Noise`."""
         out = np.empty((2, len(pairs)))
         estimate_pairs(pairs, counts, self.terms, self.centring, out)
         return out
 
-    def error_factor(self, controls: np.ndarray, counts: np.ndarray, unlinked: float) -> float:
-        """Measured on unrelated pairs, so that it takes in LD and distant kinship. It is at least
-        `unlinked`, the value that theory gives without those."""
+    def noise(self, controls: np.ndarray, counts: np.ndarray, unlinked: float) -> Noise:
+        """Measured on unrelated pairs. `unlinked` is the factor that theory gives without LD."""
         kinship, error = self.estimate(controls, counts)
-        with np.errstate(invalid="ignore"):
-            ratios = kinship / error
-        ratios = ratios[np.isfinite(ratios)]
-        if len(ratios) < _FEWEST_CONTROLS:
-            return unlinked
-        spread = np.diff(np.quantile(ratios, [_TAIL, 0.5, 1 - _TAIL])).max()
-        return max(float(spread) / _TAIL_DEVIATIONS, unlinked)
+        usable = np.isfinite(kinship) & np.isfinite(error) & (error > 0)
+        typical = float(np.median(error[usable])) if usable.any() else None
+        if usable.sum() < _FEWEST_CONTROLS:
+            return Noise(unlinked, unlinked, typical)
+        middle, high = np.quantile(kinship[usable] / error[usable], [0.5, 1 - _TAIL]).tolist()
+        sampling = max(high / _TAIL_DEVIATIONS, unlinked)
+        return Noise(sampling, max((high - middle) / _TAIL_DEVIATIONS, sampling), typical)
 
 
 class SampleSums:
@@ -85,19 +106,22 @@ class SampleSums:
             variance[self.panel.samples] /= np.where(absorbed < 1, 1 - absorbed, np.nan)
             return (variance - hets) / (variance + hets)
 
-    def estimator(self, lines: bool = False) -> Estimator:
-        """Samples with no heterozygous call are taken to be pseudo-haploid, unless they are known
-        to be inbred `lines`, or others like them have a few."""
+    def estimator(self, lines: bool | None) -> Estimator:
+        """Samples with no heterozygous call are inbred `lines`, or else pseudo-haploid. Where that
+        is not known, they are lines if other homozygous samples have a few such calls."""
         scores, variance, hets = self._residuals()
-        outbred, without_hets = hets > HOMOZYGOUS * variance, hets == 0
+        outbred, without_hets = ~homozygous_samples(hets, variance, variance), hets == 0
         nearly = np.sum(~outbred & (hets > 0))
-        lines = lines or nearly > _LINES_WITH_HETS * (nearly + without_hets.sum())
+        if lines is None:
+            lines = nearly > _LINES_WITH_HETS * (nearly + without_hets.sum())
         per_het = 1.0
         if min(outbred.sum(), len(self.panel.samples)) >= FEWEST_TO_JUDGE:
-            per_het = float(np.median(variance[outbred] / hets[outbred]))
+            per_het = min(np.nanmedian(variance[outbred] / hets[outbred]), MOST_PER_HET)
         vectors = max(-(-scores.shape[1] // FLOAT_LANES), 1)
         terms = aligned_zeros((len(scores), SCORES + vectors * FLOAT_LANES), np.float32)
         terms[:, VARIANCE], terms[:, PER_HET] = variance, per_het * outbred
         terms[:, GENUINE] = np.where(without_hets & (not lines), 0.5, 1)
+        terms[:, SEEN] = seen = self.weights / (self.weight or 1)
+        terms[:, SLACK] = (1 - seen) * np.einsum("ik,ik->i", scores, scores)
         terms[:, SCORES : SCORES + scores.shape[1]] = scores
         return Estimator(terms, 1 / len(self.panel.samples))

@@ -8,6 +8,7 @@ import numpy as np
 
 DEGREES = ("duplicate", "parent-child", "sibling", "second", "third")
 STEPS = dict(zip(DEGREES, (0, 1, 1, 2, 3), strict=True))
+DEGREE_WORDS = ("duplicate", "first-degree", "second-degree", "third-degree")  # by step
 
 _FAMILY_SIZES = (20, 100)  # between these, a tenth of the cohort can be chained into one family
 _CLOSE_KNIT = 0.5  # the share of the pairs between two groups that joins them at any size
@@ -16,6 +17,17 @@ _CLOSE_KNIT = 0.5  # the share of the pairs between two groups that joins them a
 def least_kinship(degree: int) -> float:
     """Midway, by ratio, between that degree's kinship and the next one's. Duplicates are 0."""
     return 2 ** -(degree + 1.5)
+
+
+@dataclass(frozen=True)
+class Request:
+    degree: int = 3  # the most distant one to list
+    king: bool = False  # plain KING-robust estimates, with no test against noise
+    lines: bool | None = None  # samples without heterozygous calls are inbred lines; None: judge
+
+    @property
+    def least(self) -> float:
+        return least_kinship(self.degree)
 
 
 @dataclass(frozen=True)
@@ -48,9 +60,13 @@ class Relatives:
         return cls(first, second, kinship, degree, family[ranks], unrelated[ranks])
 
     @property
+    def partners(self) -> np.ndarray:
+        """The number of pairs that each sample is in."""
+        return np.bincount(np.r_[self.first, self.second], minlength=len(self.family))
+
+    @property
     def related(self) -> np.ndarray:
-        """A mask of the samples that are in a pair."""
-        return np.bincount(np.r_[self.first, self.second], minlength=len(self.family)) > 0
+        return self.partners > 0
 
 
 def _families(closest: list[list[int]], partners: dict[int, list[int]], n: int) -> np.ndarray:

@@ -13,6 +13,7 @@ from ships_cli.algebra.kinship import screen as screening
 from ships_cli.algebra.kinship.ancestry import PANEL, choose_panel
 from ships_cli.algebra.kinship.estimator import Estimator, SampleSums
 from ships_cli.algebra.kinship.planes import Chunk
+from ships_cli.algebra.kinship.relatives import Request
 from ships_cli.algebra.products import count_packed
 from ships_cli.genotypes.tallies import allele_frequencies
 from ships_cli.genotypes.view import Genotypes
@@ -38,7 +39,7 @@ class Measured:
     counts: np.ndarray  # as in kernels/kinship/pairs.py
     control_counts: np.ndarray  # likewise, for the panel's controls
     sums: SampleSums
-    unlinked: float  # see `Estimator.error_factor`
+    unlinked: float  # see `Estimator.noise`
     every_pair: bool  # no pair was passed over for its rank
 
 
@@ -51,15 +52,13 @@ def search_bytes(n_samples: int, n_variants: int) -> int:
 
 def measure(
     genotypes: Genotypes,
-    least: float,
-    king: bool,
+    request: Request,
     threads: Threads,
     workers: Workers,
     progress: screening.Progress,
 ) -> Measured:
-    """Pairs whose kinship may reach `least`. `genotypes` are packed, with variants in map order
-    and samples in random order."""
-    n = genotypes.n_samples
+    """`genotypes` are packed, with variants in map order and samples in random order."""
+    n, least, king = genotypes.n_samples, request.least, request.king
     tally = count_packed(genotypes, threads)
     frequencies = allele_frequencies(tally)
     hets = 2 * frequencies * (1 - frequencies)
@@ -74,8 +73,8 @@ def measure(
 
     def estimator_and_errors() -> tuple[Estimator, float, float]:
         """With its error factor, and by how much the remaining variants could change a pair's."""
-        adjusted = sums.estimator()
-        factor = adjusted.error_factor(panel.controls, control_counts, unlinked)
+        adjusted = sums.estimator(request.lines)
+        factor = adjusted.noise(panel.controls, control_counts, unlinked).sampling
         unseen = max(1 - sums.weight / (hets.sum() or 1), 0)
         doubt = _DOUBT * factor * unseen**0.5 + 1e-3
         return Estimator.king(n) if king else adjusted, factor, doubt

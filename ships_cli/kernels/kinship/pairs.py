@@ -33,14 +33,15 @@ WEIGHT_UNIT = 14  # the weight of 2p(1 - p) = 1
 CALLED, WEIGHT, FIRST_HETS, SECOND_HETS, UNLIKE, OPPOSITE = range(6)
 N_COUNTS = 6
 
-# A sample's `terms` are float32, in whole vectors: these three, then from SCORES its ancestry.
+# A sample's `terms` are float32, in whole vectors: these five, then from SCORES its ancestry.
 VARIANCE = 0  # of its genotypes around those that its ancestry predicts
 PER_HET = 1  # the variance that a heterozygous call stands for; 0 in a homozygous sample
 GENUINE = 2  # the share of the variance that is not due to drawing one allele at random
+SEEN = 3  # the share of the weights of all variants at which it is called
+SLACK = 4  # by how much its missing calls could have put VARIANCE out
 SCORES = FLOAT_LANES
 
-_LEAST_VARIANCE = 0.7  # of what heterozygosity implies. Hybrids come this low.
-_WIDEST_ANCESTRY = 0.5  # of the variance. A parent and its hybrid child come this far apart.
+DUPLICATE = 2**-1.5  # the least kinship of one
 
 
 @kernel
@@ -117,25 +118,28 @@ def pair_kinship(counts: Any, terms: np.ndarray, i: int, j: int, centring: float
         return 0.5 - (counts[UNLIKE] + 4 * counts[OPPOSITE]) / (4 * fewer), 1 / math.sqrt(fewer)
     het_i, het_j = counts[FIRST_HETS] / weight, counts[SECOND_HETS] / weight
     implied_i, implied_j = terms[i, PER_HET] * het_i, terms[j, PER_HET] * het_j
+    by_hets = 0.5 - distance / (4 * min(implied_i, implied_j))
     var_i, var_j = np.float64(terms[i, VARIANCE]), np.float64(terms[j, VARIANCE])
+    # As far as missing calls leave room for it, heterozygosity overrules the variances.
+    var_i = max(var_i, min(implied_i, var_i + terms[i, SLACK]))
+    var_j = max(var_j, min(implied_j, var_j + terms[j, SLACK]))
+    apart = max(abs(var_i - var_j) - terms[i, SLACK] - terms[j, SLACK], abs(het_i - het_j))
+    var_i, var_j = min(var_i, var_j + apart), min(var_j, var_i + apart)
     if implied_i > 0 and implied_j > 0:
         # Homozygosity that both have marks a population which the scores do not show.
         shared = max(min(var_i - implied_i, var_j - implied_j), -centring * min(het_i, het_j))
-        var_i = max(var_i - shared, _LEAST_VARIANCE * implied_i)
-        var_j = max(var_j - shared, _LEAST_VARIANCE * implied_j)
-    if implied_i > 0 or implied_j > 0:
-        # Inbreeding adds as much variance as it takes heterozygosity. More is the scores' error.
-        most = min(var_i, var_j) + abs(het_i - het_j)
-        var_i, var_j = min(var_i, most), min(var_j, most)
+        var_i, var_j = var_i - shared, var_j - shared
     squares = splat_floats(0)
     for at in range(SCORES, terms.shape[1], FLOAT_LANES):
         step = load_floats(terms, i * terms.shape[1] + at)
         step = step - load_floats(terms, j * terms.shape[1] + at)
         squares = multiply_add(step, step, squares)
-    distance -= min(total(squares), _WIDEST_ANCESTRY * min(var_i, var_j))
+    residual = distance - total(squares) * min(terms[i, SEEN], terms[j, SEEN])
     variance = math.sqrt(var_i * var_j)
     genuine = math.sqrt(terms[i, GENUINE] * terms[j, GENUINE])
-    kinship = (var_i + var_j - distance) / (4 * variance * genuine)
+    kinship = (var_i + var_j - residual) / (4 * variance * genuine)
+    if by_hets > DUPLICATE:  # no ancestry explains that, though scores can absorb it
+        kinship, variance = by_hets, min(implied_i, implied_j)
     return kinship, 1 / (math.sqrt(weight * variance * genuine) * genuine)
 
 

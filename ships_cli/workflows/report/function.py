@@ -18,7 +18,7 @@ from ships_cli.workflows.options import Resources
 from ships_cli.workflows.report.request import Request
 from ships_cli.workflows.run import Run, start_run
 
-_ANALYSES = ("pca", "clusters", "admix", "blocks", "assoc")
+_ANALYSES = ("kinship", "pca", "clusters", "admix", "blocks", "assoc")
 _USED_BY = {"--labels": ("clusters", "pca", "admix"), "--region": ("blocks", "assoc")}
 
 

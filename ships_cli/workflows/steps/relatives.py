@@ -3,13 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 import pandas as pd
 
-from ships_cli.algebra.kinship.relatives import DEGREES, STEPS, Relatives, least_kinship
+from ships_cli.algebra.kinship.relatives import DEGREES, STEPS, Relatives, Request
 from ships_cli.algebra.store import PackedStore
 from ships_cli.errors import InputError
 from ships_cli.genotypes.map_order import Layout
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
     from ships_cli.algebra.kinship.degrees import Listed
     from ships_cli.algebra.kinship.search import Measured
 
-_DECIMALS = 7  # that a saved table keeps, so that it gives the same families
+DECIMALS = 7  # that a saved table keeps, so that it gives the same families
 
 
 class RelativesRecord(TypedDict):
@@ -50,18 +49,22 @@ def find_relatives(
     Pack the cohort first if later steps read its genotypes too.
     """
     if saved is None:
-        relatives, source = search_relatives(run, cohort, degree).relatives, None
+        found = search_relatives(run, cohort, Request(degree))
+        relatives, record = found.relatives, summarise(found)
     else:
-        relatives, source = _saved_relatives(run, cohort, saved, degree)
-    summary = summarise(relatives)
+        relatives, record = _saved_relatives(run, cohort, saved, degree)
     log.info(
-        "Relatives: %d pairs among %d samples; %d samples hold no such pair.",
-        *(len(relatives.first), summary["related_samples"], summary["unrelated_samples"]),
+        "Relatives: %d pairs among %d samples; the unrelated set has %d.",
+        *(len(relatives.first), record["related_samples"], record["unrelated_samples"]),
     )
-    return relatives, RelativesRecord(relatives={"saved": source, "degree": degree, **summary})
+    return relatives, RelativesRecord(relatives={"degree": degree, **record})
 
 
-def summarise(relatives: Relatives) -> dict[str, Any]:
+def summarise(found: Found) -> dict[str, Any]:
+    return {**_tally(found.relatives), "least_detectable_kinship": round(found.listed.reach, 4)}
+
+
+def _tally(relatives: Relatives) -> dict[str, Any]:
     pairs, sizes = Counter(relatives.degree), np.bincount(relatives.family)
     return {
         "pairs": {name: pairs[name] for name in DEGREES},
@@ -72,7 +75,7 @@ def summarise(relatives: Relatives) -> dict[str, Any]:
     }
 
 
-def search_relatives(run: Run, cohort: Cohort, degree: int, king: bool = False) -> Found:
+def search_relatives(run: Run, cohort: Cohort, request: Request) -> Found:
     from ships_cli.algebra.kinship.degrees import list_relatives
     from ships_cli.algebra.kinship.search import measure, search_bytes
 
@@ -86,12 +89,12 @@ def search_relatives(run: Run, cohort: Cohort, degree: int, king: bool = False) 
         genotypes = packed_cohort(run, calls, need).genotypes
     with run.stage("relatives"):
         order = _shuffled(cohort.samples)
-        genotypes, least = genotypes.take(samples=order), least_kinship(degree)
+        genotypes = genotypes.take(samples=order)
         progress = partial(run.progress, "Relatives")
-        measured = measure(genotypes, least, king, run.threads, run.workers, progress)
-        listed = list_relatives(measured, genotypes, least, king)
-        listed = replace(listed, kinship=listed.kinship.round(_DECIMALS))
-        missing = (1 - measured.sums.calls / len(rows))[np.argsort(order)].round(_DECIMALS)
+        measured = measure(genotypes, request, run.threads, run.workers, progress)
+        listed = list_relatives(measured, genotypes, request)
+        listed = replace(listed, kinship=listed.kinship.round(DECIMALS))
+        missing = (1 - measured.sums.calls / len(rows))[np.argsort(order)].round(DECIMALS)
         ranks = _preference(order, missing)
         relatives = Relatives.of(order[listed.pairs], listed.kinship, listed.degree, ranks)
     run.hold(run.spare_memory - spare)  # a store that was filled here is freed here
@@ -112,7 +115,7 @@ def _preference(order: np.ndarray, missing: np.ndarray) -> np.ndarray:
 
 def _saved_relatives(
     run: Run, cohort: Cohort, name: PathLike, degree: int
-) -> tuple[Relatives, str]:
+) -> tuple[Relatives, dict[str, Any]]:
     saved = load_results(name, "kinship")
     run.protect(*(saved.prefix + ending for ending in saved.record["files"]))
     ids, samples, table = (
@@ -137,4 +140,8 @@ def _saved_relatives(
     ranks = _preference(_shuffled(cohort.samples), np.array([missing[sample] for sample in ids]))
     kinship, degrees = table["KINSHIP"].to_numpy(float), table["DEGREE"].to_numpy(object)
     relatives = Relatives.of(pairs[used], kinship[used], degrees[used], ranks)
-    return relatives, str(Path(saved.path("")).absolute())
+    return relatives, {
+        **_tally(relatives),
+        "degree": degree,
+        "saved": str(saved.path("").absolute()),
+    }

@@ -1,0 +1,1 @@
+"""`ships kinship`."""

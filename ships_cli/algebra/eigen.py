@@ -8,17 +8,24 @@ import numpy as np
 Operator = Callable[[np.ndarray], np.ndarray]
 
 _VECTORS_PER_CHECK = 5
+_CROWDED = 1.05  # times the height of the first eigenvalue beyond a block
 _EXHAUSTED = 1e-6  # a new direction this short, beside its product, is rounding error
 
 
 def leading_eigenpairs(
-    apply: Operator, start: np.ndarray, count: int, tolerance: float = 1e-3, max_steps: int = 100
+    apply: Operator,
+    start: np.ndarray,
+    count: int,
+    tolerance: float = 1e-3,
+    max_steps: int = 100,
+    patience: float = math.inf,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The `count` largest eigenvalues, falling, and their vectors as the columns of (n, count).
 
     `apply` multiplies a block of columns such as `start`, (n, width), whose precision the work has.
     It stops when each residual is below `tolerance` times the height of its eigenvalue above the
-    lowest one seen. Fewer pairs come back if `start` leads to fewer dimensions.
+    lowest one seen. Fewer pairs come back if `start` leads to fewer dimensions. After `patience`
+    steps, it no longer waits for eigenvalues that lie in a crowd, whose vectors mean little.
     """
     n, width = start.shape
     room = min(n, max_steps * width)
@@ -45,7 +52,10 @@ def leading_eigenpairs(
             values, vectors = np.linalg.eigh(projected[:size, :size])
             heights, leading = values[: -count - 1 : -1] - values[0], vectors[:, : -count - 1 : -1]
             residuals, checked = np.linalg.norm(coupling @ leading[new], axis=0), size
-            if finished or (residuals <= tolerance * heights).all():
+            settled = residuals <= tolerance * heights
+            if step + 1 >= patience and size > width:
+                settled |= heights < _CROWDED * (values[-width - 1] - values[0])
+            if finished or settled.all():
                 break
     return values[: -count - 1 : -1], (leading.T.astype(basis.dtype) @ known).T
 

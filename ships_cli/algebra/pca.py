@@ -12,9 +12,9 @@ from ships_cli.runtime.parallel import Threads, spans
 
 USUAL_COUNT = 10  # always fitted, so that PC1 does not depend on how many are asked for
 
-# Components of noise lie too close together to converge. Twelve steps resolve any that stands a
-# tenth of the noise's range above it; small inputs can afford more.
-_FEWEST_STEPS, _MOST_STEPS, _AFFORDED_CALLS = 12, 25, 1 << 28
+# Components of noise lie too close together to converge. Eight steps show any that stands a tenth
+# of the noise's range above it; small inputs can afford to wait for all.
+_FEWEST_STEPS, _MOST_STEPS, _AFFORDED_CALLS = 8, 20, 1 << 27
 PAIRWISE_RUN, _BAND = 1024, 256
 _CLEAR_OF_NOISE = 1.05  # times its largest expected eigenvalue
 _REGION_SHARE = 0.15  # of a component, beyond twice the share of the region's variants
@@ -42,8 +42,8 @@ class Axes:
 
 def solver_bytes(n_variants: int, n_samples: int, count: int) -> int:
     width = _width(count)
-    steps, shorter = _steps(n_variants, n_samples), min(n_variants, n_samples)
-    room = min(steps * width, shorter)
+    shorter = min(n_variants, n_samples)
+    room = min(_MOST_STEPS * width, shorter)
     return 4 * room * shorter + 32 * room**2 + 48 * width * (n_variants + n_samples)
 
 
@@ -51,26 +51,19 @@ def _width(count: int) -> int:
     return -(-(max(count, USUAL_COUNT) + 4) // WIDTH) * WIDTH
 
 
-def _steps(n_variants: int, n_samples: int) -> int:
-    return min(max(_AFFORDED_CALLS // (n_variants * n_samples), _FEWEST_STEPS), _MOST_STEPS)
-
-
-def fit_axes(x: Standardised, count: int = USUAL_COUNT, steps: int | None = None) -> Axes:
+def fit_axes(x: Standardised, count: int = USUAL_COUNT, steps: int = _MOST_STEPS) -> Axes:
     """At most `count` components. Reordering the samples changes only the rounding."""
     (p, n), wanted = x.shape, max(count, USUAL_COUNT)
-    steps, mixed = steps or _steps(p, n), x.transposed_times(_probes(p, count))
+    patience = max(_AFFORDED_CALLS // (n * p), _FEWEST_STEPS)
+    solve = partial(leading_eigenpairs, count=wanted, max_steps=steps, patience=patience)
+    mixed = x.transposed_times(_probes(p, count))
     if p < n:  # the solver's own work grows with the length of its vectors
         start = x.times(mixed).astype(np.float32)
-        values, loadings = leading_eigenpairs(
-            lambda block: x.times(x.transposed_times(block)), start, wanted, max_steps=steps
-        )
+        values, loadings = solve(lambda block: x.times(x.transposed_times(block)), start)
         vectors = x.transposed_times(loadings)
     else:
-        values, vectors = leading_eigenpairs(
-            lambda block: x.transposed_times(x.times(block)),
-            *(mixed.astype(np.float32), wanted),
-            max_steps=steps,
-        )
+        start = mixed.astype(np.float32)
+        values, vectors = solve(lambda block: x.transposed_times(x.times(block)), start)
         loadings = x.times(vectors)
     real = values > 1e-5 * values[0]
     values, vectors, loadings = values[real] / p, _unit(vectors[:, real]), _unit(loadings[:, real])

@@ -22,3 +22,16 @@ def test_a_start_of_zeros_gives_nothing():
     values, vectors = leading_eigenpairs(lambda block: block, np.zeros((5, 2)), 2)
     assert values.shape == (0,)
     assert vectors.shape == (5, 0)
+
+
+def test_patience_ends_the_wait_for_a_crowd_but_not_for_a_value_just_above_it():
+    values = np.r_[50, 1.12, np.linspace(1, 0, 20_000)][:, None]
+    start, steps = np.random.default_rng(0).standard_normal((len(values), 16)), []
+
+    def apply(block):
+        steps.append(block)
+        return values * block
+
+    vectors = leading_eigenpairs(apply, start, 10, patience=8)[1]
+    assert abs(vectors[1, 1]) > 0.9999
+    assert len(steps) < 20

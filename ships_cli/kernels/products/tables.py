@@ -19,6 +19,7 @@ from ships_cli.kernels.simd import (
     load_floats,
     low_reals,
     popcount,
+    prefetch,
     splat,
     splat_floats,
     store,
@@ -70,8 +71,13 @@ def _look_up(
     term: int,
     tables: np.ndarray,
     sums: np.ndarray,
+    upcoming: tuple[np.ndarray, np.ndarray, int],
 ) -> None:
-    """Add to each row of `sums` its 32 calls times the rows of `values` from `term`."""
+    """Add to each row of `sums` its 32 calls times the rows of `values` from `term`.
+
+    Meanwhile fetch a part of the next tile: of these words, these rows, from this column.
+    """
+    words, rows, column = upcoming
     for table in range(8):
         first, size = table * 81 * FLOAT_LANES, FLOAT_LANES
         for place in range(4):
@@ -82,6 +88,9 @@ def _look_up(
                 store(tables, at + 2 * size, once + value)
             size *= 3
     for row in range(n_rows):
+        if row % PER_WORD == 0 and row < PER_WORD * len(rows):
+            for word in range(0, TILE_WORDS + 1, LANES):
+                prefetch(words, rows[row // PER_WORD] * words.shape[1] + column + word)
         even, odd = load_floats(sums, row * FLOAT_LANES), splat_floats(-0.0)
         for table in range(0, 8, 2):
             even += load_floats(tables, (81 * table + digits[8 * row + table]) * FLOAT_LANES)
@@ -154,12 +163,16 @@ def multiply_tiles(
                 store(digit_words, row, _base_three(four_way ^ gap ^ (gap << 1)))
                 store(gaps, row, gap)
                 missing += popcount(gap)
-            _look_up(digits, n_rows, values, term, tables, sums)
+            if first_word < 0:
+                upcoming = words, rows[word * PER_WORD :], start + TILE_WORDS
+            else:
+                upcoming = words, rows[term + TILE :], first_word
+            _look_up(digits, n_rows, values, term, tables, sums, upcoming)
             n_gaps = total(low_reals(missing))
             if n_gaps > _DENSE_GAPS * n_rows:
                 for row in range(0, n_rows, LANES):
                     store(digit_words, row, _base_three(load(gaps, row)))
-                _look_up(digits, n_rows, gap_values, term, tables, gap_sums)
+                _look_up(digits, n_rows, gap_values, term, tables, gap_sums, upcoming)
             elif n_gaps:
                 _add_listed(gaps, n_rows, gap_values, term, live, gap_sums)
         # Singles only ever hold the sum of one tile.

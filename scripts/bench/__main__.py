@@ -7,13 +7,14 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from scripts.bench.admix import ADMIX
+from scripts.bench.assoc import ASSOC
 from scripts.bench.breadth import BREADTH
 from scripts.bench.case import Case
 from scripts.bench.inputs import Inputs, UnavailableError
 from scripts.bench.measure import ROOT, Bench, FailedError, Outcome
 from scripts.bench.targets import PEERS, SCALE
 
-GROUPS = {"peers": PEERS, "scale": SCALE, "breadth": BREADTH, "admix": ADMIX}
+GROUPS = {"peers": PEERS, "scale": SCALE, "breadth": BREADTH, "admix": ADMIX, "assoc": ASSOC}
 SHARE_WITHOUT_AVX512 = 0.4
 _WIDTH = 44
 

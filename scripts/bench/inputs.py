@@ -53,6 +53,7 @@ SIMULATED = {
     "study": Simulated("blocks", 605, 307_851, "--chromosomes 22 --missing 0.005"),
     "gwas": Simulated("blocks", 5000, 100_000, "--chromosomes 22 --trait quantitative"),
     "families": Simulated("families", 30_000, 88_000, "--trait quantitative"),
+    "families_200k": Simulated("families", 200_000, 100_000, "--trait quantitative"),
     "dense": Simulated("blocks", 1000, 1_000_000),
     "dense_tenth": Simulated("blocks", 1000, 100_000),
     "mixtures": Simulated("mixtures", 4000, 50_000),
@@ -63,7 +64,7 @@ SIMULATED = {
     "biobank_500k": Simulated("biobank", 500_000, 20_000),
 }
 
-PANELS = ("hapmap3", "kg_phase3", "kg_eur_chr22")
+PANELS = ("hapmap3", "mouse_clean", "kg_phase3", "kg_eur_chr22")
 
 
 def program(name: str) -> str:

@@ -14,11 +14,11 @@ Decorator = Callable[[Command], Command]
 
 FILE = click.Path(dir_okay=False)
 _FORMATS = {
-    "bfile": ("PREFIX", "PLINK 1 fileset. Repeat any of these for each chromosome."),
+    "bfile": ("PREFIX", "PLINK 1 fileset. Repeat any format for per-chromosome files."),
     "pfile": ("PREFIX", "PLINK 2 fileset."),
     "vcf": ("FILE", "VCF, compressed or not, or BCF."),
     "bgen": ("FILE", "BGEN file."),
-    "sample": ("FILE", "Samples of the BGEN files; default: beside or in them."),
+    "sample": ("FILE", "Its .sample file; default: the one beside it, or its own IDs."),
 }
 
 
@@ -76,7 +76,9 @@ def fileset_options(keyword: str, stem: str = "--", whose: str = "") -> Decorato
 
     settings = {"multiple": True, "type": click.Path()}
     each = (
-        grouped("Input", stem + option, whose + help, metavar=metavar, **settings)
+        grouped(
+            "Input", stem + option, whose * (option == "bfile") + help, metavar=metavar, **settings
+        )
         for option, (metavar, help) in _FORMATS.items()
     )
     return stacked(*each, gather)

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ships_cli.errors import InputError
-from ships_cli.genotypes.dosages import fractional_rows, nearest_calls
 
 BATCH_CALLS = 1 << 19
 
@@ -24,26 +23,10 @@ class Header:
 
 @dataclass(frozen=True)
 class Batch:
-    """`dosages` is uint16, with a row for each variant that `fractional` marks."""
-
     variants: dict[str, list]  # CHR ID BP A1 A2
-    calls: np.ndarray
-    fractional: np.ndarray
-    dosages: np.ndarray
+    values: np.ndarray  # int8 calls or uint16 dosages, of shape (variants, samples)
     progress: float  # the share of the file that is read
     failed: int = 0  # records whose FILTER marks them as failed
-
-    @classmethod
-    def of(
-        cls, variants: dict[str, list], values: np.ndarray, progress: float, failed: int = 0
-    ) -> "Batch":
-        """`values` are int8 calls or uint16 dosages, of shape (variants, samples)."""
-        if values.dtype == np.int8:
-            none = np.zeros(len(values), bool)
-            return cls(variants, values, none, values[none], progress, failed)
-        fractional = fractional_rows(values)
-        calls = nearest_calls(values)
-        return cls(variants, calls, fractional, values[fractional], progress, failed)
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ def read_bgen(path: Path, share: Share) -> Reading:
                     columns = map(list, zip(*rows, strict=True))
                     variants = dict(zip(("CHR", "ID", "BP", "A1", "A2"), columns, strict=True))
                     progress = (number * size + seen) / max(header.nvariants, 1)
-                    yield Batch.of(variants, encode_dosages(values[:seen]), progress)
+                    yield Batch(variants, encode_dosages(values[:seen]), progress)
     except InputError:
         raise
     except (ValueError, RuntimeError, IndexError, OverflowError) as error:

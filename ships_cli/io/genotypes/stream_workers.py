@@ -4,55 +4,86 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
 from itertools import cycle
 from pathlib import Path
 
+import numpy as np
+
 from ships_cli.errors import InputError
-from ships_cli.io.genotypes.batches import Reading, Share
+from ships_cli.genotypes.dosages import fractional_rows, nearest_calls
+from ships_cli.io.genotypes.batches import Batch, Header, Share
+from ships_cli.io.genotypes.dosage_store import compress_rows
 
 
-def read_stream(format: str, path: Path, workers: int = 0) -> Reading:
-    """The header and batches of a file, in order whatever the number of worker processes."""
-    if not workers:
-        yield from _read(format, path, Share())
-        return
-    with ExitStack() as stack:
-        processes = [_start(stack, format, path, Share(i, workers)) for i in range(workers)]
-        parts = [_received(process, path) for process in processes]
-        headers = [next(part) for part in parts]
-        yield headers[0]
-        for part in cycle(parts):
-            if (batch := next(part, None)) is None:
-                return
-            yield batch
+@dataclass(frozen=True)
+class Decoded:
+    """A batch whose values are calls, and any dosages as `compress_rows` gives them."""
+
+    batch: Batch
+    has_dosages: bool = False
+    dosages: list[bytes] | None = None
 
 
-def _read(format: str, path: Path, share: Share) -> Reading:
-    if format == "vcf":
-        from ships_cli.io.genotypes.vcf import read_vcf
+@dataclass(frozen=True)
+class Stream:
+    format: str
+    path: Path
+    keep_dosages: bool = False
 
-        return read_vcf(path, share)
-    from ships_cli.io.genotypes.bgen_file import read_bgen
+    def read(self, workers: int = 0) -> Generator[Header | Decoded, None, None]:
+        """The header and then the batches, in order whatever the number of worker processes."""
+        if not workers:
+            yield from self.read_share(Share())
+            return
+        with ExitStack() as stack:
+            processes = [_start(stack, self, Share(first, workers)) for first in range(workers)]
+            parts = [_received(process, self.path) for process in processes]
+            headers = [next(part) for part in parts]
+            yield headers[0]
+            for part in cycle(parts):
+                if (decoded := next(part, None)) is None:
+                    return
+                yield decoded
 
-    return read_bgen(path, share)
+    def read_share(self, share: Share) -> Generator[Header | Decoded, None, None]:
+        if self.format == "vcf":
+            from ships_cli.io.genotypes.vcf import read_vcf as read
+        else:
+            from ships_cli.io.genotypes.bgen_file import read_bgen as read
+        with closing(read(self.path, share)) as reading:
+            for item in reading:
+                yield item if isinstance(item, Header) else self._decoded(item)
+
+    def _decoded(self, batch: Batch) -> Decoded:
+        if (values := batch.values).dtype == np.int8:
+            return Decoded(batch)
+        return Decoded(
+            replace(batch, values=nearest_calls(values)),
+            bool(fractional_rows(values).any()),
+            compress_rows(values) if self.keep_dosages else None,
+        )
 
 
-def _start(stack: ExitStack, format: str, path: Path, share: Share) -> subprocess.Popen:
+def _start(stack: ExitStack, stream: Stream, share: Share) -> subprocess.Popen:
     """Not multiprocessing, which would run the caller's script again, or fork its threads.
 
     If this process is killed, the worker's next write fails and ends it.
     """
-    arguments = format, path, str(share.first), str(share.count)
     process = subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__, *arguments],
+        [sys.executable, "-P", "-c", f"from {__name__} import work; work()"],
+        stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
     )
     stack.enter_context(process)
     stack.callback(process.kill)
+    assert process.stdin
+    with process.stdin:
+        pickle.dump((stream, share), process.stdin)
     return process
 
 
@@ -70,19 +101,17 @@ def _received(process: subprocess.Popen, path: Path) -> Iterator:
         ) from error
 
 
-def _work(format: str, path: str, first: str, count: str) -> None:
+def work() -> None:
+    """The whole life of a worker process."""
+
     def send(item: object) -> None:
         pickle.dump(item, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
         sys.stdout.buffer.flush()
 
+    stream, share = pickle.load(sys.stdin.buffer)
     try:
-        with closing(_read(format, Path(path), Share(int(first), int(count)))) as reading:
-            for item in reading:
-                send(item)
+        for item in stream.read_share(share):
+            send(item)
     except Exception as error:
         send(error)
     send(None)
-
-
-if __name__ == "__main__":
-    _work(*sys.argv[1:])

@@ -1,9 +1,6 @@
 """VCF, BCF and BGEN files, each read once into a packed store."""
 
-import os
-import tempfile
 import threading
-import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import closing
@@ -14,15 +11,13 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.algebra.store import PackedStore, pack
-from ships_cli.errors import InputError
-from ships_cli.genotypes.dosages import encode_dosages
-from ships_cli.genotypes.runs import parts
-from ships_cli.genotypes.view import Source
-from ships_cli.io.genotypes.batches import Batch, Header
+from ships_cli.genotypes.runs import edges_of
+from ships_cli.io.genotypes.batches import Header
+from ships_cli.io.genotypes.dosage_store import RowFile, StoredDosages
 from ships_cli.io.genotypes.names import Fileset
 from ships_cli.io.genotypes.sample_files import stream_samples
 from ships_cli.io.genotypes.sources import Opened, Stamp, sample_order
-from ships_cli.io.genotypes.stream_workers import read_stream
+from ships_cli.io.genotypes.stream_workers import Decoded, Stream
 
 _HELD_BYTES = 1 << 23  # of packed calls. More go to disk, so that memory stays as with a .bed.
 _WORKER_BYTES = 120 << 20
@@ -78,32 +73,32 @@ class Streaming:
             workers = 0
         elif workers and path.is_relative_to("/dev"):
             path = path.resolve()  # /dev/fd/3 means nothing in another process
-        tables, fractional, failed = [], [], 0
-        with closing(read_stream(fileset.format, path, workers)) as reading:
+        tables, sizes, failed, has_dosages = [], [np.empty(0, np.int64)], 0, False
+        rows = RowFile() if self.dosages else None
+        with closing(Stream(fileset.format, path, self.dosages).read(workers)) as reading:
             header = next(reading)
             assert isinstance(header, Header)
             samples = stream_samples(fileset, header)
-            rows = _RowFile(header.n_samples) if self.dosages else None
 
             def packed() -> Iterator[np.ndarray]:
-                nonlocal failed
-                for batch in reading:
-                    assert isinstance(batch, Batch)
-                    advance(batch.progress)
+                nonlocal failed, has_dosages
+                for decoded in reading:
+                    assert isinstance(decoded, Decoded)
+                    advance((batch := decoded.batch).progress)
                     tables.append(batch.variants | {"BP": np.array(batch.variants["BP"], np.int64)})
-                    fractional.append(batch.fractional)
                     failed += batch.failed
+                    has_dosages |= decoded.has_dosages
                     if rows:
-                        rows.append(batch.dosages)
-                    yield pack(batch.calls)
+                        rows.append(stored := decoded.dosages or [b""] * len(batch.values))
+                        sizes.append(np.fromiter(map(len, stored), np.int64))
+                    yield pack(batch.values)
 
             store = PackedStore.from_chunks(packed(), header.n_samples, memory)
         if stamp:
             stamp.check()
-        marks = np.concatenate([np.empty(0, bool), *fractional])
-        has_dosages, dosages = bool(marks.any()), None
+        dosages = None
         if rows and has_dosages:
-            dosages = _StoredDosages(store, rows, np.where(marks, np.cumsum(marks) - 1, -1))
+            dosages = StoredDosages(store, rows, edges_of(np.concatenate(sizes)))
         variants = _variant_table(tables)
         return Opened(samples, variants, store, dosages, has_dosages, header.autosomes, failed)
 
@@ -113,7 +108,7 @@ def _compare_samples(filesets: list[Fileset]) -> None:
     first = None
     for fileset in filesets if len(filesets) > 1 else ():
         if fileset.genotypes.is_file():
-            with closing(read_stream(fileset.format, fileset.genotypes)) as reading:
+            with closing(Stream(fileset.format, fileset.genotypes).read()) as reading:
                 header = next(reading)
             assert isinstance(header, Header)
             own = stream_samples(fileset, header), fileset
@@ -128,56 +123,3 @@ def _variant_table(tables: list[dict]) -> pd.DataFrame:
     variants = pd.DataFrame(columns, copy=False)
     variants.insert(2, "BP", np.concatenate([np.empty(0, np.int64), *(t["BP"] for t in tables)]))
     return variants
-
-
-class _RowFile:
-    """Rows of uint16 in a temporary file that has no name, and so cannot be left behind."""
-
-    def __init__(self, width: int) -> None:
-        self._width = width
-        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-
-    def append(self, rows: np.ndarray) -> None:
-        rest = rows.reshape(-1).view(np.uint8)
-        try:
-            while len(rest):
-                rest = rest[self._file.write(rest.data) :]
-        except OSError as error:
-            raise InputError(
-                f"The dosages do not fit in {tempfile.gettempdir()} ({error.strerror}); each takes "
-                "two bytes. Set TMPDIR to a folder with more room."
-            ) from error
-
-    def read(self, rows: np.ndarray) -> np.ndarray:
-        values = np.empty((len(rows), self._width), np.uint16)
-        most = max((1 << 29) // self._width, 1)  # one call reads under 2 GiB
-        starts = (np.diff(rows, prepend=-2) != 1) | (np.arange(len(rows)) % most == 0)
-        for run in parts(np.append(np.flatnonzero(starts), len(rows))):
-            os.preadv(self._file.fileno(), [values[run].data], 2 * self._width * rows[run.start])
-        return values
-
-
-@dataclass(frozen=True)
-class _StoredDosages:
-    """Reads uint16. `places` has each variant's row in `file`, or -1 if its calls tell all."""
-
-    calls: Source
-    file: _RowFile
-    places: np.ndarray
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.calls.shape
-
-    def read(self, variants: np.ndarray, samples: np.ndarray) -> np.ndarray:
-        places = self.places[variants]
-        stored = self.file.read(places[places >= 0])
-        if not np.array_equal(samples, np.arange(self.shape[1])):
-            stored = stored.take(samples, axis=1)
-        if len(stored) == len(variants):
-            return stored
-        dosages = np.empty((len(variants), len(samples)), np.uint16)
-        dosages[places >= 0] = stored
-        dosages[places < 0] = encode_dosages(self.calls.read(variants[places < 0], samples))
-        return dosages

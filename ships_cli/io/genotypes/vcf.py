@@ -103,7 +103,7 @@ def _batch(sites: Sequence[Sequence[Any]], values: np.ndarray, progress: float) 
     }
     marks = Counter(filters)
     failed = sum(n for mark, n in marks.items() if mark and not _PASSING & {*mark.split(";")})
-    return Batch.of(variants, values, progress, failed)
+    return Batch(variants, values, progress, failed)
 
 
 def _read_binary(

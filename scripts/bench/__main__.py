@@ -10,11 +10,19 @@ from scripts.bench.admix import ADMIX
 from scripts.bench.assoc import ASSOC
 from scripts.bench.breadth import BREADTH
 from scripts.bench.case import Case
+from scripts.bench.formats import FORMATS, READING
 from scripts.bench.inputs import Inputs, UnavailableError
 from scripts.bench.measure import ROOT, Bench, FailedError, Outcome
 from scripts.bench.targets import PEERS, SCALE
 
-GROUPS = {"peers": PEERS, "scale": SCALE, "breadth": BREADTH, "admix": ADMIX, "assoc": ASSOC}
+GROUPS = {
+    "peers": PEERS,
+    "scale": SCALE,
+    "breadth": BREADTH,
+    "formats": READING + FORMATS,
+    "admix": ADMIX,
+    "assoc": ASSOC,
+}
 SHARE_WITHOUT_AVX512 = 0.4
 _WIDTH = 44
 

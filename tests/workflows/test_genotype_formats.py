@@ -1,0 +1,111 @@
+"""The commands give the same tables whatever the format of their genotypes."""
+
+import json
+import os
+import signal
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ships_cli
+from tests.helpers import SHIPS
+from tests.io.writers import FORMATS, vcf_text, write_as, write_bgen
+
+COMMANDS = ("cluster", "ld-blocks", "similarity", "pca")
+
+
+@pytest.fixture(scope="module")
+def simulated():
+    sizes = {"samples": 80, "snps": 600, "chromosomes": 3, "populations": 2}
+    return ships_cli.simulate("blocks", **sizes, fst=0.2, missing=0.02, trait="quantitative")
+
+
+@pytest.fixture(scope="module")
+def written(simulated, tmp_path_factory):
+    """The option and path of each format, and of dosages that are near the same calls."""
+    folder, calls = tmp_path_factory.mktemp("formats"), simulated.genotypes.read()
+    chromosomes = simulated.variants["CHR"]
+    files = {
+        form: write_as(form, folder / str(i), calls, chromosomes)
+        for i, form in enumerate(("bed", *FORMATS))
+    }
+    blurred = np.abs(calls - np.random.default_rng(0).uniform(0, 0.45, calls.shape))
+    files["dosages"] = write_as("pgen", folder / "d", np.where(calls < 0, -9, blurred), chromosomes)
+    return files
+
+
+def tables(ships, command, *arguments, out):
+    ships(command, *arguments, "--out", out)
+    found = {
+        path.name.partition(".")[2]: path.read_bytes()
+        for path in out.parent.glob(f"{out.name}.*.tsv")
+    }
+    assert found
+    return found
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_same_tables(ships, written, tmp_path, command):
+    expected = tables(ships, command, *written["bed"], "--maf", 0.1, out=tmp_path / "bed")
+    for i, form in enumerate((*FORMATS, "dosages")):
+        assert (
+            tables(ships, command, *written[form], "--maf", 0.1, out=tmp_path / str(i)) == expected
+        )
+
+
+def test_taking_the_nearest_call_is_said(ships, written, tmp_path):
+    for form in ("dosages", "bgen"):
+        log = ships("similarity", *written[form], "--out", tmp_path / "o").stderr
+        assert ("nearest call" in log) == (form == "dosages")
+
+
+def test_a_reference_in_any_format(ships, simulated, written, tmp_path):
+    labels = pd.DataFrame(
+        {"IID": [f"s{i}" for i in range(80)], "P": simulated.samples["POPULATION"]}
+    )
+    labels.to_csv(tmp_path / "labels", index=False)
+    found = []
+    for known, new in ("bed", "bed"), ("bcf", "bgen"), ("bgen", "vcf.gz"):
+        option, path = written[known]
+        reference = option.replace("--", "--ref-"), path, "--ref-labels", tmp_path / "labels"
+        found.append(tables(ships, "assign", *reference, *written[new], out=tmp_path / known))
+    assert found[0] == found[1] == found[2]
+
+
+def test_a_report_opens_the_genotypes_again(ships, simulated, tmp_path):
+    bgen = write_bgen(tmp_path / "x.bgen", simulated.genotypes.read(), named=False)
+    ids, out = tmp_path / "ids.txt", tmp_path / "o"
+    ids.write_text("ID\n0\n" + "".join(f"p{i}\n" for i in range(80)))
+    ships("ld-blocks", "--bgen", bgen, "--sample", ids, "--out", out)
+    record = json.loads((tmp_path / "o.blocks.json").read_text())
+    assert record["counts"]["filesets"] == [str(bgen), str(ids)]
+    ships("report", out, "--region", "1:1-20000")
+    moved = bgen.rename(tmp_path / "moved.bgen")
+    assert "are not at" in ships.fails("report", out, "--region", "1:1-20000")
+    ships("report", out, "--region", "1:1-20000", "--bgen", moved, "--sample", ids)
+
+
+def test_the_api_takes_a_simulation(tmp_path):
+    sizes = {"samples": 60, "snps": 400, "chromosomes": 2, "populations": 2, "fst": 0.2}
+    cohort = ships_cli.simulate("blocks", tmp_path / "x", **sizes)
+    for function, table in (ships_cli.cluster, "clusters"), (ships_cli.ld_blocks, "blocks"):
+        in_memory, on_disk = (getattr(function(g), table) for g in (cohort, tmp_path / "x"))
+        pd.testing.assert_frame_equal(in_memory, on_disk)
+    expected = ships_cli.similarity(cohort).matrix
+    assert np.array_equal(ships_cli.similarity(cohort.genotypes).matrix, expected)
+    assert np.array_equal(ships_cli.similarity(tmp_path.glob("*.bed")).matrix, expected)
+
+
+def test_a_killed_run_leaves_no_genotypes_behind(simulated, tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    arguments = "assoc", "--vcf", "-", "--out", tmp_path / "o"
+    settings = {"stdin": subprocess.PIPE, "env": os.environ | {"TMPDIR": str(scratch)}}
+    with subprocess.Popen([*SHIPS, *arguments], **settings) as run:
+        # The write ends only when most of it has been read.
+        run.stdin.write(vcf_text(np.full((8000, 80), 0.5)).encode())
+        run.stdin.flush()
+        run.kill()
+    assert run.returncode == -signal.SIGKILL
+    assert not list(scratch.iterdir())

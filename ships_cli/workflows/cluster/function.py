@@ -61,7 +61,7 @@ def cluster(
     """Find populations, with the options of `ships cluster`. Without `out` nothing is written."""
     has_genotypes = isinstance(genotypes, np.ndarray) or bool(genotypes)
     if has_genotypes == (similarity is not None):
-        raise InputError("Give genotypes (--bfile or --pfile) or --similarity: one of the two.")
+        raise InputError("Give genotypes (--bfile, --vcf, ...) or --similarity: one of the two.")
     if bootstrap is not None and (bootstrap < 1 or not has_genotypes):
         raise InputError("--bootstrap resamples the genome: it needs genotypes, and 1 or more.")
     way = Route(route, landmarks)

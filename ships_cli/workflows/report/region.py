@@ -81,7 +81,7 @@ def saved_cohort(run: Run, saved: Saved, request: Request, filters: Any) -> Coho
         if not paths or not all(Path(path).is_file() for path in paths):
             raise InputError(
                 f"The genotypes behind {saved.path('.json')} are not at "
-                f"{', '.join(paths) or 'any known path'}. Name them with --bfile."
+                f"{', '.join(paths) or 'any known path'}. Name them with --bfile or --vcf."
             )
     key = repr((genotypes, filters))
     if key not in request.cohorts:
@@ -92,7 +92,7 @@ def saved_cohort(run: Run, saved: Saved, request: Request, filters: Any) -> Coho
 def other_genotypes(saved: Saved) -> InputError:
     return InputError(
         f"The genotypes differ from those behind {saved.path('.json')}. "
-        "Give that run's fileset with --bfile."
+        "Give that run's genotypes with --bfile, --pfile, --vcf or --bgen."
     )
 
 

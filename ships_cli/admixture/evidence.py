@@ -18,6 +18,8 @@ MOST_CHOSEN = 25
 LEAST_SIGNAL = 0.25  # what one pair of half siblings gives
 LEAST_REPLICATION = 0.5
 LEAST_Z = 3.0
+_WORTHWHILE = 1.0  # signal: below it, a source's frequencies add more error than they explain
+_CLEAR_DROP = 2.0
 _COUNTS = 12, MOST_CHOSEN + 3  # components tested: the second only if the first nearly all pass
 _STEPS = 6
 _FEWEST_VARIANTS = 4
@@ -39,13 +41,29 @@ class Evidence:
         return self.signal / np.maximum(self.apparent, 1e-9)
 
     @property
-    def supported(self) -> np.ndarray:
+    def holds(self) -> np.ndarray:
         large = self.signal >= np.maximum(LEAST_SIGNAL, LEAST_Z * self.error)
         return large & (self.replication >= LEAST_REPLICATION)
 
     @property
+    def order(self) -> np.ndarray:
+        """The components that hold, then the others; each by falling signal."""
+        return np.lexsort((-self.signal, ~self.holds))
+
+    @property
+    def finest_k(self) -> int:
+        return 1 + int(self.holds.sum())
+
+    @property
     def k(self) -> int:
-        return min(1 + int(self.supported.sum()), MOST_CHOSEN)
+        """In breeds and lines, families of every size hold too, so signals fade without an end. A
+        weak component therefore counts only above a clear drop, as do all if too many hold."""
+        signal = self.signal[self.order[: self.finest_k - 1]]
+        below = np.array([self.signal[self.signal < s].max(initial=0) for s in signal])
+        last = signal >= _CLEAR_DROP * below
+        if self.finest_k <= MOST_CHOSEN or not last[: MOST_CHOSEN - 1].any():
+            last |= signal >= _WORTHWHILE
+        return int(np.flatnonzero(last[: MOST_CHOSEN - 1]).max(initial=-1)) + 2
 
 
 def weigh_components(x: Standardised, chromosomes: np.ndarray) -> Evidence:
@@ -69,7 +87,7 @@ def weigh_components(x: Standardised, chromosomes: np.ndarray) -> Evidence:
         found = min(len(way[0]) for way in ways)
         apparent, signal, error = np.mean([np.array(way)[:, :found] for way in ways], axis=0)
         evidence = Evidence(apparent, signal, error)
-        if found < count or count == n // 2 or not evidence.supported[-2:].any():
+        if found < count or count == n // 2 or not evidence.holds[-2:].any():
             break
     return evidence
 

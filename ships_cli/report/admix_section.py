@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from ships_cli.report.admix_bars import COLUMNS, BarLayout, bar_figure, label_order
 from ships_cli.report.page import Picture, Section, Table, plural
-from ships_cli.report.style import BLUE, GREY, count_ticks, log_ticks, new_figure, readable
+from ships_cli.report.style import BLUE, GREY, colour, count_ticks, log_ticks, new_figure, readable
 
 _SOURCE_COLUMNS = {
     "SOURCE": ("Source", ""),
@@ -66,7 +66,7 @@ _MISFIT = (
 )
 _EVIDENCE = (
     "Each further source needs one more principal component. Each component is found in one half "
-    "of the genome and measured in the other, with bars of two standard errors. It is supported "
+    "of the genome and measured in the other, with bars of two standard errors. It holds "
     "if it is large, beyond chance, and keeps at least half of its size there."
 )
 
@@ -74,8 +74,9 @@ _EVIDENCE = (
 def evidence_figure(evidence: pd.DataFrame) -> Figure:
     figure = new_figure(2.3, 4.6)
     axes = figure.add_subplot()
-    for supported, name, tint in (1, "supported", BLUE), (0, "not supported", GREY):
-        rows = evidence[evidence["SUPPORTED"] == supported]
+    kinds = ("supported", BLUE), ("finer structure", colour(1)), ("does not hold", GREY)
+    for rank, (name, tint) in enumerate(kinds):
+        rows = evidence[evidence["SUPPORTED"] + evidence["HOLDS"] == 2 - rank]
         low, middle, high = ((rows["SIGNAL"] + z * rows["SE"]).clip(_FLOOR) for z in (-2, 0, 2))
         axes.vlines(rows["K"], low, high, color=tint, lw=0.8)
         if len(rows):
@@ -99,8 +100,10 @@ def _summary(tables: AdmixTables, n_poor: int, record: dict[str, Any]) -> str:
         words += f", fitted on {record['samples_fitted']:,} of them and "
         words += f"{record['variants_used']:,} variants."
     if supported:
-        words += f" The data support {plural(supported, 'source')}"
-        words += "; further ones fit noise." if max(tables.q) > supported else "."
+        finest = record["finest_k"]
+        words += f" The data support {plural(supported, 'source')}."
+        words += f" Finer structure goes on to at least K = {finest}." * (finest > supported)
+        words += f" Beyond K = {finest}, sources fit mostly noise." * (finest < max(tables.q))
     if n_poor:
         words += f" The model fits {plural(n_poor, 'group')} badly: see the table below."
     if pairs := [" to ".join(pair) for pair in record["gradients"]]:

@@ -3,7 +3,7 @@ import pytest
 
 from ships_cli.admixture.anchoring import anchored_frequencies
 from ships_cli.admixture.diagnostics import gradients, group_misfits, source_fst
-from ships_cli.admixture.evidence import weigh_components
+from ships_cli.admixture.evidence import Evidence, weigh_components
 from ships_cli.admixture.search import Search, matching_order
 from ships_cli.admixture.solver import AdmixtureFit, Solver, project_samples
 from ships_cli.admixture.start import leading_scores, start_from_proportions
@@ -79,6 +79,21 @@ def test_anchoring_cleans_unmixed_samples_and_leaves_a_cline():
 @pytest.mark.parametrize("k", [1, 2, 5, 14])
 def test_k_is_the_number_of_sources(k):
     assert supported_k(drawn(40 * k + 40, 3000, k, missing=0.05)[0]) == k
+
+
+@pytest.mark.parametrize(
+    ("signals", "k"),
+    [
+        ([0.5, 0.45, 0.4, 0.02], 4),  # weak, but apart from the rest
+        ([9, 3, 1.2, 0.8, 0.6, 0.4, 0.3, 0.2], 4),  # fading
+        ([90, 50, 20, *np.linspace(6, 2, 25)], 4),  # families without end
+        (np.linspace(6, 2, 28), 25),
+        ([], 1),
+    ],
+)
+def test_where_k_is_cut(signals, k):
+    signals = np.array(signals, float)
+    assert Evidence(signals + 0.1, signals, 0 * signals + 0.01).k == k
 
 
 def test_haploid_samples_and_local_ld_are_no_sources():

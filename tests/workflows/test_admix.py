@@ -79,7 +79,7 @@ def test_a_range_keeps_the_order_of_sources_and_is_drawn(cohort, ships, tmp_path
     assert (matched(q[3], q[2]) == q[3][:, :2]).all()
     assert (np.diff(read_tsv(f"{out}.admix.evidence.tsv")["LOG_LIKELIHOOD"][:4]) > 0).all()
     page = (tmp_path / "x.report.html").read_text()
-    assert "The data support 3 sources; further ones fit noise." in page
+    assert "The data support 3 sources. Beyond K = 3, sources fit mostly noise." in page
     assert "<td>&lt;b&gt;</td>" in page
     assert page.count("<img") == 3
 

@@ -63,6 +63,7 @@ def outcome_record(result: AdmixResult, found: Ancestry) -> dict[str, Any]:
         "k": found.k,
         "ks": list(found.proportions),
         "supported_k": found.evidence.k if found.evidence else None,
+        "finest_k": found.evidence.finest_k if found.evidence else None,
         "source_names": result.sources["HIGHEST_IN"].tolist(),
         "cluster_order": [] if found.clusters is None else found.clusters.categories.tolist(),
         "gradients": [[f"Q{source + 1}" for source in pair] for pair in pairs],
@@ -80,7 +81,13 @@ def write_tables(run: Run, result: AdmixResult) -> None:
                 run.write(suffix, partial(np.savetxt, X=matrix, fmt="%.6f"))
     for name in _TABLES:
         if (table := getattr(result, name)) is not None:
-            run.write_table(f".{name}.tsv", table)
+            run.write_table(f".{name}.tsv", _with_all_digits(table))
+
+
+def _with_all_digits(table: pd.DataFrame) -> pd.DataFrame:
+    if "LOG_LIKELIHOOD" not in table:
+        return table
+    return table.assign(LOG_LIKELIHOOD=table["LOG_LIKELIHOOD"].map("{:.2f}".format, "ignore"))
 
 
 def _source_table(found: Ancestry, labels: np.ndarray | None) -> pd.DataFrame:
@@ -100,12 +107,12 @@ def _source_table(found: Ancestry, labels: np.ndarray | None) -> pd.DataFrame:
 
 
 def _evidence_table(found: Ancestry) -> pd.DataFrame | None:
-    """Row K has the component that a K-th source would add, the supported ones first."""
+    """Row K has the component that a K-th source would add."""
     if not found.fits:
         return None
     table = pd.DataFrame({"K": [1]})
     if (evidence := found.evidence) is not None:
-        order = np.argsort(~evidence.supported, kind="stable")
+        order = evidence.order
         columns = {
             "SIGNAL": evidence.signal,
             "SE": evidence.error,
@@ -113,7 +120,8 @@ def _evidence_table(found: Ancestry) -> pd.DataFrame | None:
         }
         table = pd.DataFrame({"K": np.arange(1, len(order) + 2)}).assign(
             **{name: np.append(np.nan, values[order].round(4)) for name, values in columns.items()},
-            SUPPORTED=np.append(1, evidence.supported[order]),
+            HOLDS=np.append(1, evidence.holds[order]),
+            SUPPORTED=(np.arange(len(order) + 1) < evidence.k).astype(int),
         )
     fits = pd.DataFrame(
         {

@@ -1,6 +1,6 @@
 """The closing summary of `ships admix`."""
 
-from ships_cli.admixture.evidence import MOST_CHOSEN
+from ships_cli.admixture.evidence import MOST_CHOSEN, Evidence
 from ships_cli.workflows.admix.fitting import Ancestry
 from ships_cli.workflows.admix.tables import AdmixResult
 from ships_cli.workflows.run import log
@@ -14,7 +14,7 @@ def say_result(result: AdmixResult, found: Ancestry, gradients: list[list[str]])
     else:
         log.info("Gave %d samples proportions of the saved sources.", len(result.samples))
     if found.evidence is not None:
-        _say_choice(found.k, found.evidence.k)
+        _say_choice(max(found.fits), found.evidence)
     shares = (
         f"{row.SOURCE} {row.SHARE:.0%}" + (f" ({row.HIGHEST_IN})" if row.HIGHEST_IN else "")
         for row in result.sources.itertuples()
@@ -64,11 +64,14 @@ def _say_fit(found: Ancestry) -> None:
         log.warning("The likelihood was still rising at K = %s.", ", ".join(stopped))
 
 
-def _say_choice(k: int, supported: int) -> None:
-    if supported == 1:
-        words = "one source: no structure holds in both halves of the genome"
-    elif supported == MOST_CHOSEN:
-        words = f"{supported} sources or more; --k 2-10 shows the main ones"
-    else:
-        words = f"{supported} sources"
-    log.info("The data support %s.%s", words, " Further ones fit noise." * (k > supported))
+def _say_choice(most_fitted: int, evidence: Evidence) -> None:
+    k, finest = evidence.k, evidence.finest_k
+    words = f"The data support {k} source{'s' * (k > 1)}."
+    if finest == 1:
+        words += " No principal component holds in both halves of the genome."
+    elif finest > k:
+        words += f" Finer structure, as of families, goes on to K = {finest}"
+        words += " or beyond." if finest > MOST_CHOSEN else "."
+    if finest < most_fitted <= MOST_CHOSEN:
+        words += f" Beyond K = {finest}, sources fit mostly noise."
+    log.info("%s", words)

@@ -110,5 +110,15 @@ def connect(scheduler: str) -> Iterator[DaskWorkers]:
             f"No Dask scheduler answers at {scheduler} ({error}). "
             "Start one, or leave the option out."
         ) from error
-    with client:
-        yield DaskWorkers(client)
+    # Dask logs a traceback for each failed try to reach a lost scheduler. We say it in a line.
+    dask_log = logging.getLogger("distributed.client")
+    dask_log.addFilter(_has_no_traceback)
+    try:
+        with client:
+            yield DaskWorkers(client)
+    finally:
+        dask_log.removeFilter(_has_no_traceback)
+
+
+def _has_no_traceback(record: logging.LogRecord) -> bool:
+    return not record.exc_info

@@ -7,10 +7,15 @@ from ships_cli.errors import InputError
 from ships_cli.io.genotypes.call_checks import check_calls
 from ships_cli.io.genotypes.chromosomes import classify_chromosomes
 from ships_cli.io.genotypes.filesets import Cohort, GenotypeInput, filesets_of, open_cohort
-from ships_cli.io.genotypes.names import names_to_reopen
+from ships_cli.io.genotypes.names import Fileset, names_to_reopen
+from ships_cli.io.tables.reading import read_lines
 from ships_cli.workflows.options import Filters
 from ships_cli.workflows.run import Run, log
 from ships_cli.workflows.steps.filters import Filtering, recorded_filters
+
+# A row of the cohort's tables, with the copies that filters make.
+_VARIANT_BYTES, _SAMPLE_BYTES = 240, 560
+_SMALLER_FILES = "That is for the lists of variants and samples. Raise --memory, or give fewer."
 
 
 class Counts(TypedDict):
@@ -47,7 +52,11 @@ def read_cohort(
         run.protect(*(file for fileset in filesets for file in fileset.files))
         run.protect(filters.get("keep"), filters.get("remove"))
         run.protect(filters.get("extract"), filters.get("exclude"))
+        _require_room_for_tables(run, filesets)
         whole = open_cohort(genotypes, run.threads.count, run.spare_memory, dosages, progress)
+        tables = _VARIANT_BYTES * len(whole.variants) + _SAMPLE_BYTES * len(whole.samples)
+        run.require_memory(tables, _SMALLER_FILES)
+        run.hold(tables)
         check_calls(whole.genotypes)
         whole = classify_chromosomes(whole, filters.get("chr_set"))
         log.info("Read %d samples and %d variants.", len(whole.samples), len(whole.variants))
@@ -64,6 +73,16 @@ def read_cohort(
         dropped=filtering.dropped,
     )
     return cohort, InputRecord(filters=recorded_filters(filters), counts=counts)
+
+
+def _require_room_for_tables(run: Run, filesets: list[Fileset]) -> None:
+    """Refuse before reading them. Lines are counted only if the files' sizes leave a doubt."""
+    tables = [(f.variants, _VARIANT_BYTES) for f in filesets if f.variants]
+    tables += [(f.samples, _SAMPLE_BYTES) for f in filesets[:1] if f.samples]
+    most = sum(size * path.stat().st_size for path, size in tables)  # a compressed line has a byte
+    if most > run.spare_memory:
+        need = sum(size * sum(1 for _ in read_lines(path)) for path, size in tables)
+        run.require_memory(need, _SMALLER_FILES)
 
 
 def without_sex_chromosomes(cohort: Cohort) -> tuple[Cohort, AutosomeRecord]:

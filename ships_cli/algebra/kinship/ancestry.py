@@ -12,6 +12,7 @@ import numpy as np
 from ships_cli.algebra.eigen import leading_eigenpairs
 from ships_cli.algebra.kinship.planes import Chunk
 from ships_cli.algebra.products import WIDTH
+from ships_cli.genotypes.runs import evenly
 from ships_cli.kernels.kinship.pairs import OPPOSITE, UNLIKE, WEIGHT, WEIGHT_UNIT
 
 PANEL = 1024  # the first samples, from which the panel is drawn
@@ -25,7 +26,7 @@ _NOISE = 6  # four standard errors of a relative distance, times the root of its
 _IDENTICAL = 0.05  # of the median distance
 _MOST_AXES = 4 * WIDTH - 1  # one more column goes through the same products
 _LEAST_EIGENVALUE = 0.5  # above the noise, in variances of one sample
-_CONTROLS = 8
+_NEIGHBOURS, _CONTROLS = 32, 8  # the very nearest would too often be undetected relatives
 
 
 @dataclass(frozen=True)
@@ -33,16 +34,12 @@ class Panel:
     samples: np.ndarray
     axes: np.ndarray  # (samples, components): eigenvectors that describe ancestry
     controls: np.ndarray  # int32 (pairs, 2): unrelated samples of like ancestry
+    selfing: bool  # most samples are nearly homozygous
 
 
-def homozygous_samples(hets: np.ndarray, variances: np.ndarray, least: np.ndarray) -> np.ndarray:
-    """Those whose heterozygosity says nothing about their population's diversity.
-
-    Where most samples are not like that, one must have few hets even beside its `least` variance.
-    """
-    if np.mean(hets <= _SELFING * variances) > 0.5:
-        return hets <= 2 * _SELFING * variances
-    return hets <= _SELFING / 4 * least
+def homozygous_samples(hets: np.ndarray, variances: np.ndarray, selfing: bool) -> np.ndarray:
+    """Those whose heterozygosity says nothing about their population's diversity."""
+    return hets <= variances * (2 * _SELFING if selfing else _SELFING / 4)
 
 
 def choose_panel(chunk: Chunk) -> Panel:
@@ -52,12 +49,12 @@ def choose_panel(chunk: Chunk) -> Panel:
     )
     usable = np.flatnonzero(weight >= max(np.median(weight) / 2, 1e-9))
     if len(usable) < 2:
-        return Panel(np.arange(n), np.empty((n, 0)), np.empty((0, 2), np.int32))
+        return Panel(np.arange(n), np.empty((n, 0)), np.empty((0, 2), np.int32), False)
     distances, overlap = _distances(chunk, usable)
-    scale, close = _close_pairs(distances, overlap, hets[usable] / weight[usable])
+    variances, close, selfing = _close_pairs(distances, overlap, hets[usable] / weight[usable])
     kept = _without_pairs(close)
-    axes, scores = _axes(distances[kept][:, kept], scale[kept] / 2)
-    return Panel(usable[kept], axes, usable[kept][_controls(scores)].astype(np.int32))
+    axes, scores = _axes(distances[kept][:, kept], variances[kept])
+    return Panel(usable[kept], axes, usable[kept][_controls(scores)].astype(np.int32), selfing)
 
 
 def _distances(chunk: Chunk, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -76,30 +73,40 @@ def _distances(chunk: Chunk, samples: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 def _close_pairs(
     distances: np.ndarray, overlap: np.ndarray, hets: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each sample's distance to an unrelated one of its population, and who is much closer.
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Each sample's variance within its population; the pairs that are much closer than that; and
+    whether most samples are nearly homozygous.
 
-    Heterozygosity gives that distance, as in KING. Homozygous samples go by their neighbours.
+    Heterozygosity gives the variance, as in KING. Homozygous samples go by their neighbours.
     """
-    n = len(distances)
-    ordered = np.sort(distances, axis=1)  # each sample is its own first neighbour
-    near, beyond, typical = ordered[
-        :, [min(2, n - 1), min(_LARGEST_FAMILY, n // 2 + 1, n - 1), n // 2]
-    ].T
-    homozygous = homozygous_samples(hets, beyond / 2, near / 2)
+    n, hets = len(distances), hets.astype(np.float32)
+    # Each sample is its own first neighbour.
+    places = [min(3, n - 1), min(_LARGEST_FAMILY, n // 2 + 1, n - 1), n // 2]
+    near, beyond, typical = np.sort(distances, axis=1)[:, places].T / 2
+    # The nearest neighbours, since a few samples of another species look inbred beside the rest.
+    selfing = bool(np.mean(hets <= _SELFING * near) > 0.5)
+    homozygous = homozygous_samples(hets, beyond if selfing else near, selfing)
     per_het = 1.0
     if np.sum(~homozygous) >= FEWEST_TO_JUDGE:
         # Selfing and faulty calls can put a whole cohort off Hardy-Weinberg proportions.
-        low, high = (np.median(d[~homozygous] / hets[~homozygous]) / 2 for d in (beyond, typical))
-        per_het = min(np.clip(1, low, high), MOST_PER_HET)
-    scale = np.where(homozygous, beyond, 2 * per_het * hets).astype(np.float32)
-    both, crowd = np.minimum(scale, scale[:, None]), np.minimum(beyond, beyond[:, None])
-    noise = _NOISE / np.sqrt(np.maximum(overlap * both, 1e-9))
-    close = distances < both * (1 - np.maximum(_SECOND, noise))
-    close |= distances < np.minimum(both, crowd) * (1 - np.maximum(_THIRD, noise))
-    close |= (distances < _IDENTICAL * np.median(typical)) & homozygous & homozygous[:, None]
+        low, high = (np.median(d[~homozygous] / hets[~homozygous]) for d in (beyond, typical))
+        per_het = float(min(np.clip(1, low, high), MOST_PER_HET))
+    # With both heterozygosities added, a distance no longer depends on inbreeding.
+    outbred, excess = per_het * hets, np.zeros(n, np.float32)
+    unbred = np.sort(distances[homozygous] + hets + hets[homozygous, None], axis=1)
+    outbred[homozygous] = unbred[:, places[1]] / 4
+    excess[homozygous] = outbred[homozygous] - hets[homozygous]
+    expected = 2 * np.minimum(outbred, outbred[:, None])
+    closer = expected - distances + excess + excess[:, None]
+    noise = _NOISE * np.sqrt(expected / np.maximum(overlap, 1e-9))
+    noise *= np.outer(*[np.sqrt(1 + homozygous, dtype=np.float32)] * 2)
+    close = closer > np.maximum(_SECOND * expected, noise)
+    # Distant relatives must also be closer than the crowd, which hybrids are not.
+    crowd = np.where(homozygous, 0, 2 * np.minimum(outbred, beyond))
+    close |= np.minimum(crowd, crowd[:, None]) - distances > np.maximum(_THIRD * expected, noise)
+    close |= (distances < 2 * _IDENTICAL * np.median(typical)) & homozygous & homozygous[:, None]
     np.fill_diagonal(close, False)
-    return scale, close
+    return outbred + excess, close, selfing
 
 
 def _without_pairs(close: np.ndarray) -> np.ndarray:
@@ -135,11 +142,11 @@ def _axes(distances: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.
 def _controls(scores: np.ndarray) -> np.ndarray:
     """Pairs of each sample with some that lie near it."""
     n = len(scores)
-    count = min(_CONTROLS, n - 1)
+    count = min(_NEIGHBOURS, n - 1)
     # A last, negligible coordinate decides where there are no others.
     places = np.column_stack([scores, np.arange(n) * 1e-6 / n])
     apart = np.square(places).sum(axis=1) - 2 * places @ places.T
     np.fill_diagonal(apart, np.inf)
-    nearest = np.argpartition(apart, max(count - 1, 0), axis=1)[:, :count]
-    pairs = np.column_stack([np.repeat(np.arange(n), count), nearest.ravel()])
+    nearest = np.argsort(apart, axis=1)[:, evenly(count, _CONTROLS)]
+    pairs = np.column_stack([np.repeat(np.arange(n), nearest.shape[1]), nearest.ravel()])
     return np.column_stack(np.divmod(np.unique(pairs.min(axis=1) * n + pairs.max(axis=1)), n))

@@ -117,8 +117,8 @@ def _degrees(
     # Lines and pseudo-haploid samples look homozygous whether or not they share an allele.
     can_tell = (pseudo_haploid == 0) & (lines < 2)
     parental = (step == 1) & can_tell & (opposite <= limit)
-    clear = can_tell & (abs(opposite - limit) >= _SURE * np.sqrt(limit))
-    certain &= (step != 1) | clear
+    clear = abs(opposite - limit) >= np.maximum(_SURE * np.sqrt(limit), limit / 2)
+    certain &= (step != 1) | (can_tell & clear)
     return np.array(DEGREES, object)[step + (step > 0) - parental], certain
 
 

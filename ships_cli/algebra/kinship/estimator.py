@@ -25,7 +25,7 @@ from ships_cli.kernels.kinship.pairs import (
 from ships_cli.kernels.simd import FLOAT_LANES, aligned_zeros
 
 _FEWEST_CONTROLS = 100
-_TAIL, _TAIL_DEVIATIONS = 0.025, 1.96
+_TAIL, _TAIL_DEVIATIONS = 0.05, 1.645
 _LINES_WITH_HETS = 0.25  # of the homozygous samples. Then those without any are lines too.
 
 
@@ -110,7 +110,7 @@ class SampleSums:
         """Samples with no heterozygous call are inbred `lines`, or else pseudo-haploid. Where that
         is not known, they are lines if other homozygous samples have a few such calls."""
         scores, variance, hets = self._residuals()
-        outbred, without_hets = ~homozygous_samples(hets, variance, variance), hets == 0
+        outbred, without_hets = ~homozygous_samples(hets, variance, self.panel.selfing), hets == 0
         nearly = np.sum(~outbred & (hets > 0))
         if lines is None:
             lines = nearly > _LINES_WITH_HETS * (nearly + without_hets.sum())

@@ -120,9 +120,7 @@ def pair_kinship(counts: Any, terms: np.ndarray, i: int, j: int, centring: float
     implied_i, implied_j = terms[i, PER_HET] * het_i, terms[j, PER_HET] * het_j
     by_hets = 0.5 - distance / (4 * min(implied_i, implied_j))
     var_i, var_j = np.float64(terms[i, VARIANCE]), np.float64(terms[j, VARIANCE])
-    # As far as missing calls leave room for it, heterozygosity overrules the variances.
-    var_i = max(var_i, min(implied_i, var_i + terms[i, SLACK]))
-    var_j = max(var_j, min(implied_j, var_j + terms[j, SLACK]))
+    # Inbreeding adds as much variance as it takes heterozygosity. More may be the scores' error.
     apart = max(abs(var_i - var_j) - terms[i, SLACK] - terms[j, SLACK], abs(het_i - het_j))
     var_i, var_j = min(var_i, var_j + apart), min(var_j, var_i + apart)
     if implied_i > 0 and implied_j > 0:

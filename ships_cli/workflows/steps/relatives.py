@@ -79,8 +79,7 @@ def search_relatives(run: Run, cohort: Cohort, request: Request) -> Found:
     from ships_cli.algebra.kinship.degrees import list_relatives
     from ships_cli.algebra.kinship.search import measure, search_bytes
 
-    autosomal = cohort.variants["KIND"].isin(["autosome", "unplaced"]).to_numpy()
-    rows = Layout.of(cohort.variants, np.flatnonzero(autosomal | ~autosomal.any())).rows
+    rows = Layout.of_autosomes(cohort.variants).rows
     need = search_bytes(len(cohort.samples), len(rows))
     run.require_memory(need, "Finding relatives needs that. Raise --memory, or use fewer samples.")
     spare, genotypes = run.spare_memory, cohort.genotypes.take(rows)

@@ -1,6 +1,6 @@
 """Calibration, known loci and power of `ships assoc`, on real genotypes.
 
-    python -m scripts.accuracy.assoc DATA null|selection|loci|power [--only TEXT] [--traits N]
+    python -m scripts.accuracy.assoc DATA PART [--only TEXT] [--traits N]
 
 DATA holds populations/, ld/ and traits/ with the panels that docs/accuracy-association.md names.
 Each part prints a Markdown table; `power` needs plink2, and draws its curves with --figure FILE.
@@ -8,6 +8,7 @@ Each part prints a Markdown table; `power` needs plink2, and draws its curves wi
 
 import argparse
 import functools
+import logging
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -17,27 +18,36 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from ships_cli.association import design
+from ships_cli import assoc, simulate
+from ships_cli.algebra.products import standardise
 from ships_cli.association.lasso import LassoSettings, fit_path
+from ships_cli.association.mixed.fit import MixedSettings
 from ships_cli.association.panel import Panel
-from ships_cli.association.score_test import block_log_p, holm
-from ships_cli.association.structure import singles
-from ships_cli.io.genotypes.filesets import Cohort
+from ships_cli.association.score_test import scan
+from ships_cli.association.tails import holm, normal_deviate
+from ships_cli.io.tables.phenotypes import Trait
 from ships_cli.io.tables.side_tables import read_sample_table
-from ships_cli.workflows import assoc_blocks, assoc_structure
-from ships_cli.workflows.assoc.function import assoc
-from ships_cli.workflows.run import start_run
+from ships_cli.workflows.assoc import structure as structures
+from ships_cli.workflows.assoc.analysis import Study, select, trait_models
+from ships_cli.workflows.assoc.blocks import computed_blocks
+from ships_cli.workflows.assoc.traits import Covariates, trait_design
+from ships_cli.workflows.run import Run, log
+from ships_cli.workflows.steps.cohort import read_cohort
+from ships_cli.workflows.steps.store import packed_cohort
 
 MOUSE, CHR22 = "traits/mouse_clean", "ld/kg_eur_chr22"
 HAPMAP, KG = "populations/hapmap3", "populations/kg_phase3"
 EAS, RICE = "populations/kg_eas", "populations/rice44k"
-KINGFISHER = "populations/kingfisher_rad"
+KINGFISHER, SOYBEAN = "populations/kingfisher_rad", "populations/soybean_nam"
+SIBSHIPS = "simulated sibships"
 LOCI = {
-    "albino": ("7", 87.2e6),
-    "CD8": ("17", 34.3e6),
-    "Biochem.HDL": ("1", 171.7e6),
-    "Biochem.ALP": ("4", 137.2e6),
+    "albino": (MOUSE, "7", 87.2e6),
+    "CD8": (MOUSE, "17", 34.3e6),
+    "Biochem.HDL": (MOUSE, "1", 171.7e6),
+    "Biochem.ALP": (MOUSE, "4", 137.2e6),
+    "Plant.height": (RICE, "1", 38.3e6),
 }
+CAUSAL_SNPS, HERITABILITY, FAMILY_SHARE = 100, 0.5, 0.2
 SEVERAL, CAUSAL_BLOCKS, BLOCK_SHARE = 6, 5, 0.03  # a block's share of the trait's variance
 RATES, CURVE_RATES = np.array([0.001, 0.005, 0.02]), np.geomspace(5e-4, 0.03, 40)
 PATH_PATIENCE = 10  # a longer path than the default's, to reach high false-positive rates
@@ -73,45 +83,71 @@ NULLS = {
 }
 
 
+HERITABLE = dict.fromkeys([MOUSE, RICE, HAPMAP, SOYBEAN, SIBSHIPS], ("normal", "5% cases"))
+
+
 @dataclass(frozen=True)
-class Study:
+class Panels:
     """A panel with the blocks and structure of a default run, which no trait changes."""
 
-    cohort: Cohort
-    panel: Panel
-    structure: pd.DataFrame
-    populations: np.ndarray
+    run: Run
+    study: Study
+    labels: np.ndarray  # populations; in the simulated sibships, families
 
-    def model(self, trait):
-        binary = set(np.unique(trait)) == {0, 1}
-        structure = design.affordable_structure(self.structure, trait, binary)
-        return design.build_model(trait, binary, "trait", structure)
+    @property
+    def sizes(self):
+        return self.study.blocks.table["NSNPS"].to_numpy()
 
-    def null_models(self, kind, count):
+    @functools.cached_property
+    def genotypes(self):
+        return standardise(self.study.cohort.genotypes.take(self.study.blocks.rows))
+
+    def fit(self, values):
+        """The design, the models and the tests."""
+        trait = Trait("trait", "simulated", values, set(np.unique(values)) == {0, 1})
+        given, ancestry = self.study.cohort.samples[[]], self.study.structure.ancestry
+        design = trait_design(trait, Covariates(given, "", values == values, None, ancestry), 5)
+        analysed = self.study.cohort.take(self.study.blocks.rows, design.used)
+        models = trait_models(self.run, self.study, design, analysed)
+        return design, models, scan(models.tests, self.sizes)
+
+    def selected(self, design, models, found):
+        significant = holm(np.exp(found.block_log_p)) < 0.05
+        path, proxies = select(self.run, self.study, design, models, significant)
+        return np.isin(np.arange(len(proxies)), path.steps[path.chosen].blocks) | (proxies >= 0)
+
+    def noise_and_shift(self, rng):
+        return rng.normal(size=len(self.labels)), rng.normal(size=self.labels.max() + 1)[
+            self.labels
+        ]
+
+    def null_fits(self, kind, count):
         rng = np.random.default_rng(1)
-        for _ in range(count):
-            shift = rng.normal(size=self.populations.max() + 1)[self.populations]
-            yield self.model(TRAITS[kind](rng.normal(size=len(shift)), shift))
+        return (self.fit(TRAITS[kind](*self.noise_and_shift(rng))) for _ in range(count))
 
 
 @functools.cache
 def study(data, name):
     name, _, left_out = name.partition(" without ")
-    with start_run("assoc", None, {"threads": 1}) as run:
-        cohort = run.read_cohort(data / name)
+    run, column = Run({"threads": 1}, None), "population"
+    with tempfile.TemporaryDirectory() as folder:
+        prefix = data / name
+        if name == SIBSHIPS:
+            prefix, column = f"{folder}/x", "FAMILY"
+            simulate("families", prefix, samples=2000, snps=20_000)
+        cohort = packed_cohort(run, read_cohort(run, prefix, {})[0])
         labels = np.full(len(cohort.samples), "all")
-        if (path := data / f"{name}.labels.tsv").exists():
+        if (path := Path(f"{prefix}.labels.tsv")).exists():
             table = read_sample_table(path, cohort.samples)
-            labels = table.values[table.column("population")].to_numpy()
-        cohort = cohort.take(samples=labels != left_out)
-        blocks = assoc_blocks.computed_blocks(run, cohort)
-        structure = cohort.samples[[]]
-        if assoc_structure.is_genome_wide(cohort):
-            structure = assoc_structure.computed_structure(run, cohort)
-    populations = pd.factorize(labels[labels != left_out], use_na_sentinel=False)[0]
-    cohort = cohort.take(blocks.rows)
-    panel = Panel(cohort.genotypes, blocks.table["NSNPS"].to_numpy())
-    return Study(cohort, panel, structure, populations)
+            labels = np.array(table.text(table.column(column)), object)
+    order = structures.id_order(cohort.samples)
+    order = order[labels[order] != left_out]
+    cohort, structure = cohort.take(samples=order), structures.Structure()
+    if structures.is_genome_wide(cohort):
+        structure = structures.computed_structure(run, cohort, "mixed", None)
+    settings = MixedSettings(run.seed)
+    found = Study(cohort, order, computed_blocks(run, cohort), structure, None, settings, 5, None)
+    return Panels(run, found, pd.factorize(labels[order], use_na_sentinel=False)[0])
 
 
 def row(*cells):
@@ -140,8 +176,7 @@ def null(options):
         "Traits with any P_ADJ < 0.05",
     )
     for name, one, kind in chosen(options, NULLS):
-        models = one.null_models(kind, options.traits)
-        p = np.exp([block_log_p(one.panel, model) for model in models])
+        p = np.exp([found.block_log_p for *_, found in one.null_fits(kind, options.traits)])
         tested = p[~np.isnan(p)]
         false = np.mean([np.nanmin(holm(values)) < 0.05 for values in p])
         shares = f"{np.mean(tested < 0.05):.2%}", f"{np.mean(tested < 1e-3):.3%}"
@@ -149,37 +184,53 @@ def null(options):
         row(name, kind, *shares, far, f"{false:.1%}")
 
 
-def selection(options):
-    header("Panel", "Trait", "Traits with any block selected", "Most blocks selected")
-    kinds = ["normal", "strongly stratified normal", "50% cases", "stratified, 20% cases"]
-    for name, one, kind in chosen(options, {HAPMAP: kinds}):
-        models = one.null_models(kind, options.traits)
-        paths = (
-            fit_path(one.panel, model, LassoSettings(seed=i)) for i, model in enumerate(models)
-        )
-        counts = np.array([len(path.steps[path.chosen].blocks) for path in paths])
-        row(name, kind, f"{np.mean(counts > 0):.1%}", counts.max())
+def heritable(options):
+    """Effects lie on odd chromosomes, so whatever is found on even ones is false."""
+    levels = [f"{unit}, P < {level}" for unit in ("Blocks", "Variants") for level in (0.05, 0.001)]
+    header("Panel", "Trait", *levels, "SELECTED, of all", "Causal variants, mean chi-square")
+    for name, one, kind in chosen(options, HERITABLE):
+        rng, rows = np.random.default_rng(options.seed), []
+        odd_blocks = one.study.blocks.table["CHR"].str.extract(r"(\d+)")[0].astype(float) % 2 == 1
+        odd_blocks = odd_blocks.to_numpy()
+        odd, frequency = odd_blocks.repeat(one.sizes), one.genotypes.mean / 2
+        common = np.flatnonzero(odd & (np.minimum(frequency, 1 - frequency) > 0.01))
+        family = FAMILY_SHARE * (name == SIBSHIPS)
+        for _ in range(options.traits):
+            causal, (noise, shift) = rng.choice(common, CAUSAL_SNPS), one.noise_and_shift(rng)
+            genetic = rng.laplace(size=CAUSAL_SNPS) @ one.genotypes.rows(causal)
+            shares = np.array([HERITABILITY, family, 1 - HERITABILITY - family])
+            liability = shares**0.5 @ [genetic / genetic.std(), shift, noise]
+            *_, found = fit = one.fit(TRAITS[kind](liability, 0))
+            tests = found.block_log_p[~odd_blocks], found.log_p[~odd]
+            small = [np.mean(x[x == x] < np.log(level)) for x in tests for level in (0.05, 0.001)]
+            selected = one.selected(*fit)
+            strength = np.nanmean(normal_deviate(found.log_p[causal]) ** 2)
+            rows.append([*small, np.sum(selected & ~odd_blocks), selected.sum(), strength])
+        *small, false, selected, strength = np.mean(rows, axis=0)
+        shares = (f"{share:.{digits}%}" for share, digits in zip(small, (1, 2, 1, 2), strict=True))
+        counts = f"{false * len(rows):.0f} of {selected * len(rows):.0f}"
+        row(name, kind, *shares, counts, f"{strength:.1f}")
 
 
 def loci(options):
-    header("Trait", "Locus", "Its block", "SELECTED", "ORDER", "PROXY_OF", "P_ADJ", "Inflation")
-    prefix = options.data / MOUSE
-    for trait, (chromosome, position) in LOCI.items():
-        result = assoc(prefix, pheno=f"{prefix}.pheno.tsv", pheno_name=trait)
-        blocks = result.blocks[result.blocks["CHR"] == chromosome]
+    header("Trait", "Locus", "Its block", "SELECTED", "P_ADJ", "Chromosomes with P_ADJ < 0.05")
+    for trait, (panel, chromosome, position) in LOCI.items():
+        prefix = options.data / panel
+        blocks = assoc(prefix, pheno=f"{prefix}.pheno.tsv", pheno_name=trait).blocks
         distance = np.maximum(blocks["BP1"] - position, position - blocks["BP2"])
-        block = blocks.loc[distance.idxmin()]
+        block = blocks.loc[distance[blocks["CHR"] == chromosome].idxmin()]
         row(
             *(trait, f"{chromosome}:{position / 1e6} Mb"),
             f"{block.BP1 / 1e6:.2f}–{block.BP2 / 1e6:.2f} Mb",
-            *(block.SELECTED, *block[["ORDER", "PROXY_OF"]].fillna("")),
-            *(f"{block.P_ADJ:.0e}", f"{result.inflation:.1f}"),
+            *(block.SELECTED, f"{block.P_ADJ:.0e}"),
+            ", ".join(blocks["CHR"][blocks["P_ADJ"] < 0.05].unique()),
         )
 
 
 def planted_traits(one, rows, plan, count):
     """Traits, and which blocks carry each. A block's causal SNPs have effects of one size."""
-    (causal_snps, signs), rng, panel = DESIGNS[plan], np.random.default_rng(2), one.panel
+    (causal_snps, signs), rng = DESIGNS[plan], np.random.default_rng(2)
+    panel = Panel(one.genotypes, one.sizes, rows.shape[1])
     for _ in range(count):
         blocks = rng.choice(np.flatnonzero(panel.sizes >= SEVERAL), CAUSAL_BLOCKS, replace=False)
         trait = rng.normal(size=panel.n_samples) * np.sqrt(1 - CAUSAL_BLOCKS * BLOCK_SHARE)
@@ -188,7 +239,7 @@ def planted_traits(one, rows, plan, count):
             while (genetic := rng.choice(signs, causal_snps) @ rows[snps]).std() < 1e-3:
                 snps = panel.starts[block] + rng.choice(panel.sizes[block], causal_snps)
             trait += genetic / genetic.std() * np.sqrt(BLOCK_SHARE)
-        yield trait, np.isin(np.arange(panel.n_blocks), blocks)
+        yield trait, np.isin(np.arange(len(panel.sizes)), blocks)
 
 
 def single_snp_log_p(prefix, cohort, traits):
@@ -208,9 +259,11 @@ def block_scores(one, rows, trait, single):
     """Each method's evidence for each block; for a lasso, the penalty at which it enters."""
     from sklearn.linear_model import lasso_path
 
-    panel, model = one.panel, one.model(trait)
-    path = fit_path(panel, model, LassoSettings(folds=2, patience=PATH_PATIENCE))
-    group = np.zeros(panel.n_blocks)
+    _, models, found = one.fit(trait)
+    whitened, model = models.lasso()
+    panel = Panel(whitened, one.sizes, len(trait))
+    path = fit_path(panel, model, np.arange(len(trait)) % 2, LassoSettings(patience=PATH_PATIENCE))
+    group = np.zeros(len(panel.sizes))
     entries = np.array([step.penalty for step in path.steps])[path.entry_steps]
     group[path.entered] = entries - 1e-9 * np.arange(len(entries))
     penalties, effects, _ = lasso_path(rows.T, model.trait, eps=0.35, alphas=25, tol=1e-3)
@@ -220,7 +273,7 @@ def block_scores(one, rows, trait, single):
     plain = np.where(size > 0, penalties[first] * (1 + size / 10), 0)
     best = np.maximum.reduceat(single, panel.starts)
     return {
-        "ships: P": np.nan_to_num(-block_log_p(panel, model)),
+        "ships: P": np.nan_to_num(-found.block_log_p),
         "ships: group lasso": group,
         "plink2 --glm, best SNP": best,
         "plink2 --glm, Bonferroni in block": best - np.log10(panel.sizes),
@@ -237,15 +290,16 @@ def power_at(scores, causal, rates):
 
 def power(options):
     one, curves = study(options.data, CHR22), {}
-    rows = standardised(one.cohort.genotypes)
+    rows = one.genotypes.rows()
     # Only large blocks can hold several causal SNPs. Against all blocks, a method gains by merely
     # preferring large ones, so the curves count false positives among equally large blocks.
-    large = one.panel.sizes >= SEVERAL
+    large = one.sizes >= SEVERAL
+    tested = one.study.cohort.take(one.study.blocks.rows)
     rates = [f"{rate:.1%}" for rate in RATES]
     header("Causal SNPs per block", "Method", *rates, *(f"{rate}, all blocks" for rate in rates))
     for plan in DESIGNS:
         traits, causal = zip(*planted_traits(one, rows, plan, options.traits), strict=True)
-        by_snp = single_snp_log_p(options.data / CHR22, one.cohort, traits)
+        by_snp = single_snp_log_p(options.data / CHR22, tested, traits)
         scores = [block_scores(one, rows, *pair) for pair in zip(traits, by_snp, strict=True)]
         for method in scores[0]:
             everywhere = np.array([s[method] for s in scores]), np.array(causal)
@@ -255,10 +309,6 @@ def power(options):
             curves.setdefault(plan, {})[method] = power_at(*matched, CURVE_RATES)
     if options.figure:
         draw(curves, options.figure)
-
-
-def standardised(genotypes):
-    return singles(genotypes).per_block(lambda tile: tile.rows())
 
 
 def draw(curves, path):
@@ -280,11 +330,13 @@ def draw(curves, path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("part", choices=["null", "selection", "loci", "power"])
+    parser.add_argument("part", choices=["null", "heritable", "loci", "power"])
     parser.add_argument("--only", default="", help="run the rows that hold this text")
     parser.add_argument("--traits", type=int, default=200)
     parser.add_argument("--figure", type=Path)
+    parser.add_argument("--seed", type=int, default=1, help="of the heritable traits")
     options = parser.parse_args()
+    log.setLevel(logging.ERROR)
     with threadpool_limits(1):
         globals()[options.part](options)
 

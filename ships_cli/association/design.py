@@ -1,10 +1,11 @@
 """From a trait and tables of covariates to a model, or to the reason that there is none."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
-from ships_cli.association.model import Model, orthonormal_basis
-from ships_cli.association.residuals import remainder
+from ships_cli.association.model import Model, orthonormal_basis, remainder
 from ships_cli.errors import InputError
 
 MIN_FREEDOM = 10
@@ -13,7 +14,17 @@ _CASES_PER_EIGENVECTOR = 5
 _EXPLAINED = 1e-8
 
 
-def as_numbers(covariates: pd.DataFrame) -> tuple[list[str], np.ndarray]:
+@dataclass(frozen=True)
+class Tables:
+    """The first `checked` columns of `covariates` are the user's, from `source`."""
+
+    covariates: pd.DataFrame
+    ancestry: pd.DataFrame | None = None
+    checked: int = 0
+    source: str = ""
+
+
+def as_numbers(covariates: pd.DataFrame, every_level: bool = False) -> tuple[list[str], np.ndarray]:
     """Named columns; a text covariate gives an indicator for each level but its commonest."""
     names, columns = [], [np.empty((len(covariates), 0))]
     for name, values in covariates.items():
@@ -22,7 +33,8 @@ def as_numbers(covariates: pd.DataFrame) -> tuple[list[str], np.ndarray]:
             columns.append(values.to_numpy()[:, None])
             continue
         codes, levels = pd.factorize(values.to_numpy())
-        others = np.delete(np.arange(len(levels)), np.bincount(codes).argmax())
+        commonest = [] if every_level else [np.bincount(codes).argmax()]
+        others = np.delete(np.arange(len(levels)), commonest)
         names += [f"{name}={level}" for level in levels[others]]
         columns.append(codes[:, None] == others)
     return names, np.hstack(columns)
@@ -52,17 +64,12 @@ def check_trait(trait: np.ndarray, binary: bool, label: str, folds: int) -> None
         )
 
 
-def check_covariates(covariates: pd.DataFrame, source: str) -> None:
-    names, columns = as_numbers(covariates)
-    _check_freedom(len(columns), len(names))
-    redundant = orthonormal_basis(columns)[1]
-    if not redundant.any():
-        return
-    first = int(redundant.argmax())
+def _collinear(names: list[str], columns: np.ndarray, first: int, source: str) -> InputError:
+    columns = columns[:, : first + 1]
     scaled = (columns - columns.mean(axis=0)) / columns.std(axis=0)
     weights = np.linalg.lstsq(scaled[:, :first], scaled[:, first])[0]
     partners = ", ".join(names[i] for i in np.flatnonzero(np.abs(weights) > 1e-3))
-    raise InputError(
+    return InputError(
         f"{source}: the covariates are collinear. Among the analysed samples {names[first]} "
         f"follows from {partners}. Remove one of them, or choose columns with --covar-name."
     )
@@ -77,11 +84,19 @@ def affordable_structure(structure: pd.DataFrame, trait: np.ndarray, binary: boo
     return structure.iloc[:, : 1 + count]
 
 
-def build_model(trait: np.ndarray, binary: bool, label: str, covariates: pd.DataFrame) -> Model:
-    """Columns that repeat earlier ones, as a cluster may repeat a study centre, are passed over."""
-    basis = orthonormal_basis(as_numbers(covariates)[1])[0]
+def build_model(trait: np.ndarray, binary: bool, label: str, tables: Tables) -> Model:
+    """Our own columns are passed over where they repeat others, as a cluster may a study centre."""
+    covariates = pd.concat([tables.covariates, tables.ancestry], axis=1)
+    names, columns = as_numbers(covariates)
+    widths = [1 if x.dtype.kind == "f" else x.nunique() - 1 for _, x in tables.covariates.items()]
+    checked = sum(widths[: tables.checked])
+    _check_freedom(len(trait), checked)
+    basis, redundant = orthonormal_basis(columns)
+    if redundant[:checked].any():
+        raise _collinear(names, columns, int(redundant.argmax()), tables.source)
     _check_freedom(len(trait), basis.shape[1] - 1)
-    model = Model(trait if binary else trait - trait.mean(), binary, basis)
+    ancestry = int(np.sum(~redundant[sum(widths) :]))
+    model = Model(trait if binary else trait - trait.mean(), binary, basis, ancestry)
     if binary:
         explained = model.loss(model.fit_covariates(np.ones(len(trait)))).max() < 1e-3
     else:

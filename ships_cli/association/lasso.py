@@ -12,8 +12,7 @@ from functools import partial
 import numpy as np
 
 from ships_cli.association.model import Model
-from ships_cli.association.panel import Panel, Tile
-from ships_cli.association.residuals import remainder
+from ships_cli.association.panel import Panel
 from ships_cli.association.solver import PenalisedFit, solve
 from ships_cli.association.working_set import WorkingSet
 
@@ -21,16 +20,19 @@ PENALTY_RATIO = 0.9
 MAX_STEPS = 66  # down to a thousandth of the first penalty
 PATH_TOLERANCE = 1e-3
 FINAL_TOLERANCE = 1e-6
-_STEPS_PER_PASS = 12
+_STEPS_PER_PASS = 8
+_PERMUTATIONS = 48
 _MAX_HELD_OUT_LOSS = -np.log(1e-5)  # a case in a stratum whose training samples had none
 
 
 @dataclass(frozen=True)
 class LassoSettings:
-    folds: int = 5
     seed: int = 0
     max_snps: float = np.inf  # the path ends before it holds more as floats
     patience: int = 3  # and after so many steps without a lower cross-validation error
+    # And before chance alone would account for more than this share of the blocks. That needs a
+    # linear model whose samples are exchangeable.
+    false_share: float | None = None
 
 
 @dataclass(frozen=True)
@@ -62,12 +64,17 @@ class LassoPath:
     reached_max_snps: bool
 
 
-def draw_folds(model: Model, count: int, seed: int) -> np.ndarray:
-    """Random folds of equal size, which share the cases evenly."""
-    order = np.random.default_rng(seed).permutation(len(model.trait))
-    if model.binary:
-        order = order[np.argsort(model.trait[order], kind="stable")]
-    return np.argsort(order) % count
+def draw_folds(families: np.ndarray, cases: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Random folds of nearly equal size, which share the cases evenly and split no family."""
+    families = np.unique(families, return_inverse=True)[1]
+    sizes, ill = np.bincount(families), np.bincount(families, cases)
+    order = np.random.default_rng(seed).permutation(len(sizes))
+    order = order[np.lexsort((-sizes[order], -ill[order]))]
+    folds, loads = np.empty(len(sizes), int), [[0.0, 0.0] for _ in range(count)]
+    for family, size, affected in np.column_stack([order, sizes[order], ill[order]]).tolist():
+        fold = loads.index(min(loads) if affected else min(loads, key=lambda load: load[1]))
+        folds[int(family)], loads[fold] = fold, [loads[fold][0] + affected, loads[fold][1] + size]
+    return folds[families]
 
 
 def one_se_step(steps: list[Step]) -> int:
@@ -84,6 +91,7 @@ def _since_best(steps: list[Step]) -> int:
 def fit_path(
     panel: Panel,
     model: Model,
+    folds: np.ndarray,
     settings: LassoSettings,
     reserve: Callable[[int], None] = lambda _bytes: None,
 ) -> LassoPath:
@@ -91,9 +99,9 @@ def fit_path(
     # The solver works in float32, so the trait's unit is taken out and put back.
     unit = 1.0 if model.binary else float(model.trait.std())
     model = replace(model, trait=model.trait / unit)
-    search = _Search(panel, model, settings)
+    search = _Search(panel, model, folds, settings)
     reached_max_snps = False
-    while not search.is_finished(search.steps):
+    while not (search.reached_chance or search.is_finished(search.steps)):
         wanted, count = search.screen()
         n_snps = int(panel.sizes[wanted].sum())
         if reached_max_snps := bool(search.steps) and n_snps > settings.max_snps:
@@ -116,7 +124,7 @@ def fit_path(
         held.per_allele(held.padded(final.effects)) * unit,
         np.array(entered, int),
         np.array([search.entries[block][0] for block in entered], int),
-        search.folds,
+        folds,
         reached_max_snps,
     )
 
@@ -124,12 +132,13 @@ def fit_path(
 class _Search:
     """The verified start of the path. In each list of fits the whole data's comes first."""
 
-    def __init__(self, panel: Panel, model: Model, settings: LassoSettings) -> None:
+    def __init__(
+        self, panel: Panel, model: Model, folds: np.ndarray, settings: LassoSettings
+    ) -> None:
         self.panel, self.model, self.settings = panel, model, settings
-        self.folds = draw_folds(model, settings.folds, settings.seed)
-        training = [self.folds != fold for fold in range(-1, settings.folds)]
+        training = [folds != fold for fold in range(-1, folds.max() + 1)]
         self.fits = list(panel.threads.map(partial(PenalisedFit.empty, model), training))
-        self.held = WorkingSet(panel, model.basis)
+        self.held = WorkingSet(panel)
         self.steps: list[Step] = []
         self.solutions: list[PenalisedFit] = []
         self.entries: dict[int, tuple[int, float]] = {}
@@ -138,17 +147,28 @@ class _Search:
         # The margin keeps rounding from letting the best block in at the first step.
         first = float(self.closeness.max()) * (1 + PATH_TOLERANCE)
         self.penalties = first * PENALTY_RATIO ** np.arange(MAX_STEPS)
+        self.by_chance = self.chance_scores()
+        self.reached_chance = False
+
+    def chance_scores(self) -> np.ndarray:
+        """The rising scores of every block for some permutations of the trait, if needed."""
+        if self.settings.false_share is None:
+            return np.empty(0)
+        residual, rng = self.fits[0].residual(self.model), np.random.default_rng(self.settings.seed)
+        permuted = np.column_stack([rng.permutation(residual) for _ in range(_PERMUTATIONS)])
+        return np.sort(self.panel.block_scores(permuted) / np.linalg.norm(residual), axis=None)
+
+    def is_too_lax(self, fit: PenalisedFit, step: Step) -> bool:
+        """By the marginal false discovery rate (Breheny 2019): how many blocks with no effect
+        would pass this penalty, against the number that have."""
+        limit = step.penalty / np.linalg.norm(fit.residual(self.model))
+        expected = (len(self.by_chance) - self.by_chance.searchsorted(limit)) / _PERMUTATIONS
+        return expected > (self.settings.false_share or 0) * max(len(step.blocks), 1)
 
     def score_blocks(self, batch: list[list[PenalisedFit]]) -> np.ndarray:
         """(blocks, steps, fits): the penalty under which each block would leave zero."""
         residuals = np.column_stack([fit.residual(self.model) for fits in batch for fit in fits])
-        residuals = remainder(residuals, self.model.basis).astype(np.float32)
-
-        def score(tile: Tile) -> np.ndarray:
-            gradients = (tile.rows() @ residuals).reshape(*tile.packed.shape[:2], len(batch), -1)
-            return np.sqrt(np.square(gradients).mean(axis=1))
-
-        return self.panel.per_block(score)
+        return self.panel.block_scores(residuals).reshape(len(self.panel.sizes), len(batch), -1)
 
     def is_finished(self, steps: list[Step]) -> bool:
         return len(steps) == MAX_STEPS or _since_best(steps) >= self.settings.patience
@@ -174,13 +194,16 @@ class _Search:
             fits = list(self.panel.threads.map(task, fits))
             batch.append(fits)
             steps.append(self.describe(fits[0], penalty, self.fold_errors(fits[1:])))
-            if self.is_finished(steps):
+            if self.is_finished(steps) or self.is_too_lax(fits[0], steps[-1]):
                 break
         scores = self.score_blocks(batch)
         for index, step in enumerate(steps[len(self.steps) :]):
             self.fits, self.scores = batch[index], scores[:, index]
             if (self.scores[~self.held.held] > step.penalty).any():
                 return  # the next screening takes the violators in
+            self.reached_chance = self.is_too_lax(self.fits[0], step)
+            if self.reached_chance and self.steps:
+                return
             self.note_entries(step.blocks, len(self.steps))
             self.closeness = self.scores[:, 0]
             self.steps.append(step)

@@ -9,21 +9,40 @@ _RIDGE = 1e-9
 _COLLINEAR = 1e-5
 
 
+def orthonormalise(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Gram-Schmidt on the columns' products: a basis, and which columns add to earlier ones."""
+    to_basis, kept = _triangular(columns.T @ columns)
+    basis = columns @ to_basis
+    # A second pass restores the orthogonality that rounding takes.
+    return basis @ _triangular(basis.T @ basis)[0], kept
+
+
+def _triangular(products: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    to_basis, kept = np.zeros_like(products), np.zeros(len(products), bool)
+    for index, column in enumerate(products):
+        earlier = to_basis[:, :index]
+        overlap = column @ earlier
+        left = column[index] - overlap @ overlap
+        if left > _COLLINEAR**2 * column[index]:
+            to_basis[:, index] = -(earlier @ overlap)
+            to_basis[index, index], kept[index] = 1, True
+            to_basis[:, index] /= np.sqrt(left)
+    return to_basis[:, kept], kept
+
+
 def orthonormal_basis(covariates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A basis of the intercept and `covariates`, and which columns add nothing to earlier ones."""
-    n, count = covariates.shape
-    basis = np.empty((count + 1, n))
-    basis[0], rank = n**-0.5, 1
-    redundant = np.ones(count, bool)
-    for index, column in enumerate(covariates.T):
-        centred = remainder = column - column.mean()
-        for _ in range(2):  # a second pass restores the orthogonality that rounding takes
-            remainder = remainder - (basis[:rank] @ remainder) @ basis[:rank]
-        length = np.linalg.norm(remainder)
-        if np.ptp(column) > 0 and length > _COLLINEAR * np.linalg.norm(centred):
-            basis[rank], redundant[index] = remainder / length, False
-            rank += 1
-    return np.ascontiguousarray(basis[:rank].T), redundant
+    columns = np.ones((len(covariates), 1 + covariates.shape[1]))
+    np.subtract(covariates, covariates.mean(axis=0), out=columns[:, 1:])
+    spread = np.ptp(covariates, axis=0)
+    columns[:, 1:] /= np.where(spread > 0, spread, np.inf)
+    basis, kept = orthonormalise(columns)
+    return basis, ~kept[1:]
+
+
+def remainder(values: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """What is left of `values` after projecting out the orthonormal `basis`."""
+    return values - basis @ (basis.T @ values)
 
 
 @dataclass(frozen=True)
@@ -33,6 +52,7 @@ class Model:
     trait: np.ndarray
     binary: bool
     basis: np.ndarray  # (samples, rank), orthonormal, with the intercept
+    ancestry: int = 0  # how many of its last columns stand for population structure
 
     def mean(self, predictor: np.ndarray) -> np.ndarray:
         return 0.5 + 0.5 * np.tanh(predictor / 2) if self.binary else predictor
@@ -49,26 +69,33 @@ class Model:
             return np.logaddexp(0, predictor * (1 - 2 * self.trait))
         return 0.5 * (self.trait - predictor) ** 2
 
-    def covariate_solver(self, weights: np.ndarray) -> np.ndarray:
+    def covariate_solver(self, weights: np.ndarray, ridge: np.ndarray | float = 0) -> np.ndarray:
         """The inverse of the covariates' Hessian under these sample weights."""
         hessian = (self.basis.T * weights) @ self.basis
-        return np.linalg.inv(hessian + _RIDGE * weights.mean() * np.eye(len(hessian)))
+        return np.linalg.inv(hessian + (_RIDGE * weights.mean() + ridge) * np.eye(len(hessian)))
 
-    def fit_covariates(self, shares: np.ndarray) -> np.ndarray:
-        """The linear predictor without genotypes, with each sample's loss weighted by its share."""
-        predictor = np.zeros(len(self.trait))
-        loss = shares @ self.loss(predictor)
+    def fit_covariates(self, shares: np.ndarray, ridge: np.ndarray | float = 0) -> np.ndarray:
+        """The linear predictor without genotypes, with each sample's loss weighted by its share.
+
+        `ridge` is the prior precision of the coefficient of each column of the basis.
+        """
+
+        def objective(fit: np.ndarray) -> float:
+            return shares @ self.loss(self.basis @ fit) + (ridge * fit) @ fit / 2
+
+        fit = np.zeros(self.basis.shape[1])
+        loss = objective(fit)
         for _ in range(50):
-            gradient = (shares * (self.trait - self.mean(predictor))) @ self.basis
-            solver = self.covariate_solver(shares * self.variance(predictor))
-            step = self.basis @ (solver @ gradient)
+            predictor = self.basis @ fit
+            gradient = (shares * (self.trait - self.mean(predictor))) @ self.basis - ridge * fit
+            step = self.covariate_solver(shares * self.variance(predictor), ridge) @ gradient
             for _ in range(30):
-                gain = loss - shares @ self.loss(predictor + step)
+                gain = loss - objective(fit + step)
                 if gain >= 0:
                     break
                 step /= 2
-            predictor += step
+            fit += step
             loss -= gain
-            if gain <= 1e-10 * loss:
+            if gain <= 1e-10 * loss or not self.binary:
                 break
-        return predictor
+        return self.basis @ fit

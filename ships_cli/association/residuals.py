@@ -5,31 +5,32 @@ from functools import cached_property
 
 import numpy as np
 
-from ships_cli.association.model import Model
+from ships_cli.association.model import Model, orthonormalise, remainder
 
 OUTLIER_SDS = 4  # one normal value in 16,000 lies beyond
 _GRID_POINTS = 33
 _MIN_RISK = 1e-8
 _MIN_VARIANCE = 0.1
+_ANCESTRY_LOG_ODDS = 0.5  # the prior standard deviation of what one column adds, where shrunk
 
 
 @dataclass(frozen=True)
-class Residuals:
-    """Residuals of variance 1, orthogonal to `basis`.
+class Law:
+    """Sample i could have had the residuals atoms[i] with chances[i]. One row holds for all."""
 
-    Genotypes and covariates are brought to the same scale by `scale`. Sample i could have had
-    the residuals atoms[i] with chances[i]; a single row holds for all samples.
-    """
-
-    values: np.ndarray
-    scale: np.ndarray
-    basis: np.ndarray
     atoms: np.ndarray
     chances: np.ndarray
 
-    @property
-    def freedom(self) -> int:
-        return self.basis.shape[0] - self.basis.shape[1]
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Law":
+        """The values' own, standardised. Two grid points share each, so that the mean is kept."""
+        values = (values - values.mean(dtype=float)) / values.std(dtype=float)
+        grid, step = np.linspace(values.min(), values.max(), _GRID_POINTS, retstep=True)
+        position = (values - grid[0]) / step
+        below = np.minimum(position.astype(int), _GRID_POINTS - 2)
+        upper = position - below
+        mass = np.bincount(np.r_[below, below + 1], np.r_[1 - upper, upper], _GRID_POINTS)
+        return cls(grid[None], mass[None] / len(values))
 
     @cached_property
     def cumulants(self) -> np.ndarray:
@@ -38,42 +39,90 @@ class Residuals:
         return np.column_stack([m2, m3, m4 - 3 * m2**2])
 
 
-def null_residuals(model: Model) -> Residuals:
-    return _binary(model) if model.binary else _quantitative(model)
+@dataclass(frozen=True)
+class Residuals:
+    """A trait as a linear model with noise of variance 1: `response`, on the covariates `basis`.
+
+    A genotype is brought to that scale by the sample weights `scale`. Its effect there, times
+    `unit`, is in the trait's units, or in log odds.
+    """
+
+    response: np.ndarray
+    scale: np.ndarray
+    basis: np.ndarray  # orthonormal; its last `ancestry` columns stand for population structure
+    ancestry: int
+    unit: float
+    risk: np.ndarray | None = None  # each sample's, of being a case
+
+    @property
+    def freedom(self) -> int:
+        return self.basis.shape[0] - self.basis.shape[1]
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        return remainder(self.response, self.basis)
+
+    @cached_property
+    def single_basis(self) -> np.ndarray:
+        return np.ascontiguousarray(self.basis, np.float32)
+
+    @cached_property
+    def case_law(self) -> Law | None:
+        if self.risk is None:
+            return None
+        chances = np.column_stack([1 - self.risk, self.risk])
+        return Law(np.sqrt(chances[:, ::-1] / chances) * [-1, 1], chances)
 
 
-def _binary(model: Model) -> Residuals:
-    risk = model.mean(model.fit_covariates(np.ones(len(model.trait))))
-    risk = risk.clip(_MIN_RISK, 1 - _MIN_RISK)
+def null_residuals(model: Model, shrink_ancestry: bool = False) -> Residuals:
+    """With `shrink_ancestry`, a population without cases keeps a risk, as a random effect would."""
+    return _binary(model, shrink_ancestry) if model.binary else _quantitative(model)
+
+
+def least_squares(model: Model) -> Residuals:
+    """The trait as it is given, with equal weights."""
+    return _weighted(model, model.trait, np.ones(len(model.trait)))
+
+
+def _binary(model: Model, shrink_ancestry: bool) -> Residuals:
+    n, rank = model.basis.shape
+    shrunk = shrink_ancestry & (np.arange(rank) >= rank - model.ancestry)
+    predictor = model.fit_covariates(np.ones(n), shrunk / (n * _ANCESTRY_LOG_ODDS**2))
+    risk = model.mean(predictor).clip(_MIN_RISK, 1 - _MIN_RISK)
     sd = np.sqrt(risk * (1 - risk))
-    basis = np.linalg.qr(model.basis * sd[:, None])[0]
-    atoms = np.column_stack([-risk / sd, (1 - risk) / sd])
+    basis, ancestry = _weighted_basis(model, sd)
     # Fitted risks lean towards the outcomes, so they understate the variance by the leverage.
-    leverage = np.average(np.square(basis).sum(axis=1), weights=sd**2)
-    values = remainder((model.trait - risk) / sd, basis) * np.sqrt(max(1 - leverage, 0))
-    return Residuals(values, sd / sd.mean(), basis, atoms, np.column_stack([1 - risk, risk]))
+    leverage = np.average(np.einsum("ij,ij->i", basis, basis), weights=sd**2)
+    factor = np.sqrt(max(1 - leverage, 1e-6))
+    response = factor * (sd * predictor + (model.trait - risk) / sd)
+    return Residuals(response, sd / sd.mean(), basis, ancestry, 1 / (factor * sd.mean()), risk)
 
 
 def _quantitative(model: Model) -> Residuals:
-    residual = _without_outliers(model.trait, model.basis)
-    scale = _relative_variance(residual, model.basis) ** -0.5
-    basis = np.linalg.qr(model.basis * scale[:, None])[0]
-    values = remainder(residual * scale, basis)
-    values *= np.sqrt((len(values) - basis.shape[1]) / (values @ values))
-    return Residuals(values, scale, basis, *_on_grid((values - values.mean()) / values.std()))
+    fitted, residual = _without_outliers(model.trait, model.basis)
+    return _weighted(model, fitted + residual, _relative_variance(residual, model.basis) ** -0.5)
 
 
-def remainder(values: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    """What is left of `values` after projecting out the orthonormal `basis`."""
-    return values - basis @ (basis.T @ values)
+def _weighted(model: Model, trait: np.ndarray, scale: np.ndarray) -> Residuals:
+    basis, ancestry = _weighted_basis(model, scale)
+    values = remainder(trait * scale, basis)
+    sd = float(np.sqrt(values @ values / (len(values) - basis.shape[1])))
+    return Residuals(trait * scale / sd, scale, basis, ancestry, sd)
 
 
-def _without_outliers(trait: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    """Huber's residuals: extreme ones are pulled in, and distort neither the fit nor the scale."""
+def _weighted_basis(model: Model, scale: np.ndarray) -> tuple[np.ndarray, int]:
+    if np.ptp(scale) == 0:
+        return model.basis, model.ancestry
+    basis, kept = orthonormalise(model.basis * scale[:, None])
+    return basis, int(kept[len(kept) - model.ancestry :].sum())
+
+
+def _without_outliers(trait: np.ndarray, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Huber's fit and residuals: extreme ones are pulled in, and distort neither fit nor scale."""
     raw = pulled = remainder(trait, basis)
     # A trait that is mostly one value would have its scale shrink for ever.
-    distinct = np.unique(trait)
-    floor = np.median(np.abs(np.delete(distinct, len(distinct) // 2) - np.median(trait)))
+    distances = np.abs(trait - np.median(trait))
+    floor = np.median(distances[distances > 0])
     for _ in range(100):
         limit = max(OUTLIER_SDS * pulled.std(), floor)
         previous, pulled = pulled, raw.clip(-limit, limit)
@@ -81,7 +130,7 @@ def _without_outliers(trait: np.ndarray, basis: np.ndarray) -> np.ndarray:
         raw, pulled = raw - refit, pulled - refit
         if np.abs(pulled - previous).max() < 1e-3 * limit:
             break
-    return pulled
+    return trait - raw, pulled
 
 
 def _relative_variance(residual: np.ndarray, basis: np.ndarray) -> np.ndarray:
@@ -97,13 +146,3 @@ def _relative_variance(residual: np.ndarray, basis: np.ndarray) -> np.ndarray:
     if rank == 1 or explained <= 2 * by_chance:
         return np.ones(n)
     return np.maximum(1 + (1 - by_chance / explained) * fitted, _MIN_VARIANCE)
-
-
-def _on_grid(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The values' own distribution, each shared by two grid points so that the mean is kept."""
-    grid, step = np.linspace(values.min(), values.max(), _GRID_POINTS, retstep=True)
-    position = (values - grid[0]) / step
-    below = np.minimum(position.astype(int), _GRID_POINTS - 2)
-    upper = position - below
-    mass = np.bincount(below, 1 - upper, _GRID_POINTS) + np.bincount(below + 1, upper, _GRID_POINTS)
-    return grid[None], mass[None] / len(values)

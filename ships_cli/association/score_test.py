@@ -1,89 +1,103 @@
-"""A covariate-adjusted score test of each block, and the family-wise correction.
+"""Score tests of each variant and of each block.
 
-The statistic adds the chi-squares of the block's principal axes, each weighted by the axis's
+A block's own statistic adds the chi-squares of its principal axes, each weighted by the axis's
 standard deviation. Weighting by its variance would hide effects off the main haplotype; equal
 weights would let noise on the many small axes drown the rest. Collinear SNPs add axes of weight 0.
+Its p-value is then combined with its variants', so that one strong variant is not diluted.
+
 With normal residuals the weights give the statistic's law. Other residuals have heavier tails along
-rare variants, and the statistic is deflated to match.
+rare variants, and statistics are deflated to match.
 """
 
+from dataclasses import dataclass
+from functools import partial
+
 import numpy as np
-from scipy.special import log_ndtr, ndtri_exp
 
-from ships_cli.association.model import Model
-from ships_cli.association.panel import Panel, Tile, principal_axes
-from ships_cli.association.residuals import Residuals, null_residuals
-from ships_cli.kernels.regression.saddlepoint import linear_deviate, quadratic_deviates
+from ships_cli.association import tails
+from ships_cli.association.panel import Batch, batches, principal_axes
+from ships_cli.association.whitened import TraitModel, Whitened
+from ships_cli.association.whitening import squared_lengths
+from ships_cli.genotypes.runs import edges_of
+from ships_cli.runtime.parallel import SERIAL, Threads
 
-_MIN_VARIANCE = 1e-6  # of one SNP; a block with less is constant or among the covariates
+_MIN_VARIANCE = 1e-6  # a variant with less is constant, or among the covariates
 _CHECKED_BELOW = np.log(0.06)
-_NEGLIGIBLE_ERROR = 0.03  # relative, in the p-value
+_LEAST_NOISE = 0.9  # gaps that hide the cases leave a few that weigh more than the mean shows
+_FOLLOWED_UP = np.log(1e-4)  # chromosomes with such a block may be fine-mapped
 
 
-def block_log_p(panel: Panel, model: Model) -> np.ndarray:
-    """The natural logarithm of each block's p-value; NaN where nothing is left to test."""
-    null = null_residuals(model)
-    values, scale, basis = (a.astype(np.float32) for a in (null.values, null.scale, null.basis))
-    n = panel.n_samples
+@dataclass(frozen=True)
+class Scan:
+    """Natural logarithms of p-values, and effects of one allele. NaN where nothing is to test."""
 
-    def test(tile: Tile) -> np.ndarray:
-        blocks = tile.adjusted(basis, scale)
-        axes, eigenvalues = principal_axes(blocks)
-        axes, weights = axes[:, :, : null.freedom], np.sqrt(eigenvalues[:, : null.freedom])
-        scores = ((blocks @ values)[:, None] @ axes)[:, 0]
-        pulls = scores / np.where(weights > 0, weights, np.inf)
-        statistics = (pulls * scores).sum(axis=1)
-        log_p = _normal_log_p(weights, statistics, null.freedom)
-        log_p[eigenvalues[:, 0] < _MIN_VARIANCE * n] = np.nan
-        small = np.flatnonzero(log_p < _CHECKED_BELOW)
-        directions = pulls[small, None].astype(np.float32) @ axes[small].mT @ blocks[small]
-        deflated = statistics[small] * _deflation(directions[:, 0].astype(float), null)
-        log_p[small] = _normal_log_p(weights[small], deflated, null.freedom)
-        return log_p
-
-    return panel.per_block(test)
+    block_log_p: np.ndarray
+    log_p: np.ndarray
+    effects: np.ndarray
+    errors: np.ndarray
 
 
-def _normal_log_p(weights: np.ndarray, statistics: np.ndarray, freedom: int) -> np.ndarray:
-    deviates = np.empty(len(statistics))
-    quadratic_deviates(weights, statistics, freedom, deviates)
-    return log_ndtr(-deviates)
+def scan(model: TraitModel, sizes: np.ndarray, threads: Threads = SERIAL) -> Scan:
+    """The model's variants are consecutive blocks of these sizes."""
+    starts = edges_of(sizes)[:-1]
+    quadratic, *by_variant = np.full(len(sizes), np.nan), *np.full((3, sizes.sum()), np.nan)
+    groups = model.groups[starts]
+    outer, inner = (threads, SERIAL) if model.group_bytes else (SERIAL, threads)
+
+    def test_group(group: int) -> None:
+        blocks = np.flatnonzero(groups == group)
+        whitened = model.chromosome(starts[blocks[0]])
+        parts = batches(sizes, blocks, len(whitened.trait))
+        for part, found in zip(parts, inner.map(partial(_test, whitened), parts), strict=True):
+            quadratic[part.blocks] = found[0]
+            for column, values in zip(by_variant, found[1:], strict=True):
+                column[part.variants] = values
+        if (quadratic[blocks] < _FOLLOWED_UP).any():
+            model.keep(starts[blocks[0]], whitened)
+
+    outer.run(test_group, np.unique(groups))
+    pairs = np.column_stack([quadratic, tails.cauchy_combination(by_variant[0], starts)])
+    return Scan(tails.cauchy_combination(pairs.ravel(), 2 * np.arange(len(sizes))), *by_variant)
 
 
-def _deflation(directions: np.ndarray, null: Residuals) -> np.ndarray:
-    """By how much each statistic must shrink for the normal law to give its true tail.
+def _test(whitened: Whitened, batch: Batch) -> tuple[np.ndarray, ...]:
+    rows, noise = whitened.rows_and_noise(batch.variants)
+    freedom, information = whitened.freedom, squared_lengths(rows).astype(float)
+    untested = information < _MIN_VARIANCE * rows.shape[1]
+    rows[untested], information[untested] = 0, np.nan
+    raw = (rows @ whitened.trait).astype(float)
+    scores = raw / np.sqrt(np.maximum(noise, _LEAST_NOISE))
 
-    A block's statistic is a single score: that of the combination of its SNPs which the trait
-    points to. That score's two-sided tail under the residuals' own law is matched to a normal one.
-    """
-    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    observed = directions @ null.values
-    variance, skew, kurtosis = null.cumulants.T
-    squares = directions * directions
-    third = (squares * directions * skew).sum(axis=1)
-    fourth = (squares * squares * (kurtosis + 3 * variance**2)).sum(axis=1)
-    normal_error = fourth * observed**4 / 24 + third**2 * observed**6 / 72  # Edgeworth's terms
-    factors = np.ones(len(directions))
-    for row in np.flatnonzero(normal_error > _NEGLIGIBLE_ERROR):
-        tails = [_log_tail(sign * directions[row], observed[row], null) for sign in (1, -1)]
-        matching = min(ndtri_exp(np.logaddexp.reduce(tails) - np.log(2)), 0)
-        factors[row] = min((matching / observed[row]) ** 2, 1)
-    return factors
+    log_p = tails.single_log_p(scores**2 / information, freedom)
+    small = np.flatnonzero(log_p < _CHECKED_BELOW)
+    deflated = scores[small] ** 2 * tails.deflation(rows[small], scores[small], whitened.law)
+    log_p[small] = tails.single_log_p(deflated / information[small], freedom)
 
+    if whitened.null.risk is None:  # the variant's own effect is no noise
+        left = np.maximum(freedom - whitened.genotypes.counts[batch.variants, 3], 2)
+        noise = np.maximum(noise * left - raw**2 / information, 1e-7 * left) / (left - 1)
+    unit = whitened.unit * whitened.scale[batch.variants]
+    effects, errors = unit * raw / information, unit * np.sqrt(noise.clip(0) / information)
 
-def _log_tail(direction: np.ndarray, observed: float, null: Residuals) -> float:
-    deviate, bound = linear_deviate(direction, observed, null.atoms, null.chances, null.cumulants)
-    return np.fmin(log_ndtr(-deviate), min(bound, 0))
-
-
-def holm(p: np.ndarray) -> np.ndarray:
-    """Holm's adjusted p-values, which hold under any LD between blocks. NaN is not a test."""
-    order = np.argsort(p, kind="stable")[: np.count_nonzero(~np.isnan(p))]
-    adjusted = np.full(len(p), np.nan)
-    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)
-    return adjusted
+    quadratic = log_p[batch.starts]
+    for blocks, places in batch.by_size():
+        if places.shape[1] > 1:
+            quadratic[blocks] = _quadratic_log_p(whitened, rows[places], scores[places])
+    return quadratic, log_p, effects, errors
 
 
-def inflation(log_p: np.ndarray) -> float:
-    """The genomic inflation factor: the median p-value as a chi-square, over its expected value."""
-    return float((ndtri_exp(np.nanmedian(log_p) - np.log(2)) / ndtri_exp(np.log(0.25))) ** 2)
+def _quadratic_log_p(whitened: Whitened, blocks: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """`blocks` is (blocks, size, samples), and `scores` (blocks, size)."""
+    freedom = whitened.freedom
+    axes, eigenvalues = principal_axes(blocks)
+    axes, weights = axes[:, :, :freedom], np.sqrt(eigenvalues[:, :freedom])
+    along = (scores[:, None] @ axes)[:, 0]
+    pulls = along / np.where(weights > 0, weights, np.inf)
+    statistics = (pulls * along).sum(axis=1)
+    log_p = np.where(weights[:, 0] > 0, tails.quadratic_log_p(weights, statistics, freedom), np.nan)
+    if len(small := np.flatnonzero(log_p < _CHECKED_BELOW)):
+        # The statistic is a single score: that of the combination which the trait points to.
+        directions = (pulls[small, None].astype(np.float32) @ axes[small].mT @ blocks[small])[:, 0]
+        deflated = statistics[small] * tails.deflation(directions, statistics[small], whitened.law)
+        log_p[small] = tails.quadratic_log_p(weights[small], deflated, freedom)
+    return log_p

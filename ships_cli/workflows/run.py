@@ -44,6 +44,7 @@ class Run:
         self.threads = Threads(threads)
         self.workers: Workers = self.threads
         self._held = machine.INTERPRETER_BYTES
+        self._warnings = _Warnings()
         self._record: dict[str, Any] = {}
         self.stage_seconds: dict[str, float] = {}
 
@@ -127,8 +128,13 @@ class _Warnings(logging.Handler):
 
 
 @contextmanager
-def start_run(analysis: str, out: PathLike | None, resources: Resources) -> Iterator[Run]:
-    """Check the options and `out`; when the body succeeds, put its files in place."""
+def start_run(
+    analysis: str, out: PathLike | None, resources: Resources, within: Run | None = None
+) -> Iterator[Run]:
+    """Check the options and `out`; when the body succeeds, put its files in place.
+
+    A run `within` another has its own files, and starts with the other's inputs and warnings.
+    """
     check_options(resources, Resources)
     start = time.perf_counter()
     with ExitStack() as stack:
@@ -141,8 +147,14 @@ def start_run(analysis: str, out: PathLike | None, resources: Resources) -> Iter
             from ships_cli.runtime.distributed import connect
 
             run.workers = stack.enter_context(connect(scheduler))
-        log.addHandler(warnings := _Warnings())
+        log.addHandler(warnings := run._warnings)
         stack.callback(log.removeHandler, warnings)
+        if within:
+            run.threads, run.memory, run._held = within.threads, within.memory, within._held
+            run.protect(*(within.outputs.inputs if within.outputs else ()))
+            warnings.messages += within._warnings.messages
+            log.removeHandler(within._warnings)
+            stack.callback(log.addHandler, within._warnings)
         yield run
         if run.outputs is None:
             return

@@ -8,10 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ships_cli.association.lasso import LassoSettings, fit_path
-from ships_cli.association.panel import Panel
-from ships_cli.genotypes.view import Genotypes
-from tests.association.problems import linked_calls, make_model, standardised
+from tests.association.problems import lasso_path, linked_calls, make_model, standardised
 
 STORED = Path(__file__).with_name("skglm_effects.json")
 # Samples, and the share of cases.
@@ -62,7 +59,7 @@ def main():
     stored = {}
     for name in PROBLEMS:
         calls, sizes, model = problem(name)
-        path = fit_path(Panel(Genotypes.from_calls(calls), sizes), model, LassoSettings())
+        path = lasso_path(calls, sizes, model)
         penalty = path.steps[path.chosen].penalty
         effects = skglm_effects(calls, sizes, model, penalty)
         stored[name] = {"penalty": penalty, "effects": effects.round(9).tolist()}

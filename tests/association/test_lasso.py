@@ -7,22 +7,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ships_cli.association.lasso import LassoSettings, Step, draw_folds, fit_path, one_se_step
-from ships_cli.association.panel import Panel
-from ships_cli.genotypes.view import Genotypes
+from ships_cli.association.lasso import Step, draw_folds, one_se_step
 from ships_cli.runtime.parallel import Threads
-from tests.association.problems import linked_calls, make_model, standardised
+from tests.association.problems import lasso_path, linked_calls, make_model, standardised
 from tests.association.reference import PROBLEMS, problem, stored_effects
-
-
-def panel_of(calls, sizes, **options):
-    return Panel(Genotypes.from_calls(calls), sizes, **options)
 
 
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_coefficients_match_skglm(name):
     calls, sizes, model = problem(name)
-    path = fit_path(panel_of(calls, sizes), model, LassoSettings())
+    path = lasso_path(calls, sizes, model)
     penalty, expected = stored_effects(name)
     assert path.steps[path.chosen].penalty == pytest.approx(penalty, rel=1e-5)
     assert np.count_nonzero(expected) >= 5
@@ -50,7 +44,7 @@ def test_chosen_effects_meet_the_kkt_conditions_on_every_block(seed, binary, wid
     calls = linked_calls(rng, sizes, 201, missing=0.05)
     calls[1], calls[3] = calls[0], 2  # a duplicate and a constant
     model = make_model(rng, calls, [0, 7, *range(len(calls) - widest, len(calls))], binary)
-    path = fit_path(panel_of(calls, sizes), model, LassoSettings())
+    path = lasso_path(calls, sizes, model)
     penalty, cuts = path.steps[path.chosen].penalty, np.cumsum(sizes)[:-1]
     gradients = np.split(gradient_at(calls, model, path.effects), cuts)
     effects = np.split(path.effects * standardised(calls)[1], cuts)
@@ -71,12 +65,12 @@ def test_screening_finds_a_block_that_matters_only_beside_another():
     rows = standardised(calls)[0]
     trait = rows[0] - (rows[0] @ rows[1] / 600) * rows[1] + 0.1 * rng.normal(size=600)
     model = replace(make_model(rng, calls, [0], False), trait=trait)
-    assert fit_path(panel_of(calls, sizes), model, LassoSettings()).entered[:2].tolist() == [0, 1]
+    assert lasso_path(calls, sizes, model).entered[:2].tolist() == [0, 1]
 
 
 def test_held_out_error_is_that_of_a_fit_without_the_fold():
     calls, sizes, model = problem("linear")
-    path = fit_path(panel_of(calls, sizes), model, LassoSettings())
+    path = lasso_path(calls, sizes, model)
     step, train, rows = path.steps[path.chosen], path.folds != 2, standardised(calls)[0]
     design = np.vstack([rows, model.basis.T * 20])
     x, y, block = design[:, train], model.trait[train], np.repeat(np.arange(len(sizes)), sizes)
@@ -90,26 +84,23 @@ def test_held_out_error_is_that_of_a_fit_without_the_fold():
 
 
 @pytest.mark.parametrize("name", ["linear", "logistic"])
-def test_threads_and_streaming_change_no_bit(name):
-    calls, sizes, model = problem(name)
-    cached = fit_path(panel_of(calls, sizes), model, LassoSettings())
-    streamed = panel_of(calls, sizes, threads=Threads(3), cache_bytes=0)
-    assert fit_path(streamed, model, LassoSettings()).effects.tobytes() == cached.effects.tobytes()
+def test_threads_change_no_bit(name):
+    one, three = (lasso_path(*problem(name), Threads(count)).effects for count in (1, 3))
+    assert one.tobytes() == three.tobytes()
 
 
 @pytest.mark.parametrize("unit", [1e-30, 1e30])
 def test_the_trait_unit_only_scales_the_effects(unit):
     calls, sizes, model = problem("linear")
-    panel = panel_of(calls, sizes)
-    scaled = fit_path(panel, replace(model, trait=(model.trait + 1000) * unit), LassoSettings())
-    expected = fit_path(panel, model, LassoSettings()).effects
+    scaled = lasso_path(calls, sizes, replace(model, trait=(model.trait + 1000) * unit))
+    expected = lasso_path(calls, sizes, model).effects
     np.testing.assert_allclose(scaled.effects / unit, expected, atol=1e-5)
 
 
 def test_the_path_ends_before_it_holds_too_many_snps():
     calls, sizes, model = problem("linear")
     needs = []
-    path = fit_path(panel_of(calls, sizes), model, LassoSettings(max_snps=20), needs.append)
+    path = lasso_path(calls, sizes, model, reserve=needs.append, max_snps=20)
     assert path.reached_max_snps
     assert max(needs) <= 20 * 4 * calls.shape[1]
 
@@ -121,6 +112,26 @@ def test_one_se_rule_takes_the_sparsest_step_near_the_minimum():
 
 def test_folds_share_the_cases_evenly():
     model = problem("unbalanced")[2]
-    folds = draw_folds(model, 5, seed=3)
+    folds = draw_folds(np.arange(len(model.trait)), model.trait, 5, seed=3)
     assert np.ptp(np.bincount(folds)) <= 1
     assert np.ptp(np.bincount(folds, model.trait)) <= 1
+
+
+@given(seed=st.integers(0, 999), count=st.integers(2, 7))
+def test_folds_split_no_family(seed, count):
+    rng = np.random.default_rng(seed)
+    families = rng.integers(0, 150, 400)
+    folds = draw_folds(families, rng.random(400) < 0.1, count, seed)
+    assert len(set(zip(families, folds, strict=True))) == len(set(families))
+    assert np.ptp(np.bincount(folds, minlength=count)) <= np.bincount(families).max()
+
+
+def test_the_path_ends_before_chance_explains_the_selection():
+    rng = np.random.default_rng(0)
+    sizes = np.ones(1500, int)
+    calls = linked_calls(rng, sizes, 700)
+    model = make_model(rng, calls, np.arange(25), False)
+    free, held = (lasso_path(calls, sizes, model, false_share=share) for share in (None, 0.05))
+    assert np.mean(free.steps[free.chosen].blocks >= 25) > 0.25
+    assert len(held.steps[held.chosen].blocks) >= 10
+    assert np.mean(held.steps[held.chosen].blocks >= 25) <= 0.1

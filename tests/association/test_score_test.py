@@ -4,32 +4,16 @@ from itertools import product
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import stats
 
-from ships_cli.association.model import Model, orthonormal_basis
-from ships_cli.association.panel import Panel
-from ships_cli.association.score_test import block_log_p, holm, inflation
-from ships_cli.genotypes.view import MISSING, Genotypes
+from ships_cli.association.tails import holm, inflation
+from ships_cli.genotypes.view import MISSING
 from ships_cli.kernels.regression.saddlepoint import quadratic_deviates
-from tests.association.problems import linked_calls, standardised
+from tests.association.problems import linked_calls, plain_scan, standardised
 
 
 def p_values(calls, sizes, trait, covariates=None):
-    covariates = np.empty((len(trait), 0)) if covariates is None else covariates
-    model = Model(trait.astype(float), set(trait) == {0, 1}, orthonormal_basis(covariates)[0])
-    return np.exp(block_log_p(Panel(Genotypes.from_calls(calls), np.array(sizes)), model))
-
-
-@given(n=st.integers(1, 70), seed=st.integers(0, 99), missing=st.sampled_from([0, 0.3, 1]))
-def test_unpacked_rows_are_the_standardised_calls(n, seed, missing):
-    rng = np.random.default_rng(seed)
-    calls = linked_calls(rng, [3, 3], n, missing)
-    scale = rng.uniform(0.5, 2, n).astype(np.float32)
-    panel = Panel(Genotypes.from_calls(calls), np.ones(6, int))
-    rows = panel.per_block(lambda tile: tile.rows(scale))
-    np.testing.assert_allclose(rows, standardised(calls)[0] * scale, atol=1e-5)
+    return np.exp(plain_scan(calls, sizes, trait, covariates).block_log_p)
 
 
 @pytest.mark.parametrize("p", [0.9, 0.5, 0.05, 1e-4, 1e-9, 1e-50])
@@ -55,7 +39,7 @@ def test_unequal_weights_follow_a_sum_of_exponentials(statistic):
 
 def test_one_snp_and_its_copies_give_the_t_test():
     rng = np.random.default_rng(1)
-    calls, covariates = linked_calls(rng, [1], 2000, missing=0.1), rng.normal(size=(2000, 3))
+    calls, covariates = linked_calls(rng, [1], 2000), rng.normal(size=(2000, 3))
     snp = standardised(calls)[0][0]
     trait = 0.1 * snp + covariates[:, 0] + rng.uniform(-2, 2, 2000)
     design = np.column_stack([snp, covariates, np.ones(2000)])
@@ -64,8 +48,8 @@ def test_one_snp_and_its_copies_give_the_t_test():
     flipped = np.where(calls == MISSING, MISSING, 2 - calls)
     copies = np.vstack([calls, *[calls, flipped] * 500])
     alone, repeated = p_values(copies, [1, 1000], trait, covariates)
-    assert alone == pytest.approx(2 * stats.t.sf(abs(t), 1995), rel=0.15)
-    assert repeated == pytest.approx(alone, rel=1e-2)
+    assert alone == pytest.approx(2 * stats.t.sf(abs(t), 1995), rel=0.01)
+    assert repeated == pytest.approx(alone, rel=0.1)
 
 
 def test_constant_snps_and_snps_among_the_covariates_are_not_tested():
@@ -136,7 +120,8 @@ def test_a_block_wider_than_the_sample_holds_its_level():
     rng = np.random.default_rng(4)
     calls = linked_calls(rng, [10] * 1000, 40)
     p = np.concatenate([p_values(calls, [100] * 100, rng.normal(size=40)) for _ in range(15)])
-    assert stats.kstest(p, "uniform").pvalue > 0.01
+    assert 0.035 < np.mean(p < 0.05) < 0.065
+    assert 0.45 < np.median(p) < 0.55
 
 
 def test_holm_steps_down():

@@ -73,7 +73,7 @@ def test_defaults_find_the_locus_and_not_the_populations(study):
     assert blocks.iloc[:, :5].equals(read_tsv(f"{study.saved}.blocks.tsv").iloc[:, :5])
     assert causal_only(blocks)
     assert blocks.loc[blocks["SELECTED"] == 1, "ORDER"].tolist() == [1]
-    assert "Adjusting for population structure: 2 cluster" in study.log.stderr
+    assert "Mixed model (exact)" in study.log.stderr
     effects = read_tsv(f"{study.saved}.assoc.effects.tsv").set_index("ID")["BETA"]
     assert effects.idxmax() == f"rs{CAUSAL}"
 

@@ -43,7 +43,7 @@ class Outputs:
         self.analysis = analysis
         self._record_path = Path(f"{self.prefix}.{analysis}.json")
         self._staged: dict[str, Path] = {}
-        self._inputs: list[Path] = []
+        self.inputs: list[Path] = []
         self._cleanup = ExitStack()
 
     def __enter__(self) -> "Outputs":
@@ -70,7 +70,7 @@ class Outputs:
 
     def protect(self, path: PathLike) -> None:
         """Never replace this input; refuse now if it is already clear that the run would."""
-        self._inputs.append(Path(path))
+        self.inputs.append(Path(path))
         for ending in (f".{self.analysis}.tsv", *self._earlier().get("files", ())):
             self._check_target(ending)
 
@@ -113,7 +113,7 @@ class Outputs:
         target = Path(self.prefix + ending)
         if target.is_dir():
             raise InputError(f"{target} is a folder. Choose another --out.")
-        if target.exists() and any(p.exists() and target.samefile(p) for p in self._inputs):
+        if target.exists() and any(p.exists() and target.samefile(p) for p in self.inputs):
             raise InputError(f"{target} is an input and would be replaced. Choose another --out.")
 
     def _earlier(self) -> dict[str, Any]:

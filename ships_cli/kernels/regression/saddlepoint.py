@@ -60,6 +60,7 @@ def quadratic_deviates(
 @kernel
 def linear_deviate(
     direction: np.ndarray,
+    counts: np.ndarray,
     observed: float,
     atoms: np.ndarray,
     chances: np.ndarray,
@@ -68,7 +69,8 @@ def linear_deviate(
     """Tail of sum(direction x e) beyond `observed` > 0, and the log of Chernoff's bound on it.
 
     The e are independent with mean 0. Sample i takes the rising values atoms[i] with chances[i],
-    and has second to fourth cumulants[i]. Tables with one row hold for every sample.
+    and has second to fourth cumulants[i]. Tables with one row hold for every sample. Entry i of
+    `direction` stands for counts[i] samples.
     """
     last = atoms.shape[1] - 1
     low, high, point = 0.0, np.inf, min(observed, 1.0)
@@ -77,13 +79,13 @@ def linear_deviate(
         value = first = second = 0.0
         for i in range(len(direction)):
             law = min(i, len(atoms) - 1)
-            weight = direction[i]
+            weight, count = direction[i], counts[i]
             x = point * weight
             if abs(x) * (atoms[law, last] - atoms[law, 0]) < _SERIES_RANGE:
                 k2, k3, k4 = cumulants[law, 0], cumulants[law, 1] * x, cumulants[law, 2] * x * x
-                value += x * x * (k2 * 0.5 + k3 * (1 / 6) + k4 * (1 / 24))
-                first += weight * x * (k2 + k3 * 0.5 + k4 * (1 / 6))
-                second += weight * weight * (k2 + k3 + k4 * 0.5)
+                value += count * x * x * (k2 * 0.5 + k3 * (1 / 6) + k4 * (1 / 24))
+                first += count * weight * x * (k2 + k3 * 0.5 + k4 * (1 / 6))
+                second += count * weight * weight * (k2 + k3 + k4 * 0.5)
                 continue
             top = atoms[law, last if x > 0 else 0]  # measured from here, nothing overflows
             mass = mean = square = 0.0
@@ -94,9 +96,9 @@ def linear_deviate(
                 mean += tilted * offset
                 square += tilted * offset * offset
             mean /= mass
-            value += x * top + np.log(mass)
-            first += weight * (top + mean)
-            second += weight * weight * (square / mass - mean * mean)
+            value += count * (x * top + np.log(mass))
+            first += count * weight * (top + mean)
+            second += count * weight * weight * (square / mass - mean * mean)
         rate = point * observed - value
         if abs(first - observed) < 0.01 * np.sqrt(second) or high - low < 1e-6 * point:
             break

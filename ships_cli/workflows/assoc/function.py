@@ -1,226 +1,205 @@
-"""`ships assoc`: which LD blocks carry a trait."""
+"""`ships assoc`: which variants, LD blocks and loci carry a trait."""
 
 import os
-from collections.abc import Sequence
-from typing import Unpack
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from ships_cli.association import design
-from ships_cli.association.lasso import LassoPath, LassoSettings, fit_path
-from ships_cli.association.model import Model
-from ships_cli.association.panel import Panel
-from ships_cli.association.proxies import find_proxies
-from ships_cli.association.score_test import block_log_p, holm, inflation
+from ships_cli.association.mixed.fit import MixedSettings
 from ships_cli.errors import InputError
 from ships_cli.io.genotypes.filesets import Cohort, GenotypeInput
-from ships_cli.io.paths import PathLike
+from ships_cli.io.paths import PathLike, TableInput
 from ships_cli.io.tables import phenotypes
-from ships_cli.io.tables.phenotypes import SampleValues, Trait
-from ships_cli.io.tables.side_tables import SampleTable
-from ships_cli.workflows.assoc import structure as assoc_structure
-from ships_cli.workflows.assoc import tables as assoc_results
+from ships_cli.io.tables.phenotypes import Trait, column_names
+from ships_cli.io.tables.side_tables import SampleTable, read_sample_table
+from ships_cli.workflows.assoc import structure as structures
+from ships_cli.workflows.assoc.analysis import Study, analyse
 from ships_cli.workflows.assoc.blocks import computed_blocks, saved_blocks
-from ships_cli.workflows.assoc.tables import AssocResult
+from ships_cli.workflows.assoc.tables import AssocResult, traits_table
+from ships_cli.workflows.assoc.traits import Covariates, file_names, sex_covariate, trait_design
 from ships_cli.workflows.options import Shared, split_options
 from ships_cli.workflows.run import Run, log, start_run
 from ships_cli.workflows.steps.cohort import read_cohort
+from ships_cli.workflows.steps.components import call_rates
+from ships_cli.workflows.steps.genes import read_genes
+from ships_cli.workflows.steps.store import packed_cohort
 
-_HELD_CALLS = 1 << 28  # 1 GiB of floats
-_MIN_HELD_SNPS = 4000
+_PROBED_VARIANTS = 5000
+_COVARIATE_COPIES = 8  # as float64, at the peak
 
 
 def assoc(
     genotypes: GenotypeInput,
     out: PathLike | None = None,
     *,
-    pheno: SampleValues | None = None,
-    pheno_name: str | None = None,
+    pheno: TableInput | None = None,
+    pheno_name: str | Sequence[str] | None = None,
+    all_pheno: bool = False,
     zero_is_control: bool = False,
-    covar: SampleValues | None = None,
+    covar: TableInput | None = None,
     covar_name: str | Sequence[str] = (),
+    cat_covar_name: str | Sequence[str] = (),
     blocks: PathLike | Sequence[PathLike] = (),
+    model: str = "mixed",
+    no_predictor: bool = False,
+    kinship: PathLike | None = None,
     structure: PathLike | None = None,
     no_structure: bool = False,
+    genes: PathLike | None = None,
     folds: int = 5,
     max_snps: int | None = None,
     **shared: Unpack[Shared],
-) -> AssocResult:
-    """Test and select blocks, with the options of `ships assoc`. Without `out` nothing is written.
+) -> Any:
+    """Test and select, with the options of `ships assoc`. Without `out` nothing is written.
 
-    `pheno` and `covar` are files, or arrays or frames with a row for each sample.
+    `pheno` and `covar` are files, or arrays or frames. The result is an `AssocResult`; with
+    several names or `all_pheno` it is a dict of them by trait, whose `variants` are left on the
+    disk if there is an `out`.
     """
+    names, categories = column_names(covar_name), column_names(cat_covar_name)
     if structure is not None and no_structure:
         raise InputError("--structure and --no-structure contradict each other. Keep one.")
-    if covar_name and covar is None:
-        raise InputError("--covar-name chooses columns of a table. Name the table with --covar.")
+    if (names or categories) and covar is None:
+        option = "--covar-name" if names else "--cat-covar-name"
+        raise InputError(f"{option} chooses columns of a table. Name the table with --covar.")
+    if all_pheno and column_names(pheno_name):
+        raise InputError("--all-pheno and --pheno-name contradict each other. Keep one.")
     if folds < 2 or (max_snps is not None and max_snps < 1):
         raise InputError("--folds must be at least 2, and --max-snps at least 1.")
-    listed = covar_name if isinstance(covar_name, str) else ",".join(covar_name)
-    covar_name = [name.strip() for name in listed.split(",") if name.strip()]
+    if model not in structures.COMPONENTS:
+        raise InputError(f"--model is mixed or plain, not {model!r}.")
     filters, resources = split_options(shared)
     with start_run("assoc", out, resources) as run:
-        cohort, source = read_cohort(run, genotypes, filters)
-        traits = _table(run, cohort, pheno, "pheno") or phenotypes.fam_table(cohort.samples)
-        trait = phenotypes.read_trait(traits, pheno_name, zero_is_control)
-        if trait.caveat:
-            log.warning("%s", trait.caveat)
-        table = _table(run, cohort, covar, "covar")
-        covariates = phenotypes.read_covariates(table, covar_name) if table else traits.values[[]]
-        ancestry, estimated = None, assoc_structure.StructureRecord()
+        cohort, source = read_cohort(run, genotypes, filters, dosages=True)
+        order = structures.id_order(cohort.samples)
+        traits = _traits(run, cohort, pheno, pheno_name, all_pheno, zero_is_control)
+        traits = [replace(trait, values=trait.values[order]) for trait in traits]
+        covariates, has_clusters = _covariates(run, cohort, order, covar, names, categories)
+        cohort, annotation = cohort.take(samples=order), read_genes(run, genes, cohort)
         if structure is not None:
-            ancestry, estimated = assoc_structure.saved_structure(run, cohort, structure)
-        used = _usable_samples(trait, covariates, ancestry, folds)
-        covariates = _varying(covariates[used])
-        design.check_covariates(covariates, str(table and table.path))
-        design.build_model(trait.values[used], trait.binary, str(trait), covariates)
+            ancestry, saved = structures.saved_ancestry(run, cohort, structure)
+            covariates = replace(covariates, ancestry=ancestry)
+        traits = _testable(traits, covariates, folds, all_pheno)
+        estimate = structure is None and not no_structure
+        if estimate and not structures.is_genome_wide(cohort) and not has_clusters:
+            raise structures.one_chromosome_error()
 
-        estimate = ancestry is None and not no_structure
-        if estimate and not assoc_structure.is_genome_wide(cohort):
-            if not (table and phenotypes.has_clusters(table, covar_name)):
-                raise assoc_structure.one_chromosome_error()
-            log.info("One chromosome only: the clusters in %s stand for structure.", table.path)
-            estimate = False
-        elif no_structure:
-            log.info("Not adjusting for population structure (--no-structure).")
+        cohort = packed_cohort(run, cohort, _covariate_bytes(covariates.given))
         prefixes = [blocks] if isinstance(blocks, str | os.PathLike) else blocks
         tested = saved_blocks(run, cohort, prefixes) if prefixes else computed_blocks(run, cohort)
-        if estimate:
-            ancestry, estimated = assoc_structure.computed_structure(run, cohort)
-        analysed = cohort.take(tested.rows, used)
-        model, modelled = _model(trait, used, _with_sex(covariates, analysed), ancestry)
-
-        panel = _panel(run, analysed, tested.table["NSNPS"].to_numpy())
-        with run.stage("tests"):
-            log_p = block_log_p(panel, model)
-        if np.isnan(log_p).all():
-            raise InputError(
-                "No SNP varies among the analysed samples beyond what the covariates explain. "
-                "Check the filters and the covariates."
+        if structure is not None:
+            found = structures.saved_structure(run, cohort, ancestry, saved, kinship)
+        elif estimate and structures.is_genome_wide(cohort):
+            found = structures.computed_structure(run, cohort, model, kinship)
+        else:
+            found = structures.Structure()
+            log.info(
+                "One chromosome only: the clusters among the covariates stand for structure."
+                if estimate
+                else "Not adjusting for population structure or relatives (--no-structure)."
             )
-        path = _lasso(run, panel, model, folds, max_snps)
-        lasso = {
-            "folds": folds,
-            "lambda": path.steps[path.chosen].penalty,
-            "reached_max_snps": path.reached_max_snps,
-        }
-        significant = holm(np.exp(log_p)) < assoc_results.ALPHA
-        proxies = find_proxies(panel, model.basis, path.effects, significant)
-        ids = cohort.samples[["FID", "IID"]]
-        result = AssocResult(
-            assoc_results.blocks_table(tested.table, log_p, path, proxies),
-            assoc_results.effects_table(tested.table, analysed.variants, path),
-            assoc_results.path_table(path),
-            assoc_results.norms_table(tested.table, path),
-            analysed.samples[["FID", "IID"]].assign(FOLD=path.folds + 1, TRAIT=trait.values[used]),
-            None if ancestry is None else ids.join(ancestry),
-            inflation(log_p),
-        )
-        outcome = assoc_results.write_assoc(run, result)
-        run.describe(source, tested.record, estimated, modelled, lasso, outcome)
-    return result
+        covariates = replace(covariates, ancestry=found.ancestry)
+        is_mixed = model == "mixed" and not no_structure
+        settings = MixedSettings(run.seed, not no_predictor) if is_mixed else None
+        study = Study(cohort, order, tested, found, annotation, settings, folds, max_snps)
+        if len(traits) == 1 and not all_pheno:
+            result, record = analyse(run, study, trait_design(traits[0], covariates, folds))
+            run.describe(source, tested.record, found.record, record)
+            return result
+        traits = _testable(traits, covariates, folds, all_pheno)
+        return _each_trait(run, study, traits, covariates, source)
 
 
-def _table(run: Run, cohort: Cohort, source: SampleValues | None, role: str) -> SampleTable | None:
-    if source is None:
-        return None
-    table = phenotypes.open_table(source, cohort.samples, role)
-    run.protect(table.path)
+def _each_trait(
+    run: Run,
+    study: Study,
+    traits: list[Trait],
+    covariates: Covariates,
+    source: Mapping[str, object],
+) -> dict[str, AssocResult]:
+    """Each is a run of its own, OUT.TRAIT; OUT.assoc lists them."""
+    names, results, records = file_names(traits), {}, []
+    shared = source, study.blocks.record, study.structure.record, {"traits": names}
+    for trait, name in zip(traits, names, strict=True):
+        out = f"{run.outputs.prefix}.{name}" if run.outputs else None
+        with start_run("assoc", out, {"seed": run.seed}, within=run) as part:
+            result, record = analyse(part, study, trait_design(trait, covariates, study.folds))
+            part.describe(*shared, {"trait_name": name}, record)
+        results[trait.name] = replace(result, variants=None) if out else result
+        records.append(record)
+    run.write_table(".traits.tsv", traits_table(names, records))
+    if study.structure_table is not None:
+        run.write_table(".structure.tsv", study.structure_table)
+    run.describe(*shared, {"trait_files": dict(zip(results, names, strict=True))})
+    return results
+
+
+def _table(run: Run, cohort: Cohort, source: TableInput, role: str) -> SampleTable:
+    table = read_sample_table(source, cohort.samples, role)
+    run.protect(source)
     log.info("%s has %d of the %d samples.", table.path, table.matched, len(cohort.samples))
     return table
 
 
-def _usable_samples(
-    trait: Trait, covariates: pd.DataFrame, ancestry: pd.DataFrame | None, folds: int
-) -> np.ndarray:
-    """Those with the trait and every covariate."""
-    used = ~np.isnan(trait.values)
-    columns = [*covariates.items(), *([] if ancestry is None else ancestry.items())]
-    for name, values in columns:
-        lacking = used & values.isna().to_numpy()
-        if lacking.any():
-            log.warning("Leaving out %d samples that lack the covariate %s.", lacking.sum(), name)
-            used &= ~lacking
-    values = trait.values[used]
-    design.check_trait(values, trait.binary, str(trait), folds)
-    if trait.binary:
-        cases = int(values.sum())
-        log.info("%s: %d cases and %d controls.", trait.name, cases, len(values) - cases)
+def _traits(
+    run: Run,
+    cohort: Cohort,
+    source: TableInput | None,
+    names: str | Sequence[str] | None,
+    all_columns: bool,
+    zero_is_control: bool,
+) -> list[Trait]:
+    if source is None:
+        table = phenotypes.fam_table(cohort.samples)
     else:
-        log.info("%s: a quantitative trait of %d samples.", trait.name, len(values))
-    return used
+        table = _table(run, cohort, source, "pheno")
+    listed = [names] if isinstance(names, str) else names or ()
+    # A column's own name may hold a comma.
+    columns = [one for x in listed for one in ([x] if x in table.cells else column_names(x))]
+    return phenotypes.read_traits(table, columns, all_columns, zero_is_control)
 
 
-def _varying(covariates: pd.DataFrame) -> pd.DataFrame:
-    constant = [name for name, values in covariates.items() if values.nunique() == 1]
-    if constant:
-        log.warning("Not using constant covariates: %s.", ", ".join(constant))
-    return covariates.drop(columns=constant)
+def _covariates(
+    run: Run,
+    cohort: Cohort,
+    order: np.ndarray,
+    source: TableInput | None,
+    names: list[str],
+    categories: list[str],
+) -> tuple[Covariates, bool]:
+    """For the samples in `order`; and whether they hold the clusters of `ships cluster`."""
+    given, path, has_clusters = cohort.samples[[]], "", False
+    if source is not None:
+        table = _table(run, cohort, source, "covar")
+        size = 8 * _COVARIATE_COPIES * len(order) * len(names or table.cells)
+        run.require_memory(size, "Use fewer covariates, with --covar-name.")
+        given, path = phenotypes.read_covariates(table, names, categories), str(table.path)
+        has_clusters = phenotypes.has_clusters(table, names)
+    given, cohort = given.iloc[order].reset_index(drop=True), cohort.take(samples=order)
+    run.require_memory(_covariate_bytes(given), "Use fewer covariates, with --covar-name.")
+    typed = call_rates(run, cohort.genotypes.thinned(_PROBED_VARIANTS)) > 0
+    return Covariates(given, path, typed, sex_covariate(cohort)), has_clusters
 
 
-def _with_sex(covariates: pd.DataFrame, analysed: Cohort) -> pd.DataFrame:
-    """Calls on X follow sex, so any trait that differs between the sexes would be found there."""
-    sex = analysed.samples["SEX"].to_numpy()
-    if np.ptp(sex) == 0 or not analysed.variants["KIND"].isin(["X", "XY"]).any():
-        return covariates
-    words = np.array(["unknown", "male", "female"], object)[sex]
-    return covariates.assign(**{"sex (for X)": words})
+def _covariate_bytes(table: pd.DataFrame) -> int:
+    columns = sum(1 if x.dtype.kind == "f" else x.nunique() for _, x in table.items())
+    return 8 * _COVARIATE_COPIES * len(table) * columns
 
 
-def _model(
-    trait: Trait,
-    used: np.ndarray,
-    covariates: pd.DataFrame,
-    ancestry: pd.DataFrame | None,
-) -> tuple[Model, dict[str, object]]:
-    values = trait.values[used]
-    record: dict[str, object] = {
-        "trait": trait.name,
-        "model": "logistic" if trait.binary else "linear",
-        "samples": len(values),
-        "cases": int(values.sum()) if trait.binary else None,
-        "covariates": list(covariates.columns),
-        "structure": None,
-    }
-    if len(covariates.columns):
-        log.info("Adjusting for the covariates %s.", ", ".join(covariates.columns))
-    if ancestry is not None:
-        ancestry = design.affordable_structure(ancestry[used], values, trait.binary)
-        found = {"clusters": ancestry["CLUSTER"].nunique(), "eigenvectors": ancestry.shape[1] - 1}
-        record["structure"] = found
-        log.info(
-            "Adjusting for population structure: %d cluster(s) and %d eigenvectors "
-            "(--no-structure turns this off).",
-            *found.values(),
-        )
-        covariates = pd.concat([covariates, ancestry], axis=1)
-    return design.build_model(values, trait.binary, str(trait), covariates), record
-
-
-def _panel(run: Run, analysed: Cohort, sizes: np.ndarray) -> Panel:
-    widest, n = int(sizes.max()), len(analysed.samples)
-    run.require_memory(
-        run.threads.count * (9 * widest * n + 24 * min(widest, n) ** 2),
-        f"The largest block has {widest:,} SNPs: make smaller ones with `ships ld-blocks "
-        "--max-size`, or lower --threads.",
-    )
-    with run.stage("pack"):
-        return Panel(analysed.genotypes, sizes, run.threads, run.spare_memory / 3)
-
-
-def _lasso(run: Run, panel: Panel, model: Model, folds: int, max_snps: int | None) -> LassoPath:
-    limit = max_snps or max(_MIN_HELD_SNPS, _HELD_CALLS // panel.n_samples)
-
-    def reserve(size: int) -> None:
-        run.require_memory(size + panel.cached_bytes, "Lower --max-snps, for a shorter lasso path.")
-
-    with run.stage("lasso"):
-        path = fit_path(panel, model, LassoSettings(folds, run.seed, limit), reserve)
-    if path.reached_max_snps:
-        log.warning(
-            "The lasso path ends early, where it would hold over %d SNPs, and may select too few "
-            "blocks. Raise --max-snps to go on. P-values are not affected.",
-            limit,
-        )
-    return path
+def _testable(traits: list[Trait], covariates: Covariates, folds: int, skip: bool) -> list[Trait]:
+    """Refuse before the work; or with `skip`, pass over a trait as long as others remain."""
+    kept, errors = [], []
+    for trait in traits:
+        try:
+            trait_design(trait, covariates, folds)
+            kept.append(trait)
+        except InputError as error:
+            errors.append(error)
+    if errors and not (skip and kept):
+        raise errors[0]
+    for refusal in errors:
+        log.warning("Skipping a trait. %s", refusal)
+    return kept

@@ -1,31 +1,72 @@
-"""Population structure for `assoc`: a table of CLUSTER, PC1, PC2, ... with a row per sample."""
+"""What all traits of a run share: ancestry, families, and the kinship of the whole genome."""
 
-from typing import TypedDict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from ships_cli.association.design import as_numbers
-from ships_cli.association.model import orthonormal_basis
-from ships_cli.association.structure import eigenvectors, singles, thin_by_ld
+from ships_cli.algebra.products import standardise
+from ships_cli.association.mixed.families import Families
+from ships_cli.association.mixed.kinship import Kinship, chromosome_groups, kinship_variants
 from ships_cli.errors import InputError
 from ships_cli.genotypes.map_order import Layout
+from ships_cli.genotypes.view import Genotypes
+from ships_cli.io.genotypes.chromosomes import chromosome_key
 from ships_cli.io.genotypes.filesets import Cohort
+from ships_cli.io.genotypes.plink_tables import sample_ids
 from ships_cli.io.paths import PathLike
-from ships_cli.io.results.files import has_results, load_results
+from ships_cli.io.results.files import Saved, has_results, load_results
 from ships_cli.io.tables.phenotypes import read_covariates
 from ships_cli.io.tables.side_tables import read_sample_table
 from ships_cli.workflows.run import Run, log
+from ships_cli.workflows.steps.cohort import read_cohort
+from ships_cli.workflows.steps.components import component_columns, principal_components
+from ships_cli.workflows.steps.populations import default_clusters
+from ships_cli.workflows.steps.relatives import find_relatives
+from ships_cli.workflows.steps.store import packed_cohort
 
+COMPONENTS = {"mixed": 10, "plain": 20}
+_TOLERATED_LEAK = 0.05
 _REMEDY = (
     "Give a saved genome-wide result with --structure OUT.assoc or --structure OUT.clusters, "
     "or turn the adjustment off with --no-structure."
 )
 
 
-class StructureRecord(TypedDict, total=False):
-    thinned_snps: int
-    structure_from: str
+@dataclass(frozen=True)
+class Genome:
+    """The genotypes that a mixed model is fitted on. `rows` has each of the run's samples there."""
+
+    genotypes: Genotypes
+    kinship: Kinship
+    groups: dict[str, int]  # by `chromosome_key`
+    families: Families
+    rows: np.ndarray
+
+
+@dataclass
+class Structure:
+    """`ancestry` has CLUSTER, PC1, PC2, ... for each sample, or is None for no adjustment."""
+
+    ancestry: pd.DataFrame | None = None
+    families: Families | None = None
+    record: dict[str, object] = field(default_factory=dict)
+    saved: Saved | None = None
+    open_genome: Callable[[], Genome | None] = lambda: None
+
+    @cached_property
+    def genome(self) -> Genome | None:
+        """Opened only if a trait has no saved fit. None means the plain model."""
+        return self.open_genome()
+
+
+def id_order(samples: pd.DataFrame) -> np.ndarray:
+    """Analysed in this order, samples give the same result however the file lists them."""
+    ids = sample_ids(samples)
+    return np.array(sorted(range(len(ids)), key=ids.__getitem__))
 
 
 def is_genome_wide(cohort: Cohort) -> bool:
@@ -39,32 +80,27 @@ def one_chromosome_error() -> InputError:
     )
 
 
-def computed_structure(run: Run, cohort: Cohort) -> tuple[pd.DataFrame, StructureRecord]:
-    from ships_cli.workflows.steps.populations import default_clusters
-
-    autosomal = np.flatnonzero(cohort.variants["KIND"] == "autosome")
-    rows = Layout.of(cohort.variants, autosomal).rows
-    chromosomes = pd.factorize(cohort.variants["CHR"].to_numpy()[rows])[0]
-    with run.stage("thinning"):
-        kept = thin_by_ld(cohort.genotypes.take(rows), chromosomes, run.seed, run.threads)
-    rows, chromosomes = rows[kept], chromosomes[kept]
-    if len(rows) < 2:
+def computed_structure(run: Run, cohort: Cohort, model: str, kinship: PathLike | None) -> Structure:
+    if np.count_nonzero(standardise(cohort.genotypes, run.threads).scale) < 2:
         raise InputError(f"Too few SNPs vary to estimate population structure. {_REMEDY}")
-    labels = default_clusters(run, cohort.take(rows)).labels
-    table = pd.DataFrame({"CLUSTER": [f"C{label + 1}" for label in labels]}, dtype=object)
-    with run.stage("eigenvectors"):
-        panel = singles(cohort.genotypes.take(rows), run.threads, run.spare_memory / 2)
-        known = orthonormal_basis(as_numbers(table)[1])[0]
-        vectors = eigenvectors(panel, chromosomes, known, run.seed)
-    log.info("Estimated population structure from %d LD-thinned SNPs.", len(rows))
-    return table.assign(**{f"PC{i}": vector for i, vector in enumerate(vectors.T, 1)}), {
-        "thinned_snps": len(rows)
-    }
+    relatives, related = find_relatives(run, cohort, kinship)
+    components = principal_components(run, cohort, relatives, COMPONENTS[model])
+    # A component of noise mixes the SNPs, causal ones too, and so passes their effects on to all
+    # others: each adds up to n / p² to every chi-square. That matters when SNPs are few.
+    (n, count), p = components.scores.shape, len(components.variants)
+    harmless = np.arange(1, count + 1) * n / p**2 < _TOLERATED_LEAK
+    scores = components.scores[:, harmless | components.axes.above_noise]
+    ancestry = pd.DataFrame({"CLUSTER": default_clusters(run, cohort).names}, dtype=object)
+    families = Families.of(relatives)
+    return Structure(
+        ancestry.assign(**component_columns(scores)),
+        families,
+        {**related, "thinned_snps": p},
+        open_genome=lambda: _genome(run, cohort, families, np.arange(n)),
+    )
 
 
-def saved_structure(
-    run: Run, cohort: Cohort, prefix: PathLike
-) -> tuple[pd.DataFrame, StructureRecord]:
+def saved_ancestry(run: Run, cohort: Cohort, prefix: PathLike) -> tuple[pd.DataFrame, Saved]:
     from_assoc = has_results(prefix, "assoc")
     saved = load_results(prefix, "assoc" if from_assoc else "clusters")
     suffix = ".structure.tsv" if from_assoc else ".tsv"
@@ -74,6 +110,53 @@ def saved_structure(
         )
     run.protect(saved.path(suffix))
     table = read_sample_table(saved.path(suffix), cohort.samples)
-    record = StructureRecord(structure_from=str(saved.path(suffix).absolute()))
     log.info("%s has the structure of %d of the samples.", table.path, table.matched)
-    return read_covariates(table, () if from_assoc else ["CLUSTER"]), record
+    return read_covariates(table, () if from_assoc else ["CLUSTER"]), saved
+
+
+def saved_structure(
+    run: Run, cohort: Cohort, ancestry: pd.DataFrame, saved: Saved, kinship: PathLike | None
+) -> Structure:
+    """The mixed model is that of the saved run's genotypes, unless it had none and this has all."""
+    suffix = ".structure.tsv" if saved.analysis == "assoc" else ".tsv"
+    record: dict[str, object] = {"structure_from": str(saved.path(suffix).absolute())}
+    was_mixed = bool(saved.record.get("mixed_model") or saved.record.get("traits"))
+    paths = saved.record.get("counts", {}).get("filesets")
+    can_reopen = bool(paths) and all(Path(path).is_file() for path in paths)
+
+    def open_genome() -> Genome | None:
+        whole = cohort
+        if can_reopen and (was_mixed or not is_genome_wide(cohort)):
+            log.info("Taking the kinship from the genotypes behind %s.", saved.path(".json"))
+            whole = read_cohort(run, paths, saved.record["filters"])[0]
+            whole = packed_cohort(run, whole.take(samples=id_order(whole.samples)))
+        elif was_mixed and not is_genome_wide(cohort):
+            raise InputError(
+                f"The mixed model needs the genotypes behind {saved.path('.json')}, which are not "
+                f"at {', '.join(paths or ['any known path'])}. Put them back, or use --model plain."
+            )
+        places = {sample: row for row, sample in enumerate(sample_ids(whole.samples))}
+        rows = np.array([places.get(sample, -1) for sample in sample_ids(cohort.samples)])
+        if (rows[ancestry["CLUSTER"].notna()] < 0).any():
+            raise InputError(f"The genotypes behind {saved.path('.json')} have changed since then.")
+        if not is_genome_wide(whole):
+            return None
+        relatives, related = find_relatives(run, whole, kinship)
+        record.update(related)
+        return _genome(run, whole, Families.of(relatives), rows)
+
+    return Structure(ancestry, None, record, saved, open_genome)
+
+
+def _genome(run: Run, cohort: Cohort, families: Families, rows: np.ndarray) -> Genome | None:
+    layout = Layout.of(cohort.variants, np.flatnonzero(cohort.variants["KIND"] == "autosome"))
+    with run.stage("kinship"):
+        autosomal = standardise(cohort.genotypes.take(layout.rows), run.threads)
+    chosen = kinship_variants(autosomal)
+    present, sizes = np.unique(layout.edges.searchsorted(chosen, "right") - 1, return_counts=True)
+    if len(present) < 2:
+        return None
+    groups = chromosome_groups(sizes)
+    names = dict(zip(map(chromosome_key, layout.names[present]), groups.tolist(), strict=True))
+    kinship = Kinship(autosomal.take(chosen), np.repeat(groups, sizes), run.threads)
+    return Genome(cohort.genotypes.take(layout.rows[chosen]), kinship, names, families, rows)

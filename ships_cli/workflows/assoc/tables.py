@@ -1,17 +1,22 @@
-"""The tables of `assoc`, their files and the closing summary."""
+"""The tables of `assoc`, and their files."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ships_cli.algebra.products import Standardised
 from ships_cli.association.lasso import LassoPath
-from ships_cli.association.score_test import holm
-from ships_cli.workflows.run import Run, log
+from ships_cli.association.score_test import Scan
+from ships_cli.association.tails import holm
+from ships_cli.io.genotypes.chromosomes import chromosome_key
+from ships_cli.workflows.run import Run
 
 ALPHA = 0.05
-_LISTED_BLOCKS = 5
-_HIGH_INFLATION = 1.1
+_SSF_CHROMOSOMES = {"X": "23", "XY": "23", "Y": "24", "MT": "25"}
+_HUMAN_AUTOSOMES = {str(number) for number in range(1, 23)}
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,58 @@ class AssocResult:
     samples: pd.DataFrame
     structure: pd.DataFrame | None
     inflation: float
+    variants: pd.DataFrame | None
+    mixed_model: Mapping[str, Any] | None  # as in the JSON
+    loci: pd.DataFrame
+    credible: pd.DataFrame
+    genes: pd.DataFrame | None = None
+
+
+def _p_values(log_p: np.ndarray) -> np.ndarray:
+    return np.maximum(np.exp(log_p), np.finfo(float).tiny)
+
+
+def variant_tests(variants: pd.DataFrame, blocks: pd.DataFrame, found: Scan) -> pd.DataFrame:
+    """`variants` are those of the `blocks` in order, and then any that are in none."""
+    names = pd.Series(blocks["BLOCK"].to_numpy().repeat(blocks["NSNPS"]), dtype=object)
+    return variants.reset_index(drop=True).assign(
+        BLOCK=names,
+        P=_p_values(found.log_p),
+        LOG10_P=np.abs(found.log_p) / np.log(10),
+        BETA=found.effects,
+        SE=found.errors,
+    )
+
+
+def summary_statistics(
+    tests: pd.DataFrame, genotypes: Standardised, inclusion: np.ndarray
+) -> pd.DataFrame:
+    """In GWAS-SSF, which numbers the chromosomes of humans: 23 is X, 24 is Y and 25 is MT."""
+    codes, names = pd.factorize(tests["CHR"].to_numpy())
+    kinds = tests["KIND"].to_numpy()[np.unique(codes, return_index=True)[1]]
+    keys = [chromosome_key(name) for name in names]
+    spelled = [key if key.isdecimal() else name for key, name in zip(keys, names, strict=True)]
+    if {
+        key for key, kind in zip(keys, kinds, strict=True) if kind == "autosome"
+    } <= _HUMAN_AUTOSOMES:
+        spelled = [_SSF_CHROMOSOMES.get(*pair) for pair in zip(kinds, spelled, strict=True)]
+    called = genotypes.shape[1] - genotypes.counts[:, 3]
+    columns = {
+        "chromosome": pd.Series(np.array(spelled, object)[codes], dtype=object),
+        "base_pair_location": tests["BP"],
+        "effect_allele": tests["A1"],
+        "other_allele": tests["A2"],
+        "beta": tests["BETA"],
+        "standard_error": tests["SE"],
+        "effect_allele_frequency": np.where(called > 0, genotypes.mean / 2, np.nan),
+        "p_value": tests["P"],
+        "n": called,
+        "ID": tests["ID"],
+        "BLOCK": tests["BLOCK"],
+        "neg_log_10_p_value": tests["LOG10_P"],
+        "PIP": pd.Series(inclusion),
+    }
+    return pd.DataFrame(columns)
 
 
 def blocks_table(
@@ -34,7 +91,7 @@ def blocks_table(
     order = pd.Series(np.arange(1, len(path.entered) + 1), path.entered, dtype="Int64")
     penalties = np.array([step.penalty for step in path.steps])
     norms = np.bincount(chosen.blocks, chosen.norms, len(blocks)).astype(float)
-    p = np.maximum(np.exp(log_p), np.finfo(float).tiny)
+    p = _p_values(log_p)
     return blocks.assign(
         SELECTED=((norms > 0) | (proxies >= 0)).astype(np.int8),
         P=p,
@@ -83,41 +140,15 @@ def norms_table(blocks: pd.DataFrame, path: LassoPath) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def write_assoc(run: Run, result: AssocResult) -> dict[str, float]:
+def traits_table(names: Sequence[str], records: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+    """A row for each trait of a run, from its keys of the JSON."""
+    keys = ["trait", "samples", "cases", "inflation", "significant", "selected", "loci"]
+    table = pd.DataFrame(records, columns=keys).astype({"cases": "Int64"})
+    genetic = [(r["mixed_model"] or {}).get("variance", {}).get("genetic", np.nan) for r in records]
+    return table.rename(columns=str.upper).assign(GENETIC=genetic, FILE=names)
+
+
+def write_tables(run: Run, result: AssocResult) -> None:
     for name, table in vars(result).items():
         if isinstance(table, pd.DataFrame):
             run.write_table(".tsv" if name == "blocks" else f".{name}.tsv", table)
-
-    blocks = result.blocks
-    hits = blocks[blocks["P_ADJ"] < ALPHA].sort_values("LOG10_P", ascending=False, kind="stable")
-    tested, selected = int(blocks["P"].count()), int(blocks["SELECTED"].sum())
-    proxies = int(blocks["PROXY_OF"].count())
-    record = {
-        "blocks": len(blocks),
-        "tested": tested,
-        "significant": len(hits),
-        "selected": selected,
-        "inflation": round(result.inflation, 4),
-    }
-    log.info(
-        "Of %d blocks tested, %d have P_ADJ < %g; the lasso selects %d%s. Genomic inflation: %.2f.",
-        *(tested, len(hits), ALPHA, selected - proxies),
-        f", and {proxies} more in near-complete LD with those" if proxies else "",
-        result.inflation,
-    )
-    for hit in hits.head(_LISTED_BLOCKS).itertuples():
-        place = f"{hit.CHR}:{hit.BP1}-{hit.BP2}"
-        mark = "  selected" if hit.SELECTED else ""
-        log.info("  %s  %s  P_ADJ %.2g%s", hit.BLOCK, place, hit.P_ADJ, mark)
-    if len(hits) and not selected:
-        log.info(
-            "The lasso selects only what clearly improves prediction; P_ADJ stands regardless."
-        )
-    # The factor's standard error is 2.3 / sqrt(tests) for independent tests.
-    if result.inflation > _HIGH_INFLATION * np.exp(5 / np.sqrt(tested)):
-        log.warning(
-            "Genomic inflation is %.2f. That comes from a polygenic trait, or from relatives or "
-            "structure that the covariates miss; the tests assume unrelated samples.",
-            result.inflation,
-        )
-    return record

@@ -73,7 +73,9 @@ def write_report(
 def _load(results: PathLike) -> tuple[str, list[Saved]]:
     for prefix in (os.fspath(results), *(results_prefix(results, name) for name in _ANALYSES)):
         present = [name for name in _ANALYSES if Path(f"{prefix}.{name}.json").is_file()]
-        if saved := [*(load_results(prefix, name) for name in present), *_traits(prefix)]:
+        own = (load_results(prefix, name) for name in present)
+        # OUT.assoc of several traits only lists them.
+        if saved := [*(one for one in own if "trait_files" not in one.record), *_traits(prefix)]:
             return prefix, saved
     raise InputError(
         f"There are no results under {results}: none of {results}.{'.json, .'.join(_ANALYSES)}"

@@ -1,0 +1,205 @@
+"""From a trait's residuals and a kinship to each group's whitened trait, by either route."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ships_cli.algebra.products import WIDTH, Standardised
+from ships_cli.association.mixed.exact import ExactCovariance
+from ships_cli.association.mixed.families import Families
+from ships_cli.association.mixed.kinship import Kinship
+from ships_cli.association.mixed.matrix_free import (
+    MOST_AXES,
+    Axes,
+    Solved,
+    near_whitening,
+    of_groups,
+    solve_groups,
+)
+from ships_cli.association.mixed.predictor import forward_selection, most_candidates, sparse_effects
+from ships_cli.association.mixed.reml import MAX_PRODUCTS, Reml, Variances
+from ships_cli.association.model import remainder
+from ships_cli.association.residuals import Residuals
+from ships_cli.association.whitened import WHOLE_GENOME, TraitModel, Whitened
+from ships_cli.association.whitening import Whitening, squared_lengths
+
+ALWAYS_EXACT = 3000  # samples
+EXACT_IF_NEEDED = 10_000
+TOLERATED_SPREAD = 0.05  # of x'Px about its approximation, relative
+ANCESTRY_CHI_SQUARE = 6.63  # P < 0.01: the trait follows it more than the kinship allows for
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One trait. `ancestry` has candidate covariates as columns, which `null.basis` spans."""
+
+    null: Residuals
+    ancestry: np.ndarray
+    families: Families
+
+    @property
+    def covariates(self) -> np.ndarray:
+        return self.null.basis[:, : self.null.basis.shape[1] - self.null.ancestry]
+
+    @property
+    def response(self) -> np.ndarray:
+        return remainder(self.null.response, self.covariates)
+
+    def fixed(self, ancestry: np.ndarray) -> np.ndarray:
+        return np.hstack([self.covariates, self.ancestry[:, ancestry] * self.null.scale[:, None]])
+
+    def whitened(
+        self, genotypes: Standardised, whitening: Whitening, trait: np.ndarray
+    ) -> Whitened:
+        """The variances give the covariance's shape; its size is estimated anew."""
+        values = whitening.apply(trait[None])[0]
+        sd = float(np.sqrt(squared_lengths(values) / whitening.freedom))
+        return Whitened(genotypes, self.null, whitening, values / sd, self.null.unit * sd)
+
+
+@dataclass(frozen=True)
+class Estimates:
+    total: Variances  # of the whole trait
+    variances: Variances  # of what the predictor leaves
+    ancestry: np.ndarray  # the candidates that are fixed
+    predictors: int  # variants in the sparse predictor
+
+
+@dataclass(frozen=True)
+class ExactFit:
+    estimates: Estimates
+    traits: np.ndarray  # less the predictor: without each group, and last with all
+    covariance: ExactCovariance
+
+    def models(
+        self, problem: Problem, genotypes: Standardised, groups: np.ndarray
+    ) -> tuple[TraitModel, Callable[[], Whitened]]:
+        """For the tests; and, made when asked for, the whole genome's model for the lasso."""
+        fixed = problem.fixed(self.estimates.ancestry)
+        whitening = self.covariance.whitenings(self.estimates.variances, fixed)
+
+        def whiten(group: int) -> Whitened:
+            return problem.whitened(genotypes, whitening(group), self.traits[group])
+
+        return (
+            TraitModel(genotypes, problem.null, groups, whiten, 4 * genotypes.shape[1] ** 2),
+            lambda: problem.whitened(genotypes, whitening(WHOLE_GENOME), problem.response),
+        )
+
+
+@dataclass(frozen=True)
+class MatrixFreeFit:
+    """It holds no genotypes, so it can be saved."""
+
+    estimates: Estimates
+    axes: Axes
+    solved: Solved
+
+    def models(
+        self, problem: Problem, genotypes: Standardised, groups: np.ndarray
+    ) -> tuple[TraitModel, Callable[[], Whitened]]:
+        null, solved, fixed = problem.null, self.solved, problem.fixed(self.estimates.ancestry)
+        shape = self.estimates.variances, problem.families, null.scale, self.axes
+        near = near_whitening(*shape, fixed, solved.ratio)
+
+        def whiten(group: int) -> Whitened:
+            sd = float(np.sqrt(solved.squares[group] / near.freedom))
+            trait = solved.traits[group] / (sd * solved.ratio**0.5)
+            return Whitened(genotypes, null, of_groups(near, group), trait, null.unit * sd)
+
+        return (
+            TraitModel(genotypes, problem.null, groups, whiten),
+            lambda: problem.whitened(genotypes, of_groups(near, WHOLE_GENOME), problem.response),
+        )
+
+
+@dataclass(frozen=True)
+class MixedSettings:
+    seed: int = 0
+    predictor: bool = True
+    always_exact: int = ALWAYS_EXACT
+    exact_if_needed: int = EXACT_IF_NEEDED
+
+
+def fit_mixed(
+    problem: Problem,
+    kinship: Kinship,
+    settings: MixedSettings,
+    shared: tuple[Kinship, np.ndarray] | None = None,
+    reserve: Callable[[int], None] = lambda _bytes: None,
+) -> ExactFit | MatrixFreeFit:
+    """`shared` is a whole cohort's kinship and the trait's samples in it, for the exact route.
+
+    `reserve` hears of the bytes that a route is about to take, and may raise.
+    """
+    scale, families = problem.null.scale, problem.families
+    n, groupings = len(scale), families.groupings(scale)
+    whole, samples = shared or (kinship, np.arange(n))
+    covariance = ExactCovariance(whole, samples, scale, groupings)
+    is_exact, single = n <= settings.always_exact, scale.astype(np.float32)
+    probes = 2 * WIDTH - 1 if is_exact else WIDTH - 1
+    rows = 2 * min(n, MAX_PRODUCTS * (probes + 1)) + most_candidates(n) + 8 * MOST_AXES
+    exact_bytes = 4 * (3 * whole.genotypes.shape[1] ** 2 + 2 * n * n)
+    reserve(4 * n * rows + 8 * most_candidates(n) ** 2 * 3 + is_exact * exact_bytes)
+
+    def streamed_times(rows: np.ndarray) -> np.ndarray:
+        return single * kinship.times(rows * single)
+
+    components = {"genetic": covariance.kinship_times if is_exact else streamed_times}
+    components |= {name: grouping.times for name, grouping in groupings.items()}
+    ancestry = problem.null.basis[:, problem.covariates.shape[1] :]
+    rng = np.random.default_rng(settings.seed)
+    space = Reml(components, problem.covariates, ancestry, probes, rng)
+
+    def whiten(variances: Variances, fixed: np.ndarray, trait: np.ndarray) -> Whitened:
+        if is_exact:
+            whitening = covariance.whitenings(variances, fixed)(WHOLE_GENOME)
+        else:
+            axes = Axes.of(space, kinship, scale, variances)
+            near = near_whitening(variances, families, scale, axes, fixed)
+            whitening = of_groups(near, WHOLE_GENOME)
+        return problem.whitened(kinship.genotypes, whitening, trait)
+
+    estimates, traits = _estimate(problem, kinship, space, whiten, settings.predictor)
+    if is_exact:
+        return ExactFit(estimates, traits, covariance)
+    variances = estimates.variances
+    leading = Axes.of(space, kinship, scale, variances)
+    near = near_whitening(variances, families, scale, leading, problem.fixed(estimates.ancestry))
+    solved = solve_groups(kinship, families, scale, variances, near, traits)
+    if solved.spread > TOLERATED_SPREAD and n <= settings.exact_if_needed:
+        reserve(exact_bytes)
+        return ExactFit(estimates, traits, covariance)
+    return MatrixFreeFit(estimates, leading, solved)
+
+
+def _estimate(
+    problem: Problem,
+    kinship: Kinship,
+    space: Reml,
+    whiten: Callable[[Variances, np.ndarray, np.ndarray], Whitened],
+    predict: bool,
+) -> tuple[Estimates, np.ndarray]:
+    """Ancestry is all fixed at first, so that stratification does not pass for heritability."""
+    response, everything = problem.response, problem.null.basis
+    total = variances = space.fit(response, everything, None)
+    traits, predictors = np.tile(response, (kinship.n_groups + 1, 1)), np.empty(0, int)
+    if predict:
+        whitened = whiten(total, everything, response)
+        effects = sparse_effects(whitened, kinship.threads) * whitened.unit / problem.null.unit
+        predictors = np.flatnonzero(effects)
+    if len(predictors):
+        used = kinship.groups[predictors, None] != [*range(kinship.n_groups), WHOLE_GENOME]
+        chosen = kinship.genotypes.take(predictors)
+        traits -= chosen.transposed_times(effects[predictors, None] * used).T * problem.null.scale
+        variances = space.fit(traits[-1], everything, total)
+
+    kept = np.empty(0, int)
+    if problem.null.ancestry:
+        whitened = whiten(variances, problem.covariates, traits[-1])
+        candidates = whitened.whitening.apply(problem.ancestry.T * problem.null.scale)
+        data = candidates, whitened.trait, whitened.freedom
+        kept = np.sort(forward_selection(*data, lambda _rank: ANCESTRY_CHI_SQUARE)[0])
+        variances = space.fit(traits[-1], problem.fixed(kept), variances)
+    return Estimates(total, variances, kept, len(predictors)), traits

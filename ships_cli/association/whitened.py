@@ -1,0 +1,131 @@
+"""A trait and its genotypes on a scale where ordinary least squares is right.
+
+The tests, the lasso and the fine-mapping see every model in this form: plain or mixed, exact or
+matrix-free, of a quantitative trait or of cases and controls.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from ships_cli.algebra.products import Standardised
+from ships_cli.association.residuals import Law, Residuals
+from ships_cli.association.whitening import Whitening, conjugate_gradients
+from ships_cli.kernels.regression.samples import predict_gaps
+
+WHOLE_GENOME = -1  # the group that leaves no chromosome out
+_TELLING_GAPS = 3.5  # z-score of the trait in the samples without a call
+_TOLERATED_BIAS = 0.3  # the most, in z, that a wrong guess at those calls could then add
+
+
+@dataclass(frozen=True)
+class Whitened:
+    """X'Py is rows @ trait, and X'PX is rows @ rows.T. Effects times `unit` are the trait's."""
+
+    genotypes: Standardised
+    null: Residuals
+    whitening: Whitening
+    trait: np.ndarray  # float32 (samples,), with noise of variance 1
+    unit: float
+
+    @classmethod
+    def plain(cls, genotypes: Standardised, null: Residuals) -> "Whitened":
+        whitening = Whitening(None, null.single_basis)
+        return cls(genotypes, null, whitening, null.values.astype(np.float32), null.unit)
+
+    @property
+    def freedom(self) -> int:
+        return self.whitening.freedom
+
+    @property
+    def scale(self) -> np.ndarray:
+        """From the effect of a standardised genotype to that of an allele."""
+        return self.genotypes.scale
+
+    @cached_property
+    def law(self) -> Law:
+        return self.null.case_law or Law.of(self.trait)
+
+    @cached_property
+    def _pull(self) -> np.ndarray:
+        """P y: what each sample's genotype is multiplied by in a score. Its mean square is 1."""
+        pull = self.whitening.transposed(self.trait[None])[0].astype(float)
+        return pull / np.sqrt(np.mean(pull**2))
+
+    def times(self, columns: np.ndarray) -> np.ndarray:
+        """rows @ columns for every variant, but with a missing call as the variant's mean."""
+        return self.genotypes.times((self.whitening.transposed(columns.T) * self.null.scale).T)
+
+    def rows(self, variants: np.ndarray) -> np.ndarray:
+        """float32 (variants, samples). A sample without a call has no say in that variant."""
+        return self.rows_and_noise(variants)[0]
+
+    def whiten(self, values: np.ndarray) -> np.ndarray:
+        """What `rows` does to genotypes, for any (count, samples) values."""
+        return self.whitening.apply(values * self.null.scale)
+
+    def rows_and_noise(self, variants: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Also the trait's variance among the samples with a call, relative to that among all."""
+        rows = self.genotypes.rows(variants)
+        if np.ptp(self.null.scale) > 0:
+            rows *= self.null.scale.astype(np.float32)
+        noise = np.ones(len(rows))
+        if self.genotypes.counts[variants, 3].any():
+            noise = self._fill_gaps(rows, self.genotypes.missing(variants))
+        return self.whitening.apply(rows, overwrite=True), noise
+
+    def _fill_gaps(self, rows: np.ndarray, missing: np.ndarray) -> np.ndarray:
+        """Put in the values that carry no information, which is the same as leaving them out.
+
+        They are predicted from covariates and ancestry; and from relatives too, which costs more,
+        where the gaps follow the trait.
+        """
+        (count, n), basis = rows.shape, self.null.single_basis
+        row, sample = np.divmod(np.flatnonzero(missing), n)
+        starts, values = np.searchsorted(row, np.arange(count + 1)), np.zeros((2, len(row)))
+        predict_gaps(basis, rows @ basis, sample, starts, np.empty((3, basis.shape[1])), values)
+        rows[row, sample] = values[0]
+
+        gaps, pull = np.diff(starts), self._pull[sample]
+        if self.whitening.factor:
+            total = np.abs(np.bincount(row, pull, count))
+            telling = total > np.maximum(_TELLING_GAPS * gaps**0.5, _TOLERATED_BIAS * n**0.5)
+            if telling.any():
+                rows[telling] += self._from_relatives(rows[telling], missing[telling])
+        return (n - np.bincount(row, pull**2, count)) / np.maximum(n - gaps, 1)
+
+    def _from_relatives(self, rows: np.ndarray, missing: np.ndarray) -> np.ndarray:
+        """The changes at the gaps that make x'Px least."""
+
+        def precision(vectors: np.ndarray) -> np.ndarray:
+            return missing * self.whitening.transposed(self.whitening.apply(vectors))
+
+        return conjugate_gradients(precision, -precision(rows), 1e-2)
+
+
+@dataclass
+class TraitModel:
+    """Each variant belongs to a group of chromosomes, and is tested with that group left out."""
+
+    genotypes: Standardised
+    null: Residuals
+    groups: np.ndarray
+    whiten: Callable[[int], Whitened]
+    group_bytes: int = 0  # that `whiten` allocates, if it has much to compute
+    room: float = 0  # bytes for keeping its results
+    _kept: dict[int, Whitened] = field(default_factory=dict)
+
+    @classmethod
+    def plain(cls, genotypes: Standardised, null: Residuals) -> "TraitModel":
+        whitened = Whitened.plain(genotypes, null)
+        return cls(genotypes, null, np.full(genotypes.shape[0], WHOLE_GENOME), lambda _: whitened)
+
+    def chromosome(self, variant: int) -> Whitened:
+        group = int(self.groups[variant])
+        return self._kept.get(group) or self.whiten(group)
+
+    def keep(self, variant: int, whitened: Whitened) -> None:
+        if (len(self._kept) + 1) * self.group_bytes <= self.room:
+            self._kept[int(self.groups[variant])] = whitened

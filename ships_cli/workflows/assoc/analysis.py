@@ -1,0 +1,179 @@
+"""One trait: its model, tests, lasso and loci."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from ships_cli.algebra.products import standardise
+from ships_cli.association.lasso import LassoPath, LassoSettings, draw_folds, fit_path
+from ships_cli.association.log_odds import refined_log_odds
+from ships_cli.association.mixed.fit import MixedSettings
+from ships_cli.association.panel import Panel, batch_snps
+from ships_cli.association.proxies import find_proxies
+from ships_cli.association.residuals import least_squares
+from ships_cli.association.score_test import Scan, scan
+from ships_cli.association.tails import holm, inflation
+from ships_cli.association.whitened import TraitModel, Whitened
+from ships_cli.errors import InputError
+from ships_cli.io.genotypes.filesets import Cohort
+from ships_cli.runtime.parallel import Threads
+from ships_cli.workflows.assoc import tables, words
+from ships_cli.workflows.assoc.blocks import TestedBlocks
+from ships_cli.workflows.assoc.models import Models, mixed_models, plain_models
+from ships_cli.workflows.assoc.structure import Structure
+from ships_cli.workflows.assoc.tables import AssocResult
+from ships_cli.workflows.assoc.traits import Design
+from ships_cli.workflows.run import Run, log
+from ships_cli.workflows.steps.loci import find_loci
+
+FALSE_SELECTIONS = 0.05
+_HELD_CALLS = 1 << 27  # 512 MiB of floats
+_MIN_HELD_SNPS = 4000
+_BATCH_COPIES = 6  # of float32 rows, while a batch is tested
+
+
+@dataclass(frozen=True)
+class Study:
+    """What every trait of a run is analysed with. The cohort's samples are sorted by ID."""
+
+    cohort: Cohort
+    file_rows: np.ndarray  # each sample's row in the input
+    blocks: TestedBlocks
+    structure: Structure
+    genes: pd.DataFrame | None
+    mixed: MixedSettings | None
+    folds: int
+    max_snps: int | None
+
+    def in_file_order(self, table: pd.DataFrame, used: np.ndarray | slice) -> pd.DataFrame:
+        """With FID and IID. `table` has a row for each `used` sample."""
+        parts = self.cohort.samples[["FID", "IID"]][used], table
+        joined = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+        return joined.iloc[np.argsort(self.file_rows[used])].reset_index(drop=True)
+
+    @property
+    def structure_table(self) -> pd.DataFrame | None:
+        ancestry = self.structure.ancestry
+        return None if ancestry is None else self.in_file_order(ancestry, slice(None))
+
+
+def analyse(run: Run, study: Study, design: Design) -> tuple[AssocResult, dict[str, object]]:
+    """Stages the trait's files, and returns them with its keys of the JSON."""
+    blocks, trait = study.blocks.table, design.trait
+    sizes, count = blocks["NSNPS"].to_numpy(), len(study.blocks.rows)
+    words.log_design(design)
+    # Variants in no block come last, and are tested alone.
+    others = np.setdiff1d(np.arange(len(study.cohort.variants)), study.blocks.rows)
+    analysed = study.cohort.take(np.r_[study.blocks.rows, others], design.used)
+    models = trait_models(run, study, design, analysed)
+    words.log_model(design, models.record)
+
+    found = _test(run, design, models, np.r_[sizes, np.ones(len(others), int)])
+    log_p = found.block_log_p[: len(sizes)]
+    if np.isnan(log_p).all():
+        raise InputError(
+            "No SNP varies among the analysed samples beyond what the covariates explain. "
+            "Check the filters and the covariates."
+        )
+    path, proxies = select(run, study, design, models, holm(np.exp(log_p)) < tables.ALPHA)
+    tests = tables.blocks_table(blocks, log_p, path, proxies)
+    variants = tables.variant_tests(analysed.variants, blocks, found)
+    n = len(analysed.samples)
+    loci = find_loci(
+        run, models.tests, variants[:count], tests, study.genes, binary=trait.binary, samples=n
+    )
+    samples = pd.DataFrame({"FOLD": path.folds + 1, "TRAIT": trait.values[design.used]})
+    result = AssocResult(
+        tests.assign(LOCUS=pd.Series(loci.of_blocks, dtype=object)),
+        tables.effects_table(blocks, analysed.variants[:count], path),
+        tables.path_table(path),
+        tables.norms_table(blocks, path),
+        study.in_file_order(samples, design.used),
+        study.structure_table,
+        inflation(log_p),
+        tables.summary_statistics(variants, models.tests.genotypes, loci.inclusion),
+        models.record,
+        **loci.tables,
+    )
+    tables.write_tables(run, result)
+    ancestry = design.ancestry
+    record = {
+        "trait": trait.name,
+        "model": "logistic" if trait.binary else "linear",
+        "samples": n,
+        "cases": int(design.model.trait.sum()) if trait.binary else None,
+        "covariates": list(design.covariates.columns),
+        "structure": None if ancestry is None else words.ancestry_counts(ancestry),
+        "mixed_model": models.record,
+        "folds": study.folds,
+        "lambda": path.steps[path.chosen].penalty,
+        "reached_max_snps": path.reached_max_snps,
+    }
+    return result, {**record, **loci.record, **words.log_outcome(result, loci.summary)}
+
+
+def trait_models(run: Run, study: Study, design: Design, analysed: Cohort) -> Models:
+    with run.stage("tests"):
+        genotypes = standardise(analysed.measured, run.threads)
+    if study.mixed:
+        known = analysed.variants, study.structure, study.mixed
+        if mixed := mixed_models(run, design, genotypes, *known):
+            return mixed
+        words.warn_of_plain_model()
+    return plain_models(design, genotypes, study.structure)
+
+
+def _test(run: Run, design: Design, models: Models, sizes: np.ndarray) -> Scan:
+    tests, widest = models.tests, int(sizes.max())
+    genotypes, n = tests.genotypes, len(design.model.trait)
+    each = 4 * _BATCH_COPIES * (widest + batch_snps(n)) * n + 24 * min(widest, n) ** 2
+    each += 2 * tests.group_bytes
+    run.require_memory(
+        each + tests.room * bool(tests.group_bytes),
+        f"The largest block has {widest:,} SNPs: make smaller ones with `ships ld-blocks "
+        "--max-size`, or raise --memory.",
+    )
+    threads = Threads(min(run.threads.count, max(int(run.spare_memory / 2 // each), 1)))
+    with run.stage("tests"):
+        found = scan(tests, sizes, threads)
+        if design.trait.binary:
+            return refined_log_odds(found, Whitened.plain(genotypes, tests.null), threads)
+        if models.record:
+            return found
+        # The test tempers outliers and unequal variances; the plain model's effects do not.
+        as_given = least_squares(design.model)
+        if np.allclose(as_given.response, tests.null.response, rtol=1e-7, atol=1e-7):
+            return found
+        plain = scan(TraitModel.plain(genotypes, as_given), np.ones(sizes.sum(), int), threads)
+        return replace(found, effects=plain.effects, errors=plain.errors)
+
+
+def select(
+    run: Run, study: Study, design: Design, models: Models, significant: np.ndarray
+) -> tuple[LassoPath, np.ndarray]:
+    n, sizes = len(design.model.trait), study.blocks.table["NSNPS"].to_numpy()
+    limit = study.max_snps or max(_MIN_HELD_SNPS, _HELD_CALLS // n)
+    settings = LassoSettings(
+        run.seed, limit, false_share=FALSE_SELECTIONS if models.record else None
+    )
+
+    def reserve(size: int) -> None:
+        run.require_memory(size, "Lower --max-snps, for a shorter lasso path.")
+
+    with run.stage("lasso"):
+        cases = design.model.trait * design.trait.binary
+        folds = draw_folds(
+            models.families.fold_groups(n / study.folds), cases, study.folds, run.seed
+        )
+        whitened, model = models.lasso()
+        panel = Panel(whitened, sizes, n, run.threads)
+        path = fit_path(panel, model, folds, settings, reserve)
+        proxies = find_proxies(panel, path.effects, significant)
+    if path.reached_max_snps:
+        log.warning(
+            "The lasso path ends early, where it would hold over %d SNPs, and may select too few "
+            "blocks. Raise --max-snps to go on. P-values are not affected.",
+            limit,
+        )
+    return path, proxies

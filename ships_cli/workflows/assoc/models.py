@@ -1,0 +1,124 @@
+"""A trait's model for the tests and for the lasso: plain, or mixed, fitted now or saved."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from ships_cli.algebra.products import Standardised, standardise
+from ships_cli.association.design import as_numbers
+from ships_cli.association.mixed.families import Families
+from ships_cli.association.mixed.fit import (
+    ALWAYS_EXACT,
+    TOLERATED_SPREAD,
+    ExactFit,
+    MatrixFreeFit,
+    MixedSettings,
+    Problem,
+    fit_mixed,
+)
+from ships_cli.association.mixed.kinship import Kinship
+from ships_cli.association.model import Model
+from ships_cli.association.residuals import least_squares, null_residuals
+from ships_cli.association.whitened import WHOLE_GENOME, TraitModel, Whitened
+from ships_cli.io.genotypes.chromosomes import chromosome_keys
+from ships_cli.workflows.assoc import saved_fit
+from ships_cli.workflows.assoc.saved_fit import SavedFit
+from ships_cli.workflows.assoc.structure import Genome, Structure
+from ships_cli.workflows.assoc.traits import Design
+from ships_cli.workflows.run import Run, log
+
+
+@dataclass(frozen=True)
+class Models:
+    tests: TraitModel
+    lasso: Callable[[], tuple[Whitened, Model]]
+    families: Families
+    record: dict[str, object] | None = None  # of a mixed model
+
+
+def plain_models(design: Design, genotypes: Standardised, structure: Structure) -> Models:
+    model, families = design.model, structure.families or Families.none(len(design.used))
+    return Models(
+        TraitModel.plain(genotypes, null_residuals(model)),
+        lambda: (Whitened.plain(genotypes, least_squares(model)), model),
+        families.take(design.used),
+    )
+
+
+def mixed_models(
+    run: Run,
+    design: Design,
+    genotypes: Standardised,
+    variants: pd.DataFrame,
+    structure: Structure,
+    settings: MixedSettings,
+) -> Models | None:
+    """None if there is no whole genome to fit one on. `variants` describes the `genotypes`."""
+    if design.ancestry is None:
+        return None
+    names, candidates = as_numbers(design.ancestry, every_level=True)
+    problem = partial(Problem, null_residuals(design.model, shrink_ancestry=True), candidates)
+    key = saved_fit.fingerprint(design, settings)
+    fit: ExactFit | MatrixFreeFit
+    if found := saved_fit.load(structure.saved, design.trait.name, key):
+        fit, families, groups = found.fit, found.families, found.groups
+    elif genome := structure.genome:
+        samples = genome.rows[design.used]
+        families, groups = genome.families.take(samples), genome.groups
+        fit = _fit(run, problem(families), genome, samples, settings)
+        if isinstance(fit, MatrixFreeFit):
+            run.write(saved_fit.SUFFIX, SavedFit(key, fit, families, groups).write)
+    else:
+        return None
+
+    left_out = pd.Series(groups).reindex(chromosome_keys(variants), fill_value=WHOLE_GENOME)
+    tests, whole_genome = fit.models(problem(families), genotypes, left_out.to_numpy())
+    tests.room = run.spare_memory / 4
+
+    def lasso() -> tuple[Whitened, Model]:
+        # The lasso on a single chromosome cannot fit the others' effects, so it is given them.
+        whitened = tests.chromosome(0) if left_out.nunique() == 1 else whole_genome()
+        fixed = whitened.whitening.fixed.astype(float)
+        return whitened, Model(whitened.trait.astype(float) * whitened.unit, False, fixed)
+
+    return Models(tests, lasso, families, _record(fit, names))
+
+
+def _fit(
+    run: Run, problem: Problem, genome: Genome, samples: np.ndarray, settings: MixedSettings
+) -> ExactFit | MatrixFreeFit:
+    def reserve(size: int) -> None:
+        run.require_memory(
+            size, "The mixed model needs that. Raise --memory, or use fewer samples."
+        )
+
+    with run.stage("mixed model"):
+        kinship, everyone = genome.kinship, genome.genotypes.n_samples
+        if not np.array_equal(samples, np.arange(everyone)):
+            genotypes = standardise(genome.genotypes.take(samples=samples), run.threads)
+            kinship = Kinship(genotypes, kinship.groups, run.threads)
+        shared = (genome.kinship, samples) if everyone <= ALWAYS_EXACT else None
+        return fit_mixed(problem, kinship, settings, shared, reserve)
+
+
+def _record(fit: ExactFit | MatrixFreeFit, candidates: list[str]) -> dict[str, object]:
+    estimates = fit.estimates
+    whole = sum(estimates.total.values())
+    record: dict[str, object] = {
+        "route": "exact" if isinstance(fit, ExactFit) else "matrix-free",
+        "variance": {name: round(part / whole, 4) for name, part in estimates.total.items()},
+        "predictor_variants": estimates.predictors,
+        "ancestry": [candidates[index] for index in estimates.ancestry],
+    }
+    if isinstance(fit, MatrixFreeFit):
+        record["variance_spread"] = round(fit.solved.spread, 4)
+        if fit.solved.spread > TOLERATED_SPREAD:
+            log.warning(
+                "The samples are too many for the exact route and too closely related for the "
+                "matrix-free one: a variant's chi-square may be off by about %.0f%%.",
+                100 * fit.solved.spread,
+            )
+    return record

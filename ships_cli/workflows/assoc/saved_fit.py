@@ -1,0 +1,72 @@
+"""OUT.assoc.fit.npz: a matrix-free fit, which the jobs of an array need not repeat."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ships_cli.association.mixed.families import Families
+from ships_cli.association.mixed.fit import Estimates, MatrixFreeFit, MixedSettings
+from ships_cli.association.mixed.matrix_free import Axes, Solved
+from ships_cli.io.results.files import Saved, load_results
+from ships_cli.workflows.assoc.traits import Design
+from ships_cli.workflows.run import log
+
+SUFFIX = ".fit.npz"
+_PARTS = {"estimates": Estimates, "axes": Axes, "solved": Solved, "families": Families}
+
+
+@dataclass(frozen=True)
+class SavedFit:
+    key: str  # the `fingerprint`
+    fit: MatrixFreeFit
+    families: Families
+    groups: dict[str, int]
+
+    def write(self, path: Path) -> None:
+        parts = {**vars(self.fit), "families": self.families}
+        fields = {f"{part}.{k}": v for part in _PARTS for k, v in vars(parts[part]).items()}
+        arrays = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
+        others = {name: value for name, value in fields.items() if name not in arrays}
+        rest = json.dumps({**others, "key": self.key, "groups": self.groups})
+        np.savez(path, allow_pickle=False, rest=rest, **arrays)
+
+    @classmethod
+    def read(cls, path: Path) -> "SavedFit":
+        with np.load(path) as file:
+            fields = {**file, **json.loads(file["rest"].item())}
+        estimates, axes, solved, families = (
+            kind(**{name: fields[f"{part}.{name}"] for name in kind.__annotations__})
+            for part, kind in _PARTS.items()
+        )
+        return cls(
+            fields["key"], MatrixFreeFit(estimates, axes, solved), families, fields["groups"]
+        )
+
+
+def fingerprint(design: Design, settings: MixedSettings) -> str:
+    """Of all that a fit depends on, beside the genotypes and the ancestry saved with it."""
+    assert design.ancestry is not None
+    table = pd.concat([design.covariates, design.ancestry["CLUSTER"]], axis=1)
+    rows = pd.util.hash_pandas_object(table, index=False).to_numpy()
+    parts = design.model.trait.tobytes(), rows.tobytes(), repr(asdict(settings)).encode()
+    return hashlib.sha256(b"".join(parts)).hexdigest()
+
+
+def load(saved: Saved | None, trait: str, key: str) -> SavedFit | None:
+    """The fit of this trait with these covariates and samples, if the saved run has it."""
+    if saved is None:
+        return None
+    if name := saved.record.get("trait_files", {}).get(trait):
+        saved = load_results(f"{saved.prefix}.{name}", "assoc")
+    if not saved.has(SUFFIX):
+        return None
+    found = SavedFit.read(saved.path(SUFFIX))
+    if found.key != key:
+        log.info("%s is of another trait, covariates or samples; fitting anew.", saved.path(SUFFIX))
+        return None
+    log.info("Using the mixed model saved in %s.", saved.path(SUFFIX))
+    return found

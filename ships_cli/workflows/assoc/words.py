@@ -1,0 +1,94 @@
+"""What `assoc` says while it runs, and its closing summary."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ships_cli.workflows.assoc.tables import ALPHA, AssocResult
+from ships_cli.workflows.assoc.traits import Design
+from ships_cli.workflows.run import log
+
+_HIGH_INFLATION = 1.1
+_LISTED = 8
+
+
+def ancestry_counts(ancestry: pd.DataFrame) -> dict[str, int]:
+    return {"clusters": ancestry["CLUSTER"].nunique(), "eigenvectors": ancestry.shape[1] - 1}
+
+
+def log_design(design: Design) -> None:
+    for warning in design.warnings:
+        log.warning("%s", warning)
+    name, n = design.trait.name, len(design.model.trait)
+    if design.trait.binary:
+        cases = int(design.model.trait.sum())
+        log.info("%s: %d cases and %d controls.", name, cases, n - cases)
+    else:
+        log.info("%s: a quantitative trait of %d samples.", name, n)
+    if len(design.covariates.columns):
+        log.info("Adjusting for the covariates %s.", _some(list(design.covariates.columns)))
+
+
+def warn_of_plain_model() -> None:
+    log.warning(
+        "A mixed model needs variants on several chromosomes, so this is the plain model, which "
+        "assumes unrelated samples. Give a genome-wide run with --structure OUT.assoc."
+    )
+
+
+def log_model(design: Design, mixed: Mapping[str, Any] | None) -> None:
+    if mixed:
+        shares = ", ".join(f"{name} {share:.0%}" for name, share in mixed["variance"].items())
+        log.info("Mixed model (%s). Shares of the variance: %s.", mixed["route"], shares)
+        log.info(
+            "Its sparse predictor has %d variants. Fixed ancestry covariates: %s.",
+            *(mixed["predictor_variants"], _some(mixed["ancestry"]) or "none are needed"),
+        )
+    elif design.ancestry is not None:
+        log.info(
+            "Adjusting for population structure: %d cluster(s) and %d eigenvectors "
+            "(--no-structure turns this off).",
+            *ancestry_counts(design.ancestry).values(),
+        )
+
+
+def log_outcome(result: AssocResult, loci: list[str]) -> dict[str, float]:
+    blocks = result.blocks
+    tested, selected = int(blocks["P"].count()), int(blocks["SELECTED"].sum())
+    hits, proxies = int((blocks["P_ADJ"] < ALPHA).sum()), int(blocks["PROXY_OF"].count())
+    for line in loci:
+        log.info("%s", line)
+    log.info(
+        "Of %d blocks tested, %d have P_ADJ < %g; the lasso selects %d%s. Genomic inflation: %.2f.",
+        *(tested, hits, ALPHA, selected - proxies),
+        f", and {proxies} more in near-complete LD with those" if proxies else "",
+        result.inflation,
+    )
+    if hits and not selected:
+        log.info(
+            "The lasso selects only what clearly improves prediction; P_ADJ stands regardless."
+        )
+    # The factor's standard error is 2.3 / sqrt(tests) for independent tests.
+    if result.inflation > _HIGH_INFLATION * np.exp(5 / np.sqrt(tested)):
+        if result.mixed_model:
+            log.info("Under the mixed model, that is the mark of a polygenic trait or of long LD.")
+        else:
+            log.warning(
+                "Genomic inflation is %.2f. That comes from a polygenic trait, or from relatives "
+                "or structure that the covariates miss; the plain model assumes unrelated samples.",
+                result.inflation,
+            )
+    return {
+        "blocks": len(blocks),
+        "tested": tested,
+        "significant": hits,
+        "selected": selected,
+        "inflation": round(result.inflation, 4),
+    }
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - _LISTED
+    return ", ".join(names) if more < 2 else f"{', '.join(names[:_LISTED])} and {more} more"

@@ -37,7 +37,7 @@ def test_the_tutorial(tmp_path):
     run_page("docs/tutorial.md", "sh", ["bash", "-ec"], tmp_path)
     assert (read_tsv(tmp_path / "raw.assoc.tsv")["P_ADJ"] < 0.05).sum() > 1000
     found = read_tsv(tmp_path / "kg.assoc.tsv").query("P_ADJ < 0.05")
-    assert found[["CHR", "BP1"]].to_numpy().tolist() == [[11, 63885769]]
+    assert found[["CHR", "BP1"]].to_numpy().tolist() == [[11, 63885305]]
     assert read_tsv(tmp_path / "new.assigned.tsv")["CLUSTER"].notna().mean() > 0.95
 
 

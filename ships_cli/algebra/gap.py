@@ -24,6 +24,9 @@ class GapCurve:
     def gap(self) -> np.ndarray:
         return self.null - self.within
 
+    def take(self, rows: slice | np.ndarray) -> "GapCurve":
+        return GapCurve(self.within[rows], self.null[rows], self.error[rows])
+
     def best_k(self) -> int:
         """The smallest k whose gap is within one standard error of the largest gap."""
         gap = self.gap

@@ -2,23 +2,35 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
 
 from ships_cli.genotypes.runs import full_reach
 from ships_cli.genotypes.view import CHUNK_CALLS, MISSING, Genotypes
-from ships_cli.kernels.ld import band as counting
-from ships_cli.kernels.ld.planes import N_PLANES, count_planes, pack, recode_carriers
-from ships_cli.kernels.simd import LANES
+from ships_cli.kernels.ld import band as filling
+from ships_cli.kernels.ld.counting import COUNT_SCRATCH
+from ships_cli.kernels.ld.planes import (
+    ABSENT,
+    HOM,
+    N_PLANES,
+    TWO,
+    count_planes,
+    pack,
+    recode_carriers,
+)
+from ships_cli.kernels.ld.statistics import FIRST_AXIS
+from ships_cli.kernels.simd import LANES, aligned_zeros
 from ships_cli.runtime.parallel import SERIAL, Threads, spans
 
-Statistic = Literal["r2", "hap-r2", "dprime", "carrier-r2"]
+Statistic = Literal["composite-dprime", "r2", "hap-r2", "dprime", "carrier-r2"]
+COMPOSITE: Statistic = "composite-dprime"
 FORMULAS = {
-    "r2": counting.GENOTYPE_R2,
-    "hap-r2": counting.HAPLOTYPE_R2,
-    "dprime": counting.D_PRIME,
-    "carrier-r2": counting.GENOTYPE_R2,
+    COMPOSITE: filling.COMPOSITE_D_PRIME,
+    "r2": filling.GENOTYPE_R2,
+    "hap-r2": filling.HAPLOTYPE_R2,
+    "dprime": filling.D_PRIME,
+    "carrier-r2": filling.GENOTYPE_R2,
 }
 
 _WINDOW_WORDS = 1 << 21  # of one plane, besides the SNPs that the band overlaps
@@ -26,6 +38,19 @@ _READ_CALLS = CHUNK_CALLS // 8  # packed while still in the cache
 _FEWEST_READ = 64  # SNPs: each read also has a cost for every sample
 _TASK_WORD_PAIRS = 1 << 24
 _TILE_VALUES = 1 << 23
+WEIGHT_STEP = 2.0**-10  # so that sums of weights are exact
+_LEAST_UNEXPLAINED = 0.02
+_COMPOSITE_BYTES = 240  # for each SNP: its loadings, in the band and for the kernel
+
+
+class Ancestry(Protocol):
+    """Axes along which the samples' ancestry varies."""
+
+    @property
+    def n_axes(self) -> int: ...
+
+    def loadings(self, snps: slice, calls: np.ndarray) -> np.ndarray:
+        """(SNPs, axes): the correlation with each axis of `snps`, whose genotypes are `calls`."""
 
 
 @dataclass(frozen=True)
@@ -33,13 +58,20 @@ class Band:
     """values[i, d - 1] is the LD of SNPs i and i + d for d up to reach[i], and 0 beyond.
 
     Whatever the statistic, `evidence` holds a chi-square against independence for the first few
-    lags, in the same layout, and `edge` marks rows with strong genotype r² in their last lags.
+    lags, in the same layout, and `outruns` marks rows with strong genotype r² in their last lags.
+
+    The rest is for the composite D' alone. `weights` say how much each SNP tells of recombination:
+    sqrt(4pq), in whole WEIGHT_STEPs. `loadings` (SNPs, axes) are the SNPs' correlations with
+    ancestry. `adjusted` holds the LD beyond it, as `kernels.ld.evidence.adjusted_across` reads it.
     """
 
     values: np.ndarray
     reach: np.ndarray
     evidence: np.ndarray
-    edge: np.ndarray
+    outruns: np.ndarray
+    weights: np.ndarray
+    loadings: np.ndarray
+    adjusted: np.ndarray
 
 
 def _groups(n_snps: int) -> int:
@@ -55,12 +87,13 @@ def _window(n_words: int, width: int) -> int:
     return LANES * _groups(max(_WINDOW_WORDS // n_words, width // 4, 1))
 
 
-def band_bytes(n_snps: int, n_samples: int, width: int) -> int:
+def band_bytes(n_snps: int, n_samples: int, width: int, statistic: Statistic = "r2") -> int:
     """The memory that `ld_band` needs."""
     n_words = _words(n_samples)
     held = min(n_snps, _window(n_words, width) + width)
     streamed = held * n_words * (8 * N_PLANES + 4) + 2 * min(n_snps, _FEWEST_READ) * n_samples
-    return 4 * n_snps * (width + counting.NEAR_LAGS + 2) + streamed
+    adjusted = (width + _COMPOSITE_BYTES) * (statistic == COMPOSITE)
+    return n_snps * (4 * (width + filling.NEAR_LAGS + 4) + adjusted) + streamed
 
 
 def _weigh_haploids(calls: np.ndarray, haploid: np.ndarray) -> np.ndarray:
@@ -70,6 +103,25 @@ def _weigh_haploids(calls: np.ndarray, haploid: np.ndarray) -> np.ndarray:
     return np.concatenate([single, double, double], axis=1)
 
 
+def unexplained_share(loadings: np.ndarray) -> np.ndarray:
+    """Of each SNP's variance, by ancestry."""
+    return np.maximum(1 - np.square(loadings, dtype=float).sum(axis=1), _LEAST_UNEXPLAINED)
+
+
+def _snp_traits(
+    totals: np.ndarray, n_samples: int, loadings: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of `traits`, as (SNPs, rows), and the weights. `totals` is (SNPs, planes)."""
+    called = np.maximum(n_samples - totals[:, ABSENT], 1)
+    mean, square = (2 * totals[:, TWO] - totals[:, HOM]) / called, totals[:, HOM] / called
+    variance = np.maximum(square - mean**2, 0)
+    skewness = mean * (1 - 3 * square + 2 * mean**2) / np.maximum(variance**1.5, 1e-12)
+    unexplained = unexplained_share(loadings)
+    weights = np.sqrt(1 - mean**2) * (variance > 0)
+    weights = np.maximum(np.rint(weights / WEIGHT_STEP), 1) * WEIGHT_STEP
+    return np.column_stack([1 / unexplained, skewness / unexplained, loadings]), weights
+
+
 def ld_band(
     genotypes: Genotypes,
     width: int,
@@ -77,46 +129,62 @@ def ld_band(
     *,
     reach: np.ndarray | None = None,
     haploid: np.ndarray | None = None,
+    ancestry: Ancestry | None = None,
     threads: Threads = SERIAL,
     annotate: bool = True,
 ) -> Band:
     """LD over the jointly called samples of each pair of SNPs at most `width` apart.
 
     `reach` limits each row further. `haploid` marks the samples with one copy of the chromosome.
-    Without `annotate`, `evidence` and `edge` are empty.
+    `ancestry` is for the composite D'. Without `annotate`, `evidence` and `outruns` are
+    empty.
     """
     n_snps, n_samples = genotypes.n_variants, genotypes.n_samples
     n_columns = n_samples if haploid is None else 2 * n_samples - int(haploid.sum())
-    n_words = _words(n_columns)
-    limit = full_reach(n_snps, width)
+    n_words, limit = _words(n_columns), full_reach(n_snps, width)
+    composite, n_axes = statistic == COMPOSITE, ancestry.n_axes if ancestry else 0
     band = Band(
         np.zeros((n_snps, width), np.float32),
         limit if reach is None else np.minimum(limit, reach).astype(np.int32),
-        np.zeros((n_snps * annotate, counting.NEAR_LAGS), np.float32),
+        np.zeros((n_snps * annotate, filling.NEAR_LAGS), np.float32),
         np.zeros(n_snps * annotate, np.bool_),
+        np.ones(n_snps),
+        np.zeros((n_snps, n_axes), np.float32),
+        np.zeros((n_snps * composite, LANES * (_groups(width) + 1)), np.uint8),
     )
+    # In few samples, much of the LD inside a block would not reach the usual limit.
+    least_chi2 = min(filling.BEYOND_CHANCE, n_samples**0.5) * n_columns / n_samples
 
     # A ring holds the planes of one window of rows and of the SNPs that they reach.
     window, overlap = _window(n_words, width), LANES * _groups(width)
     n_groups = _groups(min(n_snps, window + overlap))
-    planes = np.zeros((n_groups, N_PLANES, n_words, LANES), np.int64)
-    totals = np.zeros((n_groups, N_PLANES, LANES))
-    holes = np.zeros((n_groups * LANES, n_words), np.int32)
+    planes = aligned_zeros((n_groups, N_PLANES, n_words, LANES), np.int64)
+    totals = aligned_zeros((n_groups, N_PLANES, LANES), np.float64)
+    traits = aligned_zeros((n_groups * composite, FIRST_AXIS + n_axes, LANES), np.float64)
+    holes = np.zeros((n_groups * LANES, n_words + 1), np.int32)
 
     def load(snps: slice) -> None:
         calls = genotypes.read(snps)
+        if ancestry and n_axes:
+            band.loadings[snps] = ancestry.loadings(snps, calls)
         if haploid is not None:
             calls = _weigh_haploids(calls, haploid)
         if statistic == "carrier-r2":
             recode_carriers(calls)
         pack(calls, snps.start // LANES, planes, holes)
         count_planes(planes, snps.start // LANES, _groups(len(calls)), totals)
+        if composite:
+            group, lane = np.divmod(np.arange(snps.start, snps.stop) % (n_groups * LANES), LANES)
+            traits[group, :, lane], band.weights[snps] = _snp_traits(
+                totals[group, :, lane], n_columns, band.loadings[snps]
+            )
 
     def fill(rows: slice) -> None:
-        scratch = np.empty(counting.COUNT_SCRATCH, np.int64), np.empty(counting.LANE_SCRATCH)
-        counting.fill_band(
-            planes, totals, holes, n_columns, FORMULAS[statistic], rows.start, rows.stop,
-            band.reach, band.values, band.evidence, band.edge, *scratch,
+        filling.fill_band(
+            planes, totals, holes, traits, n_columns, FORMULAS[statistic], least_chi2,
+            rows.start, rows.stop, band.reach, band.values, band.evidence, band.outruns,
+            band.adjusted, aligned_zeros((COUNT_SCRATCH,), np.int64),
+            np.zeros(filling.LANE_SCRATCH),
         )  # fmt: skip
 
     loaded = 0

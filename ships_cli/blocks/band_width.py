@@ -1,11 +1,12 @@
 """How far the band reaches: as asked, or as far as LD does; and where that was not far enough."""
 
 from dataclasses import dataclass, replace
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 
-from ships_cli.algebra.ld_band import Band, Statistic, band_bytes, ld_band
+from ships_cli.algebra.ld_band import COMPOSITE, Band, Statistic, band_bytes, ld_band
+from ships_cli.blocks.tree import MergeTree
 from ships_cli.errors import InputError
 from ships_cli.genotypes.map_order import Chromosome
 from ships_cli.genotypes.runs import parts, ranks
@@ -15,16 +16,17 @@ from ships_cli.runtime.parallel import Threads
 AUTOMATIC_WIDTHS = (100, 150, 200, 300, 500, 700, 1000)
 _WHOLE_SNPS = 300  # up to here, all pairs cost less than measuring the decay would
 _DECAYED = 0.05  # of the LD between near neighbours
-_PROBES, _PROBE_RUN, _PROBE_SAMPLES = 256, 4, 1024
+_PROBES, _PROBE_RUN, PROBE_SAMPLES = 256, 4, 1024
 _HELD_SNPS = 8192
 _MOST_BACKGROUND = 0.02
 
 _LEAST_STRONG_SNPS = 10
+_LONG_BLOCK_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class BandSettings:
-    statistic: Statistic = "r2"
+    statistic: Statistic = COMPOSITE
     snps: int | None = None
     kb: float | None = None
 
@@ -47,8 +49,8 @@ class ReachTask:
 
     @property
     def memory(self) -> int:
-        probe = band_bytes(2 * _PROBE_RUN * _PROBES, _PROBE_SAMPLES, 2 * _PROBE_RUN)
-        return probe + _HELD_SNPS * _PROBE_SAMPLES
+        probe = band_bytes(2 * _PROBE_RUN * _PROBES, PROBE_SAMPLES, 2 * _PROBE_RUN)
+        return probe + _HELD_SNPS * PROBE_SAMPLES
 
     def run(self, threads: Threads) -> np.ndarray:
         chromosome, settings = self.chromosome, self.settings
@@ -68,13 +70,19 @@ class ReachTask:
         return reach.astype(np.int32)
 
 
+def chromosome_lengths(chromosome: Chromosome) -> np.ndarray:
+    """The base pairs from the first SNP of each to its last."""
+    edges, positions = chromosome.edges, chromosome.positions
+    return positions[edges[1:] - 1] - positions[edges[:-1]]
+
+
 def distant_r2(chromosome: Chromosome, threads: Threads) -> np.ndarray:
     """The r² of a few thousand pairs of SNPs that lie half a chromosome apart."""
     return _probe(_fewer_samples(chromosome), len(chromosome.positions) // 2, threads)
 
 
 def _fewer_samples(chromosome: Chromosome) -> Chromosome:
-    step = -(-chromosome.genotypes.n_samples // _PROBE_SAMPLES)
+    step = -(-chromosome.genotypes.n_samples // PROBE_SAMPLES)
     return chromosome.take_samples(slice(None, None, step))
 
 
@@ -114,12 +122,34 @@ def _probe(chromosome: Chromosome, lag: int, threads: Threads) -> np.ndarray:
     return band.values.reshape(len(places), -1, width)[:, run[:, None], lags]
 
 
-def overreaching(band: Band, edges: np.ndarray) -> list[tuple[int, int]]:
-    """First and last SNP of each stretch where many SNPs have strong LD at the edge of the band."""
-    rows = np.flatnonzero(band.edge)
+class Stretch(NamedTuple):
+    """SNPs `first` to `last`, where strong LD outruns the band."""
+
+    first: int
+    last: int
+    matters: bool  # a wider band is likely to change its blocks
+
+
+def outrun_stretches(band: Band, tree: MergeTree, starts: np.ndarray, local: bool) -> list[Stretch]:
+    """Where many SNPs have strong LD with the last ones that the band compares them with.
+
+    `starts` are the blocks, and `local` says whether the local rule cut them.
+    """
+    rows, edges = np.flatnonzero(band.outruns), tree.edges
     rows = rows[rows + band.reach[rows] < edges[edges.searchsorted(rows, "right")] - 1]
     if len(rows) < _LEAST_STRONG_SNPS:
         return []
     ends = rows + band.reach[rows]
+    if local:  # it reads nothing into a band's end; but Ward does, if many blocks are that long
+        sizes, first = np.diff(starts, append=tree.n_items), starts.searchsorted(edges[:-1])
+        long = np.add.reduceat(sizes > band.reach[starts] + 1, first, dtype=np.int64)
+        narrow = long > _LONG_BLOCK_SHARE * np.add.reduceat(sizes > 1, first, dtype=np.int64)
+        felt = narrow[edges.searchsorted(rows, "right") - 1]
+    else:  # LD that jumps over whole blocks cannot join them, and within one has nothing to join
+        felt = starts.searchsorted(ends, "right") - starts.searchsorted(rows, "right") == 1
     stretches = np.split(np.arange(len(rows)), np.flatnonzero(rows[1:] > ends[:-1]) + 1)
-    return [(int(rows[s[0]]), int(ends[s[-1]])) for s in stretches if len(s) >= _LEAST_STRONG_SNPS]
+    return [
+        Stretch(int(rows[s[0]]), int(ends[s[-1]]), bool(felt[s].sum() >= _LEAST_STRONG_SNPS))
+        for s in stretches
+        if len(s) >= _LEAST_STRONG_SNPS
+    ]

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ships_cli.algebra.bootstrap import FULL_SCALE, SCALES, resample_sizes, support_from_counts
-from ships_cli.algebra.ld_band import ld_band
-from ships_cli.blocks.cuts import first_merges, largest_clusters
+from ships_cli.blocks.ancestry import KnownLoadings
+from ships_cli.blocks.cuts import Linkage, cut_tree, first_merges, largest_clusters
+from ships_cli.blocks.linkage import haplotype_blocks
 from ships_cli.blocks.tasks import ChromosomeFit, TreeTask
 from ships_cli.blocks.tree import MergeTree
-from ships_cli.blocks.ward import ward
 from ships_cli.genotypes.map_order import Chromosome
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.runtime.parallel import Threads, spans
@@ -34,6 +34,7 @@ class ReplicateTask:
 
     original: TreeTask
     starts: np.ndarray
+    ancestry: KnownLoadings
     scale: int
     replicates: range
 
@@ -47,22 +48,23 @@ class ReplicateTask:
         if len(self.replicates) > 1:  # decode the file once for all of them
             calls = Genotypes.from_calls(chromosome.genotypes.read())
             chromosome = replace(chromosome, genotypes=calls)
-        found = [
-            recovered(self._tree(chromosome, replicate, threads), self.starts)
-            for replicate in self.replicates
-        ]
+        found = [self._recovered(chromosome, replicate, threads) for replicate in self.replicates]
         return Recoveries(self.scale, *np.sum(found, axis=0))
 
-    def _tree(self, chromosome: Chromosome, replicate: int, threads: Threads) -> MergeTree:
+    def _recovered(self, chromosome: Chromosome, replicate: int, threads: Threads) -> np.ndarray:
         task, n_samples = self.original, chromosome.genotypes.n_samples
         rng = np.random.default_rng([task.seed, self.scale, replicate])
         drawn = rng.integers(n_samples, size=resample_sizes(n_samples)[self.scale])
         resampled = chromosome.take_samples(np.sort(drawn))
-        band = ld_band(
-            resampled.genotypes, task.width, task.statistic,
-            reach=task.reach, haploid=resampled.haploid, threads=threads, annotate=False,
-        )  # fmt: skip
-        return ward(band.values, reach=task.reach, edges=chromosome.edges)
+        # The local rule's boundaries are not the tree's highest, so a count cannot stand for it.
+        local = task.cut.select == "local" and self.scale == FULL_SCALE
+        band, tree = task.cluster(resampled, self.ancestry, threads, annotate=local)
+        found = recovered(tree, self.starts)
+        if local:
+            linkage = Linkage("local", *haplotype_blocks(tree, band), gap_k=tree.sizes)
+            kept = cut_tree(tree, task.cut, (chromosome.positions, chromosome.positions), linkage)
+            found[1] = np.isin(np.append(self.starts[1:], 0), kept)
+        return found
 
 
 def _calls(task: TreeTask) -> int:
@@ -87,7 +89,7 @@ def replicate_tasks(task: TreeTask, fit: ChromosomeFit, replicates: int) -> list
         return []
     batch = min(_REPLICATES_PER_TASK, max(1, _CALLS_PER_TASK // _calls(task)))
     return [
-        ReplicateTask(task, fit.starts, scale, range(replicates)[span])
+        ReplicateTask(task, fit.starts, KnownLoadings(fit.loadings), scale, range(replicates)[span])
         for scale in range(len(SCALES))
         for span in spans(replicates, batch)
     ]
@@ -118,6 +120,6 @@ def block_support(
 def _holds_ld(fit: ChromosomeFit) -> np.ndarray:
     """Which blocks share two SNPs or more with a linked cluster."""
     joined = np.ones(fit.tree.n_items, bool)
-    joined[largest_clusters(fit.tree, fit.linked)] = False
+    joined[largest_clusters(fit.tree, fit.linkage.linked)] = False
     joined[fit.starts] = False
     return np.logical_or.reduceat(joined, fit.starts)

@@ -1,6 +1,6 @@
 """From a tree to blocks. A partition is the array of its blocks' first items, from 0."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 import numpy as np
@@ -10,13 +10,21 @@ from ships_cli.blocks.tree import MergeTree, merge_parts
 from ships_cli.errors import InputError
 from ships_cli.genotypes.runs import ranks
 
-Select = Literal["gap", "slope", "broken-stick", "independent"]
+Select = Literal["local", "gap", "slope", "broken-stick", "independent"]
 MEAN_DECIMALS = 6  # as saved, so that a later cut decides as the first one would have
+COUNTING_RULES = {"slope": slope_heuristic_k, "broken-stick": broken_stick_k}
+
+
+def default_rule(statistic: str) -> Select:
+    return "local" if statistic == "composite-dprime" else "gap"
 
 
 @dataclass(frozen=True)
 class Cut:
-    """How many blocks (`select`, `k` or `fraction`), and limits that split some of them further."""
+    """How many blocks (`select`, `k` or `fraction`), and limits that split some of them further.
+
+    `min_ld` is the least mean similarity, whatever the items are.
+    """
 
     select: Select | None = None
     k: int | None = None
@@ -40,55 +48,85 @@ class Cut:
             raise InputError(f"--max-kb must be above 0, not {self.max_kb}.")
         if self.fraction is not None and not 0 < self.fraction <= 1:
             raise InputError(f"--fraction must be above 0 and at most 1, not {self.fraction}.")
+
+    def of_snps(self, statistic: str) -> "Cut":
+        """The cut of a tree of `statistic`, with its default rule unless another is set."""
         if self.min_ld is not None and not 0 <= self.min_ld <= 1:
             raise InputError(f"--min-ld must be between 0 and 1, not {self.min_ld}.")
+        if self.select == "local" != default_rule(statistic):
+            raise InputError(
+                f"--select local needs a tree of --ld composite-dprime, not of {statistic}. "
+                "Leave one of the two out."
+            )
+        return self if self.rule else replace(self, select=default_rule(statistic))
 
     @property
-    def rule(self) -> str:
+    def rule(self) -> str | None:
         """What sets the number of blocks."""
         direct = {"k": self.k, "fraction": self.fraction, "min-ld": self.min_ld}
-        return self.select or next((name for name, v in direct.items() if v is not None), "gap")
+        return self.select or next((name for name, v in direct.items() if v is not None), None)
 
-    def check_sizes(self, sizes: dict[str, int]) -> None:
-        """Refuse more blocks than some chromosome has items."""
-        name = min(sizes, key=sizes.__getitem__)
-        if self.k is not None and self.k > sizes[name]:
+    def check_sizes(self, sizes: dict[str, int]) -> int:
+        """How many chromosomes are too short for `k` blocks. Refuses it if all are."""
+        short = sum(size < (self.k or 0) for size in sizes.values())
+        if short == len(sizes):
             raise InputError(
-                f"--k {self.k} is more blocks than chromosome {name} can hold ({sizes[name]}). "
-                "Lower it, choose the long chromosomes with --chr, or use --fraction."
+                f"--k {self.k} is more blocks than the longest chromosome can hold "
+                f"({max(sizes.values())}). Lower it, or use --fraction."
             )
+        return short
+
+
+@dataclass(frozen=True)
+class Linkage:
+    """What the genotypes say about the merges of a tree, beyond their heights.
+
+    `in_ld` marks those whose cluster holds LD beyond chance, and `linked` those that the
+    statistic's default `rule` accepts. `gap_k` is the gap rule's count for each chromosome.
+    """
+
+    rule: Select
+    in_ld: np.ndarray
+    linked: np.ndarray
+    gap_k: np.ndarray
 
 
 def cut_tree(
-    tree: MergeTree, cut: Cut, positions: np.ndarray | None = None, linked: np.ndarray | None = None
+    tree: MergeTree,
+    cut: Cut,
+    extents: tuple[np.ndarray, np.ndarray] | None = None,
+    linkage: Linkage | None = None,
 ) -> np.ndarray:
     """The largest clusters of the tree that the cut allows.
 
-    `positions` are needed for `max_kb`, and `linked`, the merges that the gap rule accepts, for
-    that rule.
+    `extents`, the first and last base pair of each item, are needed for `max_kb`. With `linkage`,
+    a rule's clusters are split until they hold LD; the local and the gap rule need it.
     """
-    if cut.rule == "gap":
-        assert linked is not None
-        allowed = linked.copy()
+    if linkage is not None and cut.select == linkage.rule:
+        allowed = linkage.linked.copy()
+    elif linkage is not None and cut.select is not None:
+        counts = linkage.gap_k if cut.select == "gap" else plain_counts(tree, cut)
+        allowed = first_merges(tree, counts) & linkage.in_ld
     else:
-        allowed = first_merges(tree, _block_counts(tree, cut))
+        allowed = first_merges(tree, plain_counts(tree, cut))
     if cut.min_ld is not None:
-        allowed &= tree.mean.round(MEAN_DECIMALS) >= cut.min_ld
+        allowed &= tree.mean >= cut.min_ld
     if cut.max_size is not None:
         allowed &= tree.stop - tree.start <= cut.max_size
     if cut.max_kb is not None:
-        assert positions is not None
-        allowed &= (positions[tree.stop - 1] - positions[tree.start] + 1) / 1000 <= cut.max_kb
+        assert extents is not None
+        allowed &= (extents[1][tree.stop - 1] - extents[0][tree.start] + 1) / 1000 <= cut.max_kb
     return largest_clusters(tree, allowed)
 
 
-def _block_counts(tree: MergeTree, cut: Cut) -> np.ndarray:
+def plain_counts(tree: MergeTree, cut: Cut) -> np.ndarray:
+    """Each chromosome's number of clusters, before any of them is split."""
     if cut.select is not None:
-        rule = {"slope": slope_heuristic_k, "broken-stick": broken_stick_k}[cut.select]
+        rule = COUNTING_RULES[cut.select]
         return np.array([rule(tree.height[merges]) for merges in merge_parts(tree.edges)])
     if cut.fraction is not None:
         return np.maximum(1, np.rint(cut.fraction * tree.sizes)).astype(np.int64)
-    return np.full_like(tree.sizes, cut.k or 1)
+    return np.minimum(tree.sizes, cut.k or 1)
 
 
 def first_merges(tree: MergeTree, counts: np.ndarray) -> np.ndarray:

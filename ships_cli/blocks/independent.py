@@ -1,7 +1,7 @@
 """Megabase-scale, nearly independent regions: their limits, and the choice of their number."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -88,7 +88,8 @@ def plan_regions(
 ) -> dict[str, RegionPlan]:
     """Settle every chromosome's limits from its sorted base-pair positions, or refuse them.
 
-    A scaffold shorter than the minimum size is one region.
+    A scaffold shorter than the minimum size is one region. One too short for `limits.k` regions
+    gets as many as it can, as long as some chromosome holds that many.
     """
     longest = max(map(len, positions.values()))
     if limits.min_size is not None and limits.min_size > longest:
@@ -100,7 +101,10 @@ def plan_regions(
     if floor is None:
         floor = round(min(max(_CHANCE_QUANTILE / n_samples, _LOWEST_FLOOR), _HIGHEST_FLOOR), 4)
     plans = {name: _plan(bp, floor, limits) for name, bp in positions.items()}
-    for name, plan in plans.items():
+    most = {name: plan.possible_counts.stop - 1 for name, plan in plans.items()}
+    if limits.k and limits.k <= max(most.values()):
+        plans = {name: replace(plan, k=min(limits.k, most[name])) for name, plan in plans.items()}
+    for name, plan in sorted(plans.items(), key=lambda item: -item[1].n_snps):
         _require_possible(name, plan)
     return plans
 
@@ -147,8 +151,6 @@ def _require_possible(chromosome: str, plan: RegionPlan) -> None:
         raise InputError(f"{cut} {sizes}. Lower --min-size or raise --max-size.")
     if plan.k is not None and plan.k not in possible:
         remedy = "raise --max-size" if plan.k < possible[0] else "lower --min-size"
-        if plan.k > plan.n_snps:
-            remedy = "leave the chromosome out with --chr"
         raise InputError(
             f"{cut} {plan.k} {sizes}. Give --k from {possible[0]} to {possible[-1]}, or {remedy}."
         )

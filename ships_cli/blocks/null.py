@@ -59,7 +59,10 @@ def _permuted(
 def permuted_null(
     chromosome: Chromosome, reach: np.ndarray, statistic: Statistic, seed: int, threads: Threads
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The null W_k and its error, as in `MergeTree.dispersion`; each chromosome's chance LD."""
+    """The null W_k and its error, as in `MergeTree.dispersion`; each chromosome's chance LD.
+
+    The first two are for SNPs whose mean weight is 1.
+    """
     sizes = np.diff(chromosome.edges)
     counts = _sample_sizes(sizes, chromosome.genotypes.n_samples)
     edges, snps = edges_of(counts), _sampled_snps(chromosome.edges, counts)
@@ -72,8 +75,10 @@ def permuted_null(
         genotypes, int(limit.max()), statistic,
         reach=np.tile(limit, NULL_SETS), haploid=haploid, threads=threads, annotate=False,
     )  # fmt: skip
-    heights = ward(band.values, reach=band.reach, edges=edges_of(np.tile(counts, NULL_SETS))).height
+    set_edges = edges_of(np.tile(counts, NULL_SETS))
+    heights = ward(band.values, None, band.reach, set_edges, band.weights).height
     within = dispersion(heights.reshape(NULL_SETS, len(snps) - len(counts)), edges)
+    within /= np.repeat(np.add.reduceat(band.weights[: len(snps)], edges[:-1]) / counts, counts)
     small = GapCurve.from_null_sets(within[0], within)
 
     neighbours = (

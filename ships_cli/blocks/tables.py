@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ships_cli.algebra.gap import GapCurve
-from ships_cli.blocks.cuts import MEAN_DECIMALS
+from ships_cli.blocks.cuts import MEAN_DECIMALS, Linkage, largest_clusters
 from ships_cli.blocks.tree import MergeTree
 from ships_cli.genotypes.map_order import Layout
 from ships_cli.genotypes.runs import ranks
@@ -63,7 +62,9 @@ def block_tables(
     return blocks, layout.variants[["CHR", "ID", "BP"]].assign(BLOCK=_text(members))
 
 
-def merges_table(layout: Layout, trees: Sequence[MergeTree], linked: np.ndarray) -> pd.DataFrame:
+def merges_table(
+    layout: Layout, trees: Sequence[MergeTree], linkages: Sequence[Linkage]
+) -> pd.DataFrame:
     """`trees` cover the layout's chromosomes in order."""
     counts = np.diff(layout.edges) - 1
     origin = np.concatenate([tree.for_each_merge(tree.edges[:-1]) for tree in trees])
@@ -73,42 +74,32 @@ def merges_table(layout: Layout, trees: Sequence[MergeTree], linked: np.ndarray)
         "HEIGHT": np.concatenate([tree.height for tree in trees]),
         "FROM": np.concatenate([tree.start for tree in trees]) - origin + 1,
         "TO": np.concatenate([tree.stop for tree in trees]) - origin,
-        "MEAN_LD": np.concatenate([tree.mean for tree in trees]).round(MEAN_DECIMALS),
-        "LINKED": linked.astype(np.int8),
+        "MEAN_LD": np.concatenate([tree.mean for tree in trees]),
+        "LINKED": np.concatenate([one.linked for one in linkages], dtype=np.int8),
+        "IN_LD": np.concatenate([one.in_ld for one in linkages], dtype=np.int8),
     }
     return _with_chromosome(layout, counts, pd.DataFrame(columns, copy=False))
 
 
-def saved_tree(layout: Layout, merges: pd.DataFrame) -> tuple[MergeTree, np.ndarray]:
-    """The inverse of `merges_table`."""
+def saved_tree(layout: Layout, merges: pd.DataFrame) -> tuple[MergeTree, np.ndarray, np.ndarray]:
+    """The inverse of `merges_table`: the tree, and its merges that are in LD and linked."""
     origin = np.repeat(layout.edges[:-1], np.diff(layout.edges) - 1)
     first, boundary, stop = (
         merges[n].to_numpy(np.int64) + origin for n in ("FROM", "BOUNDARY", "TO")
     )
     height, mean = (merges[name].to_numpy(np.float64) for name in ("HEIGHT", "MEAN_LD"))
     tree = MergeTree(layout.edges, first - 1, boundary, stop, height, mean)
-    return tree, merges["LINKED"].to_numpy() == 1
+    linked = merges["LINKED"].to_numpy() == 1
+    in_ld = merges["IN_LD"].to_numpy() == 1 if "IN_LD" in merges else _mostly_linked(tree, linked)
+    return tree, in_ld, linked
 
 
-def gap_rows(layout: Layout, counts: np.ndarray) -> np.ndarray:
-    """The rows of the gap table for these numbers of blocks, one for each chromosome."""
-    return layout.edges[:-1] + counts - 1
-
-
-def gap_table(
-    layout: Layout, curves: Sequence[GapCurve], n_blocks: np.ndarray, by_rule: np.ndarray
-) -> pd.DataFrame:
-    """SELECTED marks the number of blocks reported, and GAP_RULE the choice of the plain rule."""
-    sizes = np.diff(layout.edges)
-    whole = GapCurve(
-        np.concatenate([curve.within for curve in curves]),
-        np.concatenate([curve.null for curve in curves]),
-        np.concatenate([curve.error for curve in curves]),
-    )
-    marks = np.zeros((2, sizes.sum()), np.int8)
-    marks[0, gap_rows(layout, n_blocks)] = marks[1, gap_rows(layout, by_rule)] = 1
-    table = whole.table(0).assign(K=ranks(sizes) + 1, SELECTED=marks[0], GAP_RULE=marks[1])
-    return _with_chromosome(layout, sizes, table)
+def _mostly_linked(tree: MergeTree, linked: np.ndarray) -> np.ndarray:
+    """IN_LD for results of 0.1.0, which lack it: half the SNPs of each part are in blocks."""
+    sizes = np.diff(largest_clusters(tree, linked), append=tree.n_items)
+    surplus = np.append(0, np.repeat(np.where(sizes > 1, 1, -1), sizes).cumsum())
+    start, boundary, stop = (surplus[at] for at in (tree.start, tree.boundary, tree.stop))
+    return linked | ((boundary >= start) & (stop >= boundary))
 
 
 def stacked_by_chromosome(layout: Layout, tables: Sequence[dict[str, np.ndarray]]) -> pd.DataFrame:

@@ -1,17 +1,28 @@
 """The work on a chromosome, as tasks that need nothing but their fields to run."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from ships_cli.algebra.gap import GapCurve
-from ships_cli.algebra.ld_band import Statistic, band_bytes, band_tiles, ld_band, tile_rows
-from ships_cli.blocks.band_width import overreaching
-from ships_cli.blocks.cuts import Cut, cut_tree, first_merges
+from ships_cli.algebra.ld_band import (
+    COMPOSITE,
+    Ancestry,
+    Band,
+    Statistic,
+    band_bytes,
+    band_tiles,
+    ld_band,
+    tile_rows,
+)
+from ships_cli.blocks.ancestry import AncestrySource
+from ships_cli.blocks.band_width import Stretch, outrun_stretches
+from ships_cli.blocks.cuts import MEAN_DECIMALS, Cut, Linkage, cut_tree, default_rule, first_merges
+from ships_cli.blocks.gap_table import GapRows, gap_rows
 from ships_cli.blocks.independent import RegionPlan, Regions, find_regions
-from ships_cli.blocks.linkage import above_background, linked_merges
+from ships_cli.blocks.linkage import haplotype_blocks, in_plain_ld
 from ships_cli.blocks.null import null_bytes, permuted_null
 from ships_cli.blocks.tree import MergeTree
 from ships_cli.blocks.ward import ward
@@ -24,14 +35,14 @@ _TREE_BYTES = 200  # for each SNP: Ward's working arrays, the tree and the gap c
 
 @dataclass(frozen=True)
 class ChromosomeFit:
-    """`linked` marks the merges within the `gap_k` clusters of the gap rule that hold real LD."""
+    """`starts` are the blocks' first SNPs, and `loadings` (SNPs, axes) those on ancestry."""
 
     tree: MergeTree
-    gap: GapCurve
-    gap_k: np.ndarray
-    linked: np.ndarray
+    linkage: Linkage
+    gap: GapRows
     starts: np.ndarray
-    overreach: list[tuple[int, int]]
+    outrun: list[Stretch]
+    loadings: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -41,6 +52,7 @@ class TreeTask:
     statistic: Statistic
     cut: Cut
     seed: int
+    ancestry: AncestrySource | None = None
 
     @property
     def width(self) -> int:
@@ -49,26 +61,40 @@ class TreeTask:
     @property
     def memory(self) -> int:
         n_snps, n_samples = len(self.reach), self.chromosome.genotypes.n_samples
-        real = band_bytes(n_snps, n_samples, self.width) + _TREE_BYTES * n_snps
+        real = band_bytes(n_snps, n_samples, self.width, self.statistic) + _TREE_BYTES * n_snps
         return max(real, null_bytes(self.chromosome.edges, n_samples, self.width))
 
-    def run(self, threads: Threads) -> ChromosomeFit:
-        chromosome, reach, statistic = self.chromosome, self.reach, self.statistic
-        null, error, chance_ld = permuted_null(chromosome, reach, statistic, self.seed, threads)
+    def cluster(
+        self, chromosome: Chromosome, ancestry: Ancestry | None, threads: Threads, annotate: bool
+    ) -> tuple[Band, MergeTree]:
+        """The band and tree of the task's SNPs, in the samples of `chromosome`."""
         band = ld_band(
-            chromosome.genotypes, self.width, statistic,
-            reach=reach, haploid=chromosome.haploid, threads=threads,
+            chromosome.genotypes, self.width, self.statistic, reach=self.reach,
+            haploid=chromosome.haploid, ancestry=ancestry, threads=threads, annotate=annotate,
         )  # fmt: skip
-        tree = ward(band.values, reach=reach, edges=chromosome.edges)
-        gap = GapCurve(tree.dispersion(), null, error)
-        gap_k = np.array(
-            [GapCurve(gap.within[k], null[k], error[k]).best_k() for k in parts(tree.edges)]
+        return band, ward(band.values, None, self.reach, chromosome.edges, band.weights)
+
+    def run(self, threads: Threads) -> ChromosomeFit:
+        chromosome, statistic = self.chromosome, self.statistic
+        null, error, chance_ld = permuted_null(
+            chromosome, self.reach, statistic, self.seed, threads
         )
-        linked = first_merges(tree, gap_k) & linked_merges(tree, band, statistic, chance_ld)
-        if statistic != "dprime":
-            linked &= above_background(tree, chromosome, threads)
-        starts = cut_tree(tree, self.cut, chromosome.positions, linked)
-        return ChromosomeFit(tree, gap, gap_k, linked, starts, overreaching(band, tree.edges))
+        ancestry = self.ancestry.axes_of(chromosome) if self.ancestry else None
+        band, tree = self.cluster(chromosome, ancestry, threads, annotate=True)
+        weight = np.repeat(np.add.reduceat(band.weights, tree.edges[:-1]) / tree.sizes, tree.sizes)
+        gap = GapCurve(tree.dispersion(), null * weight, error * weight)
+        gap_k = np.array([gap.take(k).best_k() for k in parts(tree.edges)])
+        if statistic == COMPOSITE:
+            in_ld, linked = haplotype_blocks(tree, band)
+        else:
+            in_ld = in_plain_ld(tree, band, statistic, chance_ld, chromosome, threads)
+            linked = in_ld & first_merges(tree, gap_k)
+        linkage = Linkage(default_rule(statistic), in_ld, linked, gap_k)
+        tree = replace(tree, mean=tree.mean.round(MEAN_DECIMALS))
+        starts = cut_tree(tree, self.cut, (chromosome.positions, chromosome.positions), linkage)
+        outrun = outrun_stretches(band, tree, starts, self.cut.select == "local")
+        rows = gap_rows(gap, tree.sizes, gap_k)
+        return ChromosomeFit(tree, linkage, rows, starts, outrun, band.loadings)
 
 
 @dataclass(frozen=True)

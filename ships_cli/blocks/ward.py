@@ -15,11 +15,13 @@ def ward(
     diagonal: np.ndarray | None = None,
     reach: np.ndarray | None = None,
     edges: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
 ) -> MergeTree:
     """Cluster a band, where values[i, d - 1] is the similarity of items i and i + d.
 
     Similarity is 1 on the diagonal unless given, and 0 beyond each row's `reach`. `edges` part
-    the items into chromosomes, which get a tree each.
+    the items into chromosomes, which get a tree each. An item of weight w counts as w items
+    at one point; binary fractions keep the sums of weights exact.
     """
     n_items, width = values.shape
     band = np.ascontiguousarray(values)
@@ -28,11 +30,14 @@ def ward(
     n_merges = n_items - (len(edges) - 1)
     links = np.empty((n_items + 1, 3), np.int64)
     sums = np.zeros((n_items, 5))
-    sums[:, SELF] = 1 if diagonal is None else diagonal
+    weights = np.ones(n_items) if weights is None else weights
+    sums[:, SELF] = weights**2 if diagonal is None else weights**2 * diagonal
+    below = np.append(0, weights.cumsum())
     heap, keys = np.empty(n_items, np.int64), np.empty(n_items)
     ranges, merged = np.empty((3, n_merges), np.int64), np.empty((3, n_merges))
     for steps in spans(n_merges, _STEPS_PER_CALL):
         merge_steps(
-            band, reach, edges, links, sums, heap, keys, steps.start, steps.stop, ranges, merged
-        )
+            band, reach, weights, below, edges, links, sums, heap, keys,
+            steps.start, steps.stop, ranges, merged,
+        )  # fmt: skip
     return MergeTree(edges, *ranges, *merged)

@@ -12,7 +12,7 @@ def cut_option(name: str, help: str, kind: type, metavar: str) -> Decorator:
 
 
 def select_option(*rules: str) -> Decorator:
-    help = f"Rule for the number of blocks. Default: {rules[0]}."
+    help = "Rule for the cut. Default: local for composite-dprime, and otherwise gap."
     return grouped("Cut", "--select", help, type=click.Choice(rules))
 
 
@@ -28,7 +28,7 @@ min_ld_option = cut_option(
     "--min-ld", "Take the largest blocks whose mean LD reaches this.", float, "LD"
 )
 
-cut_options = stacked(select_option(*TREE_RULES), count_options, min_ld_option)
+cut_options = stacked(select_option("local", *TREE_RULES), count_options, min_ld_option)
 
 # The command receives the list `formats`.
 format_option = click.option(

@@ -25,10 +25,9 @@ band_options = stacked(
     grouped(
         "LD",
         "--ld",
-        "Default: r2, as in PLINK. For blocks between recombination hotspots, take dprime "
-        "with --select broken-stick.",
-        type=click.Choice(["r2", "hap-r2", "dprime", "carrier-r2"]),
-        default="r2",
+        "Default: composite-dprime, for haplotype blocks. r2, as in PLINK, gives runs of SNPs "
+        "that stand in for each other.",
+        type=click.Choice(["composite-dprime", "r2", "hap-r2", "dprime", "carrier-r2"]),
     ),
     grouped(
         "LD",
@@ -45,6 +44,7 @@ band_options = stacked(
     "ld-blocks",
     epilog=example(
         "ships ld-blocks --bfile cohort --out cohort",
+        "ships ld-blocks --bfile cohort --ld r2 --out proxies",
         "ships ld-blocks --bfile cohort --select independent --format ldetect --out regions",
     ),
 )
@@ -59,7 +59,7 @@ band_options = stacked(
     "boundaries.",
 )
 @band_options
-@select_option(*TREE_RULES, "independent")
+@select_option("local", *TREE_RULES, "independent")
 @count_options
 @min_ld_option
 @cut_option("--min-size", "Fewest SNPs in an independent region.", int, "N")
@@ -68,7 +68,7 @@ band_options = stacked(
 @report_option
 @scheduler_option
 def command(**options: Any) -> None:
-    """Find the LD blocks of each chromosome.
+    """Find the haplotype blocks of each chromosome.
 
     Adjacent SNPs are clustered by their LD, and each tree is cut into blocks. With --select
     independent, the blocks are megabase regions with as little LD between them as possible.

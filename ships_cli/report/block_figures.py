@@ -13,7 +13,10 @@ from matplotlib.transforms import Affine2D
 from ships_cli.report.dendrogram import links
 from ships_cli.report.style import BLUE, GREY, count_ticks, log_ticks, new_figure, readable
 
-STATISTICS = {"r2": "r²", "hap-r2": "haplotype r²", "dprime": "D′", "carrier-r2": "carrier r²"}  # noqa: RUF001
+STATISTICS = {
+    **dict.fromkeys(("composite-dprime", "dprime"), "D′"),  # noqa: RUF001
+    **{"r2": "r²", "hap-r2": "haplotype r²", "carrier-r2": "carrier r²"},
+}
 _BINS = 25
 _RULER_LINES = 150
 

@@ -52,6 +52,15 @@ def haplotype_values(x, y, weights, statistic):
     return abs(d) / np.where(d > 0, min(p * (1 - q), q * (1 - p)), min(p * q, (1 - p) * (1 - q)))
 
 
+def composite_d_prime(x, y, weights):
+    """The genotypes' correlation over the largest, of its sign, that their frequencies allow."""
+    if not (r2 := squared_correlation(x, y, weights)):
+        return 0.0
+    p, q = (np.average(snp, weights=weights) / 2 for snp in (x, y))
+    q = q if np.cov(x, y, aweights=weights, ddof=0)[0, 1] > 0 else 1 - q
+    return min(1, np.sqrt(r2 * p * (1 - p) * q * (1 - q)) / min(p * (1 - q), q * (1 - p)))
+
+
 def carriers(snp, weights):
     called = snp[snp >= 0]
     excess = weights[snp >= 0] @ (called - 1)
@@ -73,6 +82,8 @@ def pair_values(x, y, statistic, haploid=None):
     both = (x >= 0) & (y >= 0)
     if statistic in ("r2", "carrier-r2"):
         return [squared_correlation(x[both], y[both], weights[both])]
+    if statistic == "composite-dprime":
+        return [composite_d_prime(x[both], y[both], weights[both])]
     return haplotype_values(x[both], y[both], weights[both], statistic)
 
 

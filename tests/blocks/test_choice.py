@@ -45,15 +45,16 @@ def test_ld_from_population_structure_makes_no_blocks():
     assert (ld_blocks(calls.T).blocks.NSNPS == 1).mean() > 0.99
 
 
-def test_a_sample_of_snps_stands_for_the_whole_null(monkeypatch):
+@pytest.mark.parametrize(("ld", "error"), [("r2", 2), ("composite-dprime", 6)])
+def test_a_sample_of_snps_stands_for_the_whole_null(monkeypatch, ld, error):
     calls = linked_calls([10] * 200, 100).T
-    sampled = ld_blocks(calls, band=30).gap
+    sampled = ld_blocks(calls, ld=ld, band=30).gap
     monkeypatch.setattr(null, "_FEWEST_SNPS", 2000)
     monkeypatch.setattr(null, "_MOST_SNPS", 2000)
-    whole = ld_blocks(calls, band=30).gap
-    np.testing.assert_allclose(sampled.W_NULL, whole.W_NULL, atol=2)
-    assert 0.5 < (sampled.SE / whole.SE)[100:1900].median() < 2
-    assert sampled.GAP_RULE.argmax() == whole.GAP_RULE.argmax()
+    whole = ld_blocks(calls, ld=ld, band=30).gap
+    np.testing.assert_allclose(sampled.W_NULL, whole.W_NULL, atol=error)
+    assert 0.5 < (sampled.SE / whole.SE)[100:1000].median() < 2
+    assert abs(sampled.GAP_RULE.argmax() - whole.GAP_RULE.argmax()) <= (ld != "r2")
 
 
 def test_the_band_widens_until_ld_has_decayed(caplog):

@@ -80,8 +80,10 @@ def test_chromosomes_end_to_end_get_their_own_trees(monkeypatch):
 @given(bands, st.floats(0.01, 0.9), st.integers(1, 20))
 def test_limits_give_the_coarsest_cut_that_meets_them(values, min_ld, max_size):
     tree, positions = ward(values), 500 * np.arange(1, len(values) + 1)
-    starts = cut_tree(tree, Cut(min_ld=min_ld, max_size=max_size, max_kb=4.001), positions)
-    meets = (tree.mean.round(6) >= min_ld) & (tree.stop - tree.start <= min(max_size, 9))
+    starts = cut_tree(
+        tree, Cut(min_ld=min_ld, max_size=max_size, max_kb=4.001), (positions, positions)
+    )
+    meets = (tree.mean >= min_ld) & (tree.stop - tree.start <= min(max_size, 9))
     clusters = set(zip(tree.start[meets], tree.stop[meets], strict=True))
     blocks = blocks_of(starts, len(values))
     assert all(block in clusters or block[1] - block[0] == 1 for block in blocks)
@@ -103,7 +105,7 @@ def test_limits_give_the_coarsest_cut_that_meets_them(values, min_ld, max_size):
 )
 def test_impossible_cuts_are_refused(options):
     with pytest.raises(InputError, match=f"--{next(iter(options)).replace('_', '-')}"):
-        Cut(**options)
+        Cut(**options).of_snps("r2")
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ class Study:
         self.status = 1 + (self.trait - shift > np.median(self.trait - shift))
         self.pheno = write_table(folder / "pheno", height=self.trait, status=self.status)
         self.saved = folder / "saved"
-        ships("ld-blocks", "--bfile", self.bfile, "--out", self.saved)
+        ships("ld-blocks", "--ld", "r2", "--bfile", self.bfile, "--out", self.saved)
         ships("cluster", "--bfile", self.bfile, "--out", self.saved)
         self.log = ships("assoc", "--bfile", self.bfile, "--pheno", self.pheno, "--out", self.saved)
 

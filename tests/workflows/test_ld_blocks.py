@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from ships_cli.blocks import gap_table
 from ships_cli.workflows.cut.blocks import cut_blocks
 from ships_cli.workflows.ld_blocks.function import find_blocks, ld_blocks
 from ships_cli.workflows.run import start_run
@@ -49,7 +50,7 @@ def test_tables_describe_one_partition(ships, tmp_path):
     assert blocks.MEAN_LD.isna().tolist() == (blocks.NSNPS == 1).tolist()
 
 
-@pytest.mark.parametrize("options", [[], ["--ld", "dprime", "--band-kb", 30]])
+@pytest.mark.parametrize("options", [[], ["--ld", "r2"], ["--ld", "dprime", "--band-kb", 30]])
 def test_chromosomes_run_alone_concatenate(ships, genome, tmp_path, options):
     ships("ld-blocks", "--bfile", genome, "--out", tmp_path / "all", "--threads", 3, *options)
     whole, parts = tables(tmp_path / "all"), []
@@ -100,18 +101,22 @@ def test_file_order_and_variants_without_a_place_change_nothing(ships, genome, c
     "cut",
     [
         {},
+        {"select": "gap"},
         {"select": "slope"},
         {"select": "broken-stick", "max_size": 6},
-        {"k": 1},
+        {"k": 3},
         {"fraction": 0.3},
         {"min_ld": 0.6},
         {"max_kb": 4},
     ],
 )
-def test_a_saved_tree_is_cut_as_a_new_run_would(genome, tmp_path, cut):
-    ld_blocks(genome, tmp_path / "first", fraction=0.9)
+@pytest.mark.parametrize("ld", [None, "r2"])
+def test_a_saved_tree_is_cut_as_a_new_run_would(genome, tmp_path, monkeypatch, cut, ld):
+    monkeypatch.setattr(gap_table, "_EVERY_K", 20)
+    monkeypatch.setattr(gap_table, "_GROWTH", 1.3)
+    ld_blocks(genome, tmp_path / "first", ld=ld, fraction=0.9)
     cut_blocks(tmp_path / "first.blocks", tmp_path / "cut", **cut)
-    ld_blocks(genome, tmp_path / "direct", **cut)
+    ld_blocks(genome, tmp_path / "direct", ld=ld, **cut)
     assert tables(tmp_path / "cut") == tables(tmp_path / "direct")
 
 
@@ -120,7 +125,7 @@ def test_a_saved_tree_is_cut_as_a_new_run_would(genome, tmp_path, cut):
 )
 def test_mean_ld_is_over_pairs_inside_the_band(tmp_path, options):
     calls = linked_calls([10] * 12, 80)
-    blocks = ld_blocks(write_fileset(tmp_path / "g", calls), **options).blocks
+    blocks = ld_blocks(write_fileset(tmp_path / "g", calls), ld="r2", **options).blocks
     r2 = np.corrcoef(calls) ** 2
     for block in blocks[blocks.NSNPS > 1].itertuples():
         own = slice(block.BP1 // 1000 - 1, block.BP2 // 1000)
@@ -135,17 +140,52 @@ def test_snps_out_of_each_others_reach_are_single(genome):
 def test_the_log_says_where_ld_reaches_past_the_band(ships, tmp_path):
     calls = linked_calls([5] * 20 + [60] + [5] * 20, 200, flip=0.02)
     bfile = write_fileset(tmp_path / "g", calls, [6] * 260)
-    arguments = ("ld-blocks", "--bfile", bfile, "--out", tmp_path / "o", "--band")
+    arguments = ("ld-blocks", "--bfile", bfile, "--ld", "r2", "--out", tmp_path / "o", "--band")
     assert "past the band" not in ships(*arguments, 100).stderr
     assert "past the band at 6:101000-16" in ships(*arguments, 20).stderr
     record = json.loads((tmp_path / "o.blocks.json").read_text())
     assert record["band"] == {"6": 20} and len(record["ld_past_band"]) == 1
 
 
+@pytest.mark.parametrize("ld", ["composite-dprime", "r2"])
+def test_a_wider_band_is_advised_only_where_it_changes_blocks(tmp_path, caplog, ld):
+    # Two groups of proxies interleave far apart, as on real haplotypes.
+    calls = linked_calls([5] * 60, 200, flip=0.02)
+    calls[120:140] = calls[100:120]
+    narrow = ld_blocks(write_fileset(tmp_path / "g", calls), tmp_path / "o", ld=ld, band=20)
+    assert json.loads((tmp_path / "o.blocks.json").read_text())["ld_past_band"]
+    assert "--band" not in caplog.text
+    assert narrow.snps.equals(ld_blocks(tmp_path / "g", ld=ld, band=200).snps)
+
+
+def test_a_band_shorter_than_most_haplotype_blocks_is_reported(caplog):
+    narrow = ld_blocks(TEST_DATA / "hapmap_chr22", band=8)
+    assert "A wider --band" in caplog.text
+    assert not narrow.snps.equals(ld_blocks(TEST_DATA / "hapmap_chr22").snps)
+
+
+@pytest.mark.parametrize("select", [None, "independent"])
+def test_contigs_too_short_for_k_get_what_they_can_hold(genome, select):
+    counts = ld_blocks(genome, k=3, select=select).blocks.CHR.value_counts()
+    assert counts.to_dict() == {name: min(size, 3) for name, size in SIZES.items()}
+
+
+def test_a_long_chromosome_lists_a_sample_of_its_counts():
+    calls = linked_calls([4, 1] * 2000, 60).T
+    result = ld_blocks(calls, band=10, k=4321)
+    gap, heights = result.gap.set_index("K"), result.merges.HEIGHT.to_numpy()
+    assert len(gap) < 1500 and gap.index.is_monotonic_increasing and gap.index[-1] == 10_000
+    assert gap.SELECTED.sum() == gap.SELECTED[4321] == gap.GAP_RULE.sum() == 1
+    np.testing.assert_allclose(gap.W, [heights[: 10_000 - k].sum() for k in gap.index], atol=1e-3)
+    assert gap.W_NULL.is_monotonic_decreasing
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (["--k", 2], "chromosome s9"),
+        (["--k", 701], "longest chromosome can hold (700)"),
+        (["--select", "local", "--ld", "r2"], "needs a tree of --ld composite-dprime"),
+        (["--min-ld", 1.5], "--min-ld"),
         (["--band", 0], "--band"),
         (["--band-kb", "nan"], "--band-kb"),
         (["--min-size", 5], "needs --select independent"),

@@ -100,7 +100,7 @@ def test_the_triangle_is_the_ld_of_the_runs_own_samples_in_map_order(ships, tmp_
     shuffle = np.random.default_rng(0).permutation(120)
     out = write_fileset(tmp_path / "x", calls[shuffle], ["chr3"] * 120, 1000 * (shuffle + 1))
     (tmp_path / "keep").write_text("".join(f"f{i} s{i}\n" for i in range(50)))
-    ships("ld-blocks", "--bfile", out, "--keep", tmp_path / "keep", "--out", out)
+    ships("ld-blocks", "--ld", "r2", "--bfile", out, "--keep", tmp_path / "keep", "--out", out)
     region = region_of(out, "3:21-70kb")
     upper = np.triu_indices(50, 1)
     assert region.ld[upper] == pytest.approx((np.corrcoef(calls[20:70, :50]) ** 2)[upper], abs=1e-6)

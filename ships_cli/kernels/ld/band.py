@@ -1,97 +1,65 @@
-"""The counting kernel behind every LD statistic: tiles of 8 x 8 SNP pairs on bit planes."""
+"""The band of LD between neighbouring SNPs, filled in tiles of 8 x 8 pairs."""
 
 import math
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
-from ships_cli.kernels.jit import helper, kernel
-from ships_cli.kernels.ld.planes import ABSENT, HOM, N_PLANES, TWO
-from ships_cli.kernels.ld.statistics import haplotype_ld
-from ships_cli.kernels.simd import (
-    LANES,
-    load,
-    load_column,
-    load_repeated,
-    low_reals,
-    popcount,
-    splat,
-    store,
-    where,
+from ships_cli.kernels.jit import helper, inlined, kernel
+from ships_cli.kernels.ld.counting import (
+    BOTH_ABSENT,
+    LOST_LEFT,
+    LOST_RIGHT,
+    PRODUCTS,
+    count_lost,
+    count_products,
 )
+from ships_cli.kernels.ld.evidence import SIGNIFICANT
+from ships_cli.kernels.ld.planes import ABSENT, HOM, N_PLANES, TWO
+from ships_cli.kernels.ld.statistics import Reals, composite_ld, genotype_r2, haplotype_ld
+from ships_cli.kernels.simd import LANES, load, load_column, load_repeated, low_reals, store, where
 
-GENOTYPE_R2, HAPLOTYPE_R2, D_PRIME = 0, 1, 2
+GENOTYPE_R2, HAPLOTYPE_R2, D_PRIME, COMPOSITE_D_PRIME = 0, 1, 2, 3
 NEAR_LAGS = LANES
-STRONG_R2, _BEYOND_CHANCE = 0.5, 18.0
-
-# Scratch tiles. A word of the first three holds two counts, of 32 bits each.
-_TILE = LANES * LANES
-_PRODUCTS, _LOST_RIGHT, _LOST_LEFT, _BOTH_ABSENT = 0, _TILE, 2 * _TILE, 3 * _TILE
-COUNT_SCRATCH, LANE_SCRATCH = 4 * _TILE, 4 * LANES
-_CACHED_WORDS = 96  # two planes of two groups then fit the first-level cache
+STRONG_R2, FAINT_R2 = 0.5, 0.05
+BEYOND_CHANCE = 18.0  # a chi-square that one unlinked pair in 45,000 reaches
+LANE_SCRATCH = 4 * LANES
 
 
-@helper
-def _count_products(planes: np.ndarray, left: int, right: int, counts: np.ndarray) -> None:
-    """Samples homozygous at both SNPs, and those of them that are opposite."""
-    plane = planes.shape[2] * LANES
-    left, right = left * N_PLANES * plane, right * N_PLANES * plane
-    start = 0
-    while start < plane:
-        stop = min(start + _CACHED_WORDS * LANES, plane)
-        for lane in range(LANES):
-            both, opposite = splat(0), splat(0)
-            at = start
-            while at < stop:
-                shared = load_repeated(planes, left + at + lane) & load(planes, right + at)
-                differ = load_repeated(planes, left + plane + at + lane)
-                differ = differ ^ load(planes, right + plane + at)
-                both += popcount(shared)
-                opposite += popcount(shared & differ)
-                at += LANES
-            both += opposite << 32
-            if start > 0:
-                both += load(counts, _PRODUCTS + lane * LANES)
-            store(counts, _PRODUCTS + lane * LANES, both)
-        start = stop
+@intrinsic
+def _store_bytes(typing: Any, array: Any, offset: Any, reals: Any) -> Any:
+    """Eight values from 0 to 255, rounded down, into a uint8 array."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        whole = builder.fptosi(args[2], ir.VectorType(ir.IntType(32), LANES))
+        short = builder.trunc(whole, ir.VectorType(ir.IntType(8), LANES))
+        first = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        builder.store(short, builder.bitcast(first, short.type.as_pointer()), align=1)
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp, reals), emit
 
 
-@helper
-def _count_lost(
-    planes: np.ndarray,
-    totals: np.ndarray,
-    holes: np.ndarray,
-    own: int,
-    other: int,
-    counts: np.ndarray,
-    tile: int,
-) -> None:
-    """What the missing calls of each `own` SNP take from the totals of the `other` SNPs.
-
-    A SNP with few is served sample by sample, which costs little and needs no popcount.
-    """
-    plane = planes.shape[2] * LANES
-    first = other * N_PLANES * plane
-    for lane in range(LANES):
-        hom, two, absent = splat(0), splat(0), splat(0)
-        n_absent = int(totals[own, ABSENT, lane])
-        if n_absent <= holes.shape[1]:
-            for hole in range(n_absent):
-                sample = holes[own * LANES + lane, hole]
-                at, bit = first + (sample >> 6) * LANES, sample & 63
-                hom += load(planes, at + HOM * plane) >> bit & 1
-                two += load(planes, at + TWO * plane) >> bit & 1
-                absent += load(planes, at + ABSENT * plane) >> bit & 1
-        else:
-            for word in range(planes.shape[2]):
-                at = word * LANES
-                mask = load_repeated(planes, (own * N_PLANES + ABSENT) * plane + at + lane)
-                hom += popcount(mask & load(planes, first + at + HOM * plane))
-                two += popcount(mask & load(planes, first + at + TWO * plane))
-                if tile == _LOST_RIGHT:
-                    absent += popcount(mask & load(planes, first + at + ABSENT * plane))
-        store(counts, tile + lane * LANES, hom + (two << 32))
-        if tile == _LOST_RIGHT:
-            store(counts, _BOTH_ABSENT + lane * LANES, absent)
+@inlined
+def _sums(
+    totals: np.ndarray, counts: np.ndarray, n_samples: int, left: int, lane: int, right: int
+) -> tuple[Reals, ...]:
+    """The sums of statistics.py, for one SNP of group `left` with the eight of group `right`."""
+    x, y = left * N_PLANES * LANES + lane, right * N_PLANES * LANES
+    lost = load_column(counts, LOST_LEFT + lane)
+    hx = load_repeated(totals, x + HOM * LANES) - low_reals(lost)
+    sx = 2.0 * (load_repeated(totals, x + TWO * LANES) - low_reals(lost >> 32)) - hx
+    lost = load(counts, LOST_RIGHT + lane * LANES)
+    hy = load(totals, y + HOM * LANES) - low_reals(lost)
+    sy = 2.0 * (load(totals, y + TWO * LANES) - low_reals(lost >> 32)) - hy
+    n = n_samples - load(totals, y + ABSENT * LANES) - load_repeated(totals, x + ABSENT * LANES)
+    n += low_reals(load(counts, BOTH_ABSENT + lane * LANES))
+    products = load(counts, PRODUCTS + lane * LANES)
+    both = low_reals(products)
+    return n, sx, sy, hx, hy, both - 2.0 * low_reals(products >> 32), both
 
 
 @helper
@@ -107,89 +75,106 @@ def _evidence(r2: float, n: float, skew: float) -> float:
     return n * r2 * min(1.0, shared + 2 * math.sqrt(r2) / skew)
 
 
+@helper
+def _annotate(
+    lanes: np.ndarray, row: int, lag: int, reach: int, evidence: np.ndarray, outruns: np.ndarray
+) -> None:
+    """`lanes` holds four vectors, for eight lags from `lag`: LD, r², sample size and skew."""
+    last_lags = reach - min(LANES, 1 + reach // 8)
+    for k in range(max(0, -lag), min(LANES, reach - lag)):
+        near = lag + k < NEAR_LAGS
+        far = lag + k >= last_lags and lanes[LANES + k] >= STRONG_R2
+        if near or far:
+            chi2 = _evidence(lanes[LANES + k], lanes[2 * LANES + k], lanes[3 * LANES + k])
+            if near:
+                evidence[row, lag + k] = chi2
+            if far and chi2 > BEYOND_CHANCE:
+                outruns[row] = True
+
+
 @kernel
 def fill_band(
     planes: np.ndarray,
     totals: np.ndarray,
     holes: np.ndarray,
+    traits: np.ndarray,
     n_samples: int,
     statistic: int,
+    least_chi2: float,
     start: int,
     stop: int,
     reach: np.ndarray,
     band: np.ndarray,
     evidence: np.ndarray,
-    edge: np.ndarray,
+    outruns: np.ndarray,
+    adjusted: np.ndarray,
     counts: np.ndarray,
     lanes: np.ndarray,
 ) -> None:
     """Fill rows `start` (a multiple of 8) to `stop`; SNP i is in group i // 8 % len(planes).
 
-    Whatever the statistic, `evidence` gets a chi-square for each of the nearest lags, and `edge`
-    marks rows with a strong genotype r² among the last lags; unless both are empty.
+    The outputs are those of algebra.ld_band.Band; `evidence` and `outruns` may both be empty.
+    `traits` is as `composite_ld` takes it, and `counts` and `lanes` are scratch.
     """
-    annotate = len(edge) > 0
+    annotate, width = len(outruns) > 0, band.shape[1]
     margin = LANES if annotate else 0
     for first_row in range(start, stop, LANES):
-        left = first_row // LANES % len(planes)
+        left = right = first_row // LANES % len(planes)
         n_rows = min(LANES, stop - first_row)
-        last = 0
+        last, shortest = 0, width if n_rows == LANES else 0
         for row in range(first_row, first_row + n_rows):
-            last = max(last, row + reach[row])
-        for first_column in range(first_row, last + 1, LANES):
-            right = first_column // LANES % len(planes)
-            _count_products(planes, left, right, counts)
-            _count_lost(planes, totals, holes, left, right, counts, _LOST_RIGHT)
-            _count_lost(planes, totals, holes, right, left, counts, _LOST_LEFT)
-            for lane in range(n_rows):
-                row = first_row + lane
-                lag = first_column - row - 1
-                if lag >= reach[row]:
-                    continue
-                x, y = left * N_PLANES * LANES + lane, right * N_PLANES * LANES
-                lost = load_column(counts, _LOST_LEFT + lane)
-                hx = load_repeated(totals, x + HOM * LANES) - low_reals(lost)
-                sx = 2.0 * (load_repeated(totals, x + TWO * LANES) - low_reals(lost >> 32)) - hx
-                lost = load(counts, _LOST_RIGHT + lane * LANES)
-                hy = load(totals, y + HOM * LANES) - low_reals(lost)
-                sy = 2.0 * (load(totals, y + TWO * LANES) - low_reals(lost >> 32)) - hy
-                n = n_samples - totals[left, ABSENT, lane] - load(totals, y + ABSENT * LANES)
-                n += low_reals(load(counts, _BOTH_ABSENT + lane * LANES))
-                products = load(counts, _PRODUCTS + lane * LANES)
-                both = low_reals(products)
-                dot = both - 2.0 * low_reals(products >> 32)
-
-                covariance = n * dot - sx * sy
-                variances = (n * hx - sx * sx) * (n * hy - sy * sy)
-                r2 = where(variances > 0.0, covariance * covariance / variances, 0.0)
-                value = r2
-                if statistic != GENOTYPE_R2:
-                    value = haplotype_ld(n, sx, sy, hx, hy, dot, both, statistic == D_PRIME)
-                if lag >= margin and lag + LANES + margin <= reach[row]:
-                    store(band, row * band.shape[1] + lag, value)
-                    continue
-
-                store(lanes, 0, value)
-                inside = range(max(0, -lag), min(LANES, reach[row] - lag))
-                for k in inside:
-                    band[row, lag + k] = lanes[k]
-                if not annotate:
-                    continue
-                store(lanes, LANES, r2)
-                store(lanes, 2 * LANES, n)
-                third_x = sx * (n * (n - 3.0 * hx) + 2.0 * sx * sx)
-                third_y = sy * (n * (n - 3.0 * hy) + 2.0 * sy * sy)
-                skew = covariance * third_x * third_y / (variances * variances)
-                store(lanes, 3 * LANES, where(variances > 0.0, skew, 0.0))
-                edge_lag = reach[row] - min(LANES, 1 + reach[row] // 8)
-                for k in inside:
-                    near = lag + k < NEAR_LAGS
-                    far = lag + k >= edge_lag and lanes[LANES + k] >= STRONG_R2
-                    if near or far:
-                        chi2 = _evidence(
-                            lanes[LANES + k], lanes[2 * LANES + k], lanes[3 * LANES + k]
+            last, shortest = max(last, row + reach[row]), min(shortest, reach[row])
+        for tile in range((last - first_row) // LANES + 1):
+            count_products(planes, left, right, counts)
+            count_lost(planes, holes, left, right, counts, LOST_RIGHT)
+            count_lost(planes, holes, right, left, counts, LOST_LEFT)
+            first_lag = tile * LANES - 1
+            inner = first_lag - LANES >= margin and first_lag + LANES + margin <= shortest
+            if inner and statistic == GENOTYPE_R2:  # nearly all of a wide band
+                for lane in range(LANES):
+                    n, sx, sy, hx, hy, dot, _ = _sums(totals, counts, n_samples, left, lane, right)
+                    at = (first_row + lane) * width + first_lag - lane
+                    store(band, at, genotype_r2(n, sx, sy, hx, hy, dot))
+            else:
+                for lane in range(n_rows):
+                    row, lag = first_row + lane, first_lag - lane
+                    if lag >= reach[row]:
+                        continue
+                    n, sx, sy, hx, hy, dot, both = _sums(
+                        totals, counts, n_samples, left, lane, right
+                    )
+                    if statistic == COMPOSITE_D_PRIME:
+                        value, d_prime, r2, n = composite_ld(
+                            n, sx, sy, hx, hy, dot, traits, left, lane, right
                         )
-                        if near:
-                            evidence[row, lag + k] = chi2
-                        if far and chi2 > _BEYOND_CHANCE:
-                            edge[row] = True
+                        flag = where(
+                            (n * r2 > least_chi2) & (r2 > FAINT_R2), SIGNIFICANT + 0.5, 0.5
+                        )
+                        at = row * adjusted.shape[1] + tile * LANES
+                        _store_bytes(adjusted, at, d_prime * (SIGNIFICANT - 1.0) + flag)
+                    else:
+                        value = r2 = genotype_r2(n, sx, sy, hx, hy, dot)
+                        if statistic != GENOTYPE_R2:
+                            value = haplotype_ld(n, sx, sy, hx, hy, dot, both, statistic == D_PRIME)
+                    if lag >= 0 and lag + LANES <= reach[row]:
+                        store(band, row * width + lag, value)
+                    else:
+                        store(lanes, 0, value)
+                        for k in range(max(0, -lag), min(LANES, reach[row] - lag)):
+                            band[row, lag + k] = lanes[k]
+                    if annotate and (lag < margin or lag + LANES + margin > reach[row]):
+                        store(lanes, LANES, r2)
+                        store(lanes, 2 * LANES, n)
+                        if statistic != COMPOSITE_D_PRIME:  # whose n allows for it
+                            store(lanes, 3 * LANES, _skew(n, sx, sy, hx, hy, dot))
+                        _annotate(lanes, row, lag, reach[row], evidence, outruns)
+            right = right + 1 if right + 1 < len(planes) else 0
+
+
+@inlined
+def _skew(n: Reals, sx: Reals, sy: Reals, hx: Reals, hy: Reals, dot: Reals) -> Reals:
+    variances = (n * hx - sx * sx) * (n * hy - sy * sy)
+    third_x = sx * (n * (n - 3.0 * hx) + 2.0 * sx * sx)
+    third_y = sy * (n * (n - 3.0 * hy) + 2.0 * sy * sy)
+    skew = (n * dot - sx * sy) * third_x * third_y / (variances * variances)
+    return where(variances > 0.0, skew, 0.0)

@@ -1,6 +1,5 @@
-"""Genotypes without LD, and the evidence of LD inside clusters."""
+"""Genotypes without LD."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -38,36 +37,3 @@ def permute_snps(
                 head[i] = rest[i]
             for i in range(turn):
                 tail[i] = row[i]
-
-
-@kernel
-def surprise_within(
-    evidence: np.ndarray,
-    reach: np.ndarray,
-    start: np.ndarray,
-    stop: np.ndarray,
-    running: np.ndarray,
-    surprise: np.ndarray,
-) -> None:
-    """Chernoff's bound on -log P of the summed chi-squares inside each range of SNPs.
-
-    `running` is scratch of shape (SNPs + 1, 2), and starts as zeros.
-    """
-    lags = evidence.shape[1]
-    for row in range(len(evidence)):
-        running[row + 1, 0] = running[row, 0]
-        for lag in range(lags):
-            running[row + 1, 0] += evidence[row, lag]
-        running[row + 1, 1] = running[row, 1] + min(lags, reach[row])
-    for node in range(len(start)):
-        whole = max(start[node], stop[node] - lags)
-        total = running[whole, 0] - running[start[node], 0]
-        pairs = running[whole, 1] - running[start[node], 1]
-        for row in range(whole, stop[node]):
-            for lag in range(min(stop[node] - row - 1, reach[row])):
-                total += evidence[row, lag]
-                pairs += 1
-        beyond_chance = total > pairs > 0
-        surprise[node] = (
-            (total - pairs - pairs * math.log(total / pairs)) / 2 if beyond_chance else 0
-        )

@@ -2,7 +2,8 @@
 
 With x = genotype - 1, the planes mark x != 0 (HOM), x = 1 (TWO) and missing calls (ABSENT).
 `planes` is (groups, 3, words, 8), and `totals` (groups, 3, 8) counts the bits of each plane.
-`holes` (groups * 8, words) lists each SNP's missing samples, as many as fit.
+Each row of `holes` (groups * 8, words + 1) counts a SNP's missing samples and then lists them. A
+count that equals the row's length means that they did not fit.
 """
 
 import numpy as np
@@ -43,9 +44,11 @@ def pack(calls: np.ndarray, first_group: int, planes: np.ndarray, holes: np.ndar
             planes[group, TWO, word, lane] = valid & two
             planes[group, ABSENT, word, lane] = absent
             while absent != 0 and n_holes < holes.shape[1]:
-                holes[group * LANES + lane, n_holes] = first + trailing_zeros(absent)
-                absent &= absent - 1
                 n_holes += 1
+                if n_holes < holes.shape[1]:
+                    holes[group * LANES + lane, n_holes] = first + trailing_zeros(absent)
+                absent &= absent - 1
+        holes[group * LANES + lane, 0] = n_holes
 
 
 @kernel

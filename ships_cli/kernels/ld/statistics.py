@@ -6,10 +6,81 @@ With x and y the genotypes less one: `n` samples, `sx` = Σx, `hx` = Σx², `dot
 
 from typing import Any
 
-from ships_cli.kernels.jit import helper
-from ships_cli.kernels.simd import any_lane, larger, log, magnitude, smaller, sqrt, where
+import numpy as np
+
+from ships_cli.kernels.jit import helper, inlined
+from ships_cli.kernels.simd import (
+    LANES,
+    any_lane,
+    larger,
+    load,
+    load_repeated,
+    log,
+    magnitude,
+    smaller,
+    splat,
+    sqrt,
+    where,
+)
 
 Reals = Any
+
+# The rows of `traits`. Each further row holds the SNPs' correlations with one axis of ancestry.
+RESCALE, SKEWNESS, FIRST_AXIS = 0, 1, 2
+
+
+@inlined
+def genotype_r2(n: Reals, sx: Reals, sy: Reals, hx: Reals, hy: Reals, dot: Reals) -> Reals:
+    covariance = n * dot - sx * sy
+    variances = (n * hx - sx * sx) * (n * hy - sy * sy)
+    return where(variances > 0.0, covariance * covariance / variances, 0.0)
+
+
+@inlined
+def _share_of_limit(excess: Reals, expected: Reals, n: Reals, sx: Reals, sy: Reals) -> Reals:
+    """The correlation is `expected` plus `excess`. At its limit one haplotype is absent."""
+    side = where(excess < 0.0, -1.0, 1.0)
+    first, second = (n + sx) * (n - side * sy), (n - sx) * (n + side * sy)
+    room = sqrt(smaller(first, second) / larger(first, second)) - side * expected
+    return magnitude(excess) / larger(room, larger(magnitude(excess), 1e-9))
+
+
+@inlined
+def composite_ld(
+    n: Reals,
+    sx: Reals,
+    sy: Reals,
+    hx: Reals,
+    hy: Reals,
+    dot: Reals,
+    traits: np.ndarray,
+    left: int,
+    lane: int,
+    right: int,
+) -> tuple[Reals, Reals, Reals, Reals]:
+    """|D'|; then |D'| and r² beyond ancestry, and the sample size that makes that r² a chi-square.
+
+    |D'| is how far the genotypes' correlation goes from 0, or from what ancestry gives, towards
+    the limit that the allele frequencies set. `traits` is (groups, rows, 8). RESCALE is one over
+    the share of a SNP's variance that ancestry leaves, and SKEWNESS is multiplied by it.
+    """
+    variances = (n * hx - sx * sx) * (n * hy - sy * sy)
+    r = excess = where(variances > 0.0, (n * dot - sx * sy) / sqrt(variances), 0.0)
+    expected = splat(0.0)
+    d_prime = adjusted = _share_of_limit(r, expected, n, sx, sy)
+    x, y = left * traits.shape[1] * LANES + lane, right * traits.shape[1] * LANES
+    if traits.shape[1] > FIRST_AXIS:
+        for row in range(FIRST_AXIS, traits.shape[1]):
+            expected += load_repeated(traits, x + row * LANES) * load(traits, y + row * LANES)
+        excess = where(variances > 0.0, r - expected, 0.0)
+        adjusted = _share_of_limit(excess, expected, n, sx, sy)
+
+    rescale = load_repeated(traits, x + RESCALE * LANES) * load(traits, y + RESCALE * LANES)
+    skew = load_repeated(traits, x + SKEWNESS * LANES) * load(traits, y + SKEWNESS * LANES)
+    # Two SNPs that vary in the same few samples have a correlation that scatters more. The first
+    # term is for variation within one population, the second Bernstein's for rare alleles.
+    scatter = 1.0 + larger(expected * skew, 0.0) + larger(excess * skew, 0.0) * (1 / 3)
+    return d_prime, adjusted, smaller(excess * excess * rescale, 1.0), n / scatter
 
 
 @helper

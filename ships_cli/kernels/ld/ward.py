@@ -4,6 +4,9 @@ Boundary b lies between items b - 1 and b; `edges` are those that end chromosome
 still stands, `links` holds its neighbours and its place in the heap, and `sums` the similarity
 within the cluster on its right and between the clusters on its two sides. A pair of items is added
 to the latter once, when their clusters become adjacent, so the band is read once in all.
+
+Each item has a weight, and a pair counts by the product of its two. `below` (items + 1) holds the
+summed weight of the items before each, so a cluster's weight is one difference.
 """
 
 import numpy as np
@@ -19,6 +22,8 @@ SELF, WITHIN, WITHIN_PAIRS, ACROSS, ACROSS_PAIRS = 0, 1, 2, 3, 4
 def _add_rectangle(
     band: np.ndarray,
     reach: np.ndarray,
+    weights: np.ndarray,
+    below: np.ndarray,
     top: int,
     bottom: int,
     left: int,
@@ -28,26 +33,31 @@ def _add_rectangle(
 ) -> None:
     """Add the pairs of items top..bottom and left..right to the sum across `boundary`."""
     width = band.shape[1]
-    vectors, rest, pairs = splat(0.0), 0.0, 0
+    vectors, rest, pairs = splat(0.0), 0.0, 0.0
     for row in range(max(top, left - width), bottom):
-        lag, stop = left - row - 1, min(right - row - 1, reach[row])
-        pairs += max(0, stop - lag)
-        while lag + LANES <= stop:
-            vectors += load(band, row * width + lag)
-            lag += LANES
-        while lag < stop:
-            rest += band[row, lag]
-            lag += 1
+        column, stop = left, min(right, row + 1 + reach[row])
+        if stop <= column:
+            continue
+        pairs += weights[row] * (below[stop] - below[column])
+        origin, whole, tail = row * width - row - 1, splat(0.0), 0.0
+        while column + LANES <= stop:
+            whole += load(band, origin + column) * load(weights, column)
+            column += LANES
+        while column < stop:
+            tail += band[row, column - row - 1] * weights[column]
+            column += 1
+        vectors += whole * weights[row]
+        rest += tail * weights[row]
     sums[boundary, ACROSS] += total(vectors) + rest
     sums[boundary, ACROSS_PAIRS] += pairs
 
 
 @helper
-def _height(links: np.ndarray, sums: np.ndarray, boundary: int) -> float:
+def _height(links: np.ndarray, sums: np.ndarray, below: np.ndarray, boundary: int) -> float:
     start, stop = links[boundary, BEFORE], links[boundary, AFTER]
     left = sums[start, SELF] + 2 * sums[start, WITHIN]
     right = sums[boundary, SELF] + 2 * sums[boundary, WITHIN]
-    a, b = float(boundary - start), float(stop - boundary)
+    a, b = below[boundary] - below[start], below[stop] - below[boundary]
     # One division, so that merges of equal height tie exactly.
     return (b * b * left + a * a * right - 2 * a * b * sums[boundary, ACROSS]) / (a * b * (a + b))
 
@@ -88,6 +98,8 @@ def _settle(
 def merge_steps(
     band: np.ndarray,
     reach: np.ndarray,
+    weights: np.ndarray,
+    below: np.ndarray,
     edges: np.ndarray,
     links: np.ndarray,
     sums: np.ndarray,
@@ -98,7 +110,7 @@ def merge_steps(
     ranges: np.ndarray,
     values: np.ndarray,
 ) -> None:
-    """Do some merges; `sums` starts as zeros but for the diagonal in SELF.
+    """Do some merges; `sums` starts as zeros but for the weighted diagonal in SELF.
 
     The rows of `ranges` get each step's start, boundary and stop; those of `values` its height,
     the mean similarity of the new cluster, and the mean between its two parts.
@@ -112,8 +124,10 @@ def merge_steps(
             for boundary in range(first + 1, end):
                 links[boundary, BEFORE], links[boundary, AFTER] = boundary - 1, boundary + 1
                 if reach[boundary - 1] > 0:
-                    sums[boundary, ACROSS], sums[boundary, ACROSS_PAIRS] = band[boundary - 1, 0], 1
-                key = _height(links, sums, boundary)
+                    pair = weights[boundary - 1] * weights[boundary]
+                    sums[boundary, ACROSS] = pair * band[boundary - 1, 0]
+                    sums[boundary, ACROSS_PAIRS] = pair
+                key = _height(links, sums, below, boundary)
                 _settle(heap, keys, links, boundary - first, boundary - first - 1, boundary, key)
         boundary, size = heap[0], end - chromosome - 2 - step
         start, stop = links[boundary, BEFORE], links[boundary, AFTER]
@@ -128,11 +142,11 @@ def merge_steps(
         links[start, AFTER], links[stop, BEFORE] = stop, start
         if start > first:
             top = links[start, BEFORE]
-            _add_rectangle(band, reach, top, start, boundary, stop, sums, start)
-            key = _height(links, sums, start)
+            _add_rectangle(band, reach, weights, below, top, start, boundary, stop, sums, start)
+            key = _height(links, sums, below, start)
             _settle(heap, keys, links, size, links[start, PLACE], start, key)
         if stop < end:
             right = links[stop, AFTER]
-            _add_rectangle(band, reach, start, boundary, stop, right, sums, stop)
-            key = _height(links, sums, stop)
+            _add_rectangle(band, reach, weights, below, start, boundary, stop, right, sums, stop)
+            key = _height(links, sums, below, stop)
             _settle(heap, keys, links, size, links[stop, PLACE], stop, key)

@@ -1,27 +1,30 @@
-"""`ships cut OUT.blocks`: other blocks from saved trees, without genotypes or compiled code."""
+"""`ships cut OUT.blocks`: other blocks from saved trees, without genotypes."""
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import asdict
 from functools import partial
-from pathlib import Path
 from typing import Unpack
 
 import numpy as np
 
-from ships_cli.blocks.cuts import Cut, Select, block_means, cut_tree
-from ships_cli.blocks.tables import BlocksResult, block_tables, gap_rows, saved_tree
+from ships_cli.blocks.cuts import Cut, Linkage, Select, block_means, cut_tree, default_rule
+from ships_cli.blocks.gap_table import GAP_COLUMNS, gap_table, listed_rows
+from ships_cli.blocks.tables import BlocksResult, block_tables, saved_tree
 from ships_cli.errors import InputError
 from ships_cli.genotypes.map_order import Layout
 from ships_cli.io.paths import PathLike
 from ships_cli.io.results.exports import check_formats
-from ships_cli.io.results.files import Saved, load_results
+from ships_cli.io.results.files import load_results
 from ships_cli.workflows.ld_blocks.tables import write_blocks
 from ships_cli.workflows.options import Resources
 from ships_cli.workflows.run import start_run
+from ships_cli.workflows.steps.block_cut import check_cut, cut_record
 
 # What the record says about the trees, and so stays true of any cut.
-_INHERITED = ("seed", "counts", "filters", "left_out", "ld", "band", "band_kb", "ld_past_band")
+_INHERITED = (
+    *("seed", "counts", "filters", "left_out"),
+    *("ld", "band", "band_kb", "ld_past_band", "ancestry_axes"),
+)
 
 
 def cut_blocks(
@@ -54,24 +57,19 @@ def cut_blocks(
         run.protect(*(saved.prefix + ending for ending in saved.record["files"]))
         snps = saved.table(".snps.tsv")
         layout = Layout.of(snps, np.flatnonzero(snps["BLOCK"].notna()))
-        cut.check_sizes(layout.sizes)
-        tree, linked = saved_tree(layout, saved.table(".merges.tsv"))
-        starts = cut_tree(tree, cut, layout.positions, linked)
+        cut = cut.of_snps(saved.record["ld"])
+        check_cut(cut, layout.sizes)
+        tree, in_ld, linked = saved_tree(layout, saved.table(".merges.tsv"))
+        gap = saved.table(".gap.tsv")
+        rows = listed_rows({name: gap[name].to_numpy() for name in GAP_COLUMNS})
+        gap_k = rows["K"][rows["GAP_RULE"] == 1]
+        linkage = Linkage(default_rule(saved.record["ld"]), in_ld, linked, gap_k)
+        starts = cut_tree(tree, cut, (layout.positions, layout.positions), linkage)
         result = BlocksResult(*block_tables(layout, starts, block_means(tree, starts)))
 
         inherited = {key: saved.record[key] for key in _INHERITED if key in saved.record}
-        own = {"cut_from": saved.prefix, "select": cut.rule, "cut": asdict(cut)}
+        own = {"cut_from": saved.prefix, **cut_record(cut, layout, [tree])}
         run.describe(inherited, own, write_blocks(run, result, formats))
         run.write(".merges.tsv", partial(shutil.copyfile, saved.path(".merges.tsv")))
-        rows = gap_rows(layout, tree.block_counts(starts))
-        run.write(".gap.tsv", partial(_reselect, saved, rows))
+        run.write_table(".gap.tsv", gap_table(layout, rows, tree.height, tree.block_counts(starts)))
     return result
-
-
-def _reselect(saved: Saved, rows: np.ndarray, path: Path) -> None:
-    """Copy the gap table with other rows SELECTED. Parsing it would double the time of a cut."""
-    text = np.fromfile(saved.path(".gap.tsv"), np.uint8)
-    marks = np.flatnonzero(text == ord("\n"))[1:] - len("0\t0")  # SELECTED is last but one
-    text[marks] = ord("0")
-    text[marks[rows]] = ord("1")
-    path.write_bytes(text.data)

@@ -6,7 +6,7 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from ships_cli.algebra.ld_band import Statistic
+from ships_cli.algebra.ld_band import COMPOSITE, Statistic
 from ships_cli.blocks.band_width import BandSettings
 from ships_cli.blocks.cuts import Cut, Select
 from ships_cli.blocks.independent import RegionLimits, plan_regions
@@ -43,7 +43,7 @@ def ld_blocks(
     genotypes: GenotypeInput,
     out: PathLike | None = None,
     *,
-    ld: Statistic = "r2",
+    ld: Statistic | None = None,
     band: int | None = None,
     band_kb: float | None = None,
     select: Select | None = None,
@@ -60,14 +60,14 @@ def ld_blocks(
 ) -> BlocksResult:
     """Find LD blocks, with the options of `ships ld-blocks`. Without `out` nothing is written."""
     check_formats(formats)
-    settings = BandSettings(ld, band, band_kb)
+    settings = BandSettings(ld or ("r2" if select == "independent" else COMPOSITE), band, band_kb)
     if bootstrap is not None and bootstrap < 1:
         raise InputError(f"--bootstrap must be at least 1, not {bootstrap}.")
     find: Callable[[Run, Cohort], tuple[BlocksResult, Mapping[str, object]]]
     if select == "independent":
         _refuse(
             "does not go with",
-            ld_dprime=ld if ld == "dprime" else None,
+            **{f"ld {ld}": ld if ld in ("dprime", COMPOSITE) else None},
             fraction=fraction,
             min_ld=min_ld,
             max_kb=max_kb,
@@ -78,7 +78,7 @@ def ld_blocks(
         find = partial(_find_regions, settings=settings, limits=limits)
     else:
         _refuse("needs", min_size=min_size, r2_floor=r2_floor)
-        cut = Cut(select, k, fraction, min_ld, max_size, max_kb)
+        cut = Cut(select, k, fraction, min_ld, max_size, max_kb).of_snps(settings.statistic)
         find = partial(find_blocks, settings=settings, cut=cut, bootstrap=bootstrap)
     filters, resources = split_options(shared)
     with start_run("blocks", out, resources) as run:
@@ -91,7 +91,7 @@ def ld_blocks(
 def _refuse(relation: str, **options: object) -> None:
     for name, value in options.items():
         if value is not None:
-            option = name.replace("ld_", "ld ").replace("_", "-")
+            option = name.replace("_", "-")
             raise InputError(f"--{option} {relation} --select independent. Leave it out.")
 
 

@@ -16,6 +16,7 @@ from ships_cli.io.paths import PathLike
 from ships_cli.workflows.options import Resources
 from ships_cli.workflows.run import Run, start_run
 from ships_cli.workflows.run import log as logger
+from ships_cli.workflows.steps.block_cut import check_cut
 
 # The raw band, Ward's copy, and masks or the gap rule's shuffled copy.
 _BYTES_PER_ENTRY = 26
@@ -59,14 +60,14 @@ def segment(
 
     `matrix` is a square array, or a file: dense text, .npy, triplets, .cool or .mcool.
     """
-    if select == "independent":
-        raise InputError("--select independent is for genotypes. Choose another, or use ld-blocks.")
+    if select in ("local", "independent"):
+        raise InputError(f"--select {select} is for genotypes. Choose another, or use ld-blocks.")
     if band is not None and band < 1:
         raise InputError(f"--band must be at least 1, not {band}.")
     if select is None and k is None and fraction is None and min_similarity is None:
         # Contacts decay with distance inside a domain too, and only the gap's null knows that.
         select = "gap" if log else "broken-stick"
-    cut = Cut(select, k, fraction, max_size=max_size, max_kb=max_kb)
+    cut = Cut(select, k, fraction, min_similarity, max_size, max_kb)
 
     with start_run("segments", out, resources) as run:
 
@@ -79,7 +80,7 @@ def segment(
             source = read_matrix(matrix, bins, first_bin, resolution, balance, reserve)
         source, chromosomes = _choose_chromosomes(source, chr)
         sizes = {name: items.stop - items.start for name, items in chromosomes.items()}
-        cut.check_sizes(sizes)
+        check_cut(cut, sizes)
         widths = {name: max(1, min(band or default_width(n), n - 1)) for name, n in sizes.items()}
         largest = max(sizes, key=lambda name: sizes[name] * widths[name])
         run.require_memory(_BYTES_PER_ENTRY * sizes[largest] * widths[largest], "Lower --band.")
@@ -93,14 +94,15 @@ def segment(
         if dissimilarity and min_similarity is not None:
             raise InputError("--min-similarity does not apply to dissimilarities. Leave it out.")
 
-        job = _Job(run, source, cut, min_similarity, dissimilarity, log)
+        job = _Job(run, source, cut, dissimilarity, log)
         tracked = run.track(chromosomes.items(), len(chromosomes), "Segmenting")
         done = {name: job.segment(name, items, widths[name]) for name, items in tracked}
         result = _joined([part for part, _ in done.values()])
         records = {name: record for name, (_, record) in done.items()}
         run.describe(
             {"dissimilarity": dissimilarity, "log": log, "balance": balance},
-            {"cut": asdict(cut) | {"min_similarity": min_similarity}, "chromosomes": records},
+            {"cut": asdict(cut) | {"min_ld": None, "min_similarity": min_similarity}},
+            {"chromosomes": records},
         )
 
         run.write_table(".tsv", result.segments)
@@ -147,7 +149,6 @@ class _Job:
     run: Run
     source: Matrix
     cut: Cut
-    min_similarity: float | None
     dissimilarity: bool
     log: bool
 
@@ -173,20 +174,12 @@ class _Job:
             tree = similarity.tree()
         bins = self.source.bins.iloc[items]
         start, end = bins.START.to_numpy(), bins.END.to_numpy()
-        count, k, gap = replace(self.cut, max_size=None, max_kb=None), 1, None
-        if count.select == "gap":
+        cut, gap = self.cut, None
+        if cut.select == "gap":
             curve, k = similarity.gap(tree, self.run.seed)
-            gap = curve.table(k)
+            cut, gap = replace(cut, select=None, k=k), curve.table(k)
             gap.insert(0, "CHR", name)
-        elif count != Cut():
-            k = len(cut_tree(tree, count))
-        # Unlike LD, a similarity has any scale; unlike a SNP, a bin has a length.
-        accepted = np.arange(tree.n_items - 1) < tree.n_items - k
-        if self.min_similarity is not None:
-            accepted &= tree.mean >= self.min_similarity
-        if self.cut.max_kb is not None:
-            accepted &= end[tree.stop - 1] - start[tree.start] <= 1000 * self.cut.max_kb
-        starts = cut_tree(tree, Cut(max_size=self.cut.max_size), linked=accepted)
+        starts = cut_tree(tree, cut, (start + 1, end))
         last = np.append(starts[1:], tree.n_items)
         means = block_means(tree, starts)
         if self.dissimilarity:

@@ -44,6 +44,7 @@ LAYOUTS = {
     "numbered under a named corner": FRAME.to_csv(index_label="bin"),
     "numbered as R writes them": FRAME.to_csv(sep="\t", index_label=False),
     "numbers as names": pd.DataFrame(MATRIX, *[[7, 3, 9, 1, 4, 2]] * 2).to_csv(),
+    "positions as names": pd.DataFrame(MATRIX, *[np.arange(SIZE) / 4] * 2).to_csv(),
     "numbered columns": FRAME.to_csv(index=False),
     "numbered rows": FRAME.to_csv(header=False),
     "decimal commas": NAMED.to_csv(sep=";", decimal=","),
@@ -85,6 +86,12 @@ def test_an_empty_first_bin_stays_a_row(tmp_path):
     np.testing.assert_array_equal(cells(matrix), holed.fillna(0))
 
 
+def test_an_empty_first_cell_is_no_corner(tmp_path):
+    text = FRAME.to_csv(**BARE)
+    found = cells(read(tmp_path, text[text.index(",") :]))
+    np.testing.assert_array_equal(found.ravel(), [0, *MATRIX.ravel()[1:]])
+
+
 def test_matrix_market(tmp_path):
     scipy.io.mmwrite(tmp_path / "m.mtx", scipy.sparse.coo_array(MATRIX), symmetry="symmetric")
     np.testing.assert_array_equal(cells(read_matrix(tmp_path / "m.mtx")), MATRIX)
@@ -121,6 +128,7 @@ def test_triplets_that_could_count_from_0_or_1_are_settled_by_the_bins_or_refuse
         ("1 2 3 4\n2 1 5 6\n3 9 1 7\n4 6 7 1\n", "row 2, column 3 is 5 but row 3, column 2 is 9"),
         (FRAME[:-1].to_csv(**BARE), "5 x 6"),
         (FRAME[:3].to_csv(**BARE), "3 x 6"),
+        ("x 3.5 3 4\n3.5 1 5 6\n3 5 1 7\n4 6 7 1\n", "line 1, column 1: 'x' is not a number"),
         ("0 1 5\n1 0 6\n", "the pair 0, 1 is given as 5 and as 6"),
         ("0 1 5\n1 2.5 6\n", "line 2: 2.5 is not a bin number"),
         ("0 1 5\n1 2 inf\n", "line 2, column 3"),

@@ -93,3 +93,10 @@ def test_labels_in_memory_compare_as_their_file_does():
 def test_labels_that_differ_in_case_are_pointed_out(caplog):
     assert ships_cli.compare(["Han", "han", "Yi"], [1, 2, 3]).table.shape == (3, 3)
     assert "'Han' and 'han' count as two groups" in caplog.text
+
+
+def test_a_simulation_serves_as_genotypes_labels_and_reference():
+    cohort = ships_cli.simulate("M3", snps=3000)
+    assert ships_cli.cluster(cohort, labels=cohort.labels).comparison.ari == 1
+    assigned = ships_cli.assign(cohort, reference=cohort, ref_labels=cohort.labels).assigned
+    assert ships_cli.compare(assigned, cohort.labels).ari == 1

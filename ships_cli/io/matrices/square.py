@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from ships_cli.errors import InputError
-from ships_cli.io.matrices.text import Table, is_cell, read_numbers
+from ships_cli.io.matrices.text import Table, is_cell, read_numbers, rising
 from ships_cli.io.tables.reading import Row, holds_data, read_lines, short_line, split_lines
 
 _MOST_LABELS = 3  # columns before it: a name, FID and IID, or chromosome, start and end
@@ -104,20 +104,12 @@ def _size_from_top(table: Table, n_rows: int) -> int:
     rows = [row for row in table.head if len(row.fields) >= table.width]
     firsts = [row.fields[0] for row in rows]
     has_words = 2 * sum(map(is_cell, firsts)) <= len(firsts)
-    if spare == has_words - 1 and _rise(table.head[0].fields[has_words : table.width]):
+    if spare == has_words - 1 and rising(table.head[0].fields[has_words : table.width]):
         return n - 1
     if (
         (spare == 0 and not has_words)
-        or (spare == 1 and (has_words or any(table.header) or _rise(firsts)))
-        or (spare == 3 and all(_rise(row.fields[1:3], whole=True) for row in rows))
+        or (spare == 1 and (has_words or any(table.header) or rising(firsts)))
+        or (spare == 3 and all(rising(row.fields[1:3], whole=True) for row in rows))
     ):
         return n
     raise _not_square(table.path, (n, table.width - has_words))
-
-
-def _rise(cells: Sequence[str], whole: bool = False) -> bool:
-    try:
-        numbers = np.array(cells, float)
-    except ValueError:
-        return False
-    return bool((np.diff(numbers) > 0).all() and not (whole and (numbers % 1).any()))

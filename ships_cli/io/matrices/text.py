@@ -78,9 +78,8 @@ def _numbers_in(rows: list[Row]) -> float:
 
 
 def _holds_data(fields: Sequence[str]) -> bool:
-    """Numbers may follow a name, but an empty corner before distinct numbers is a header."""
-    cells = [field for field in fields[1:] if field]
-    if fields[0] == "" and cells and len(set(cells)) == len(fields) - 1:
+    """Numbers may follow a name, but an empty corner before names makes a header."""
+    if fields[0] == "" and _could_be_names(fields[1:]):
         return False
     filled = [field for field in fields if field]
     return len(fields) > 1 and 2 * sum(map(is_cell, filled)) > len(filled)
@@ -91,8 +90,24 @@ def _numbers_the_columns(head: list[Row], width: int) -> bool:
     if width <= 3 or len(head) < 2:
         return False
     first, second = head[0].fields, head[1].fields
-    named_corner = not is_cell(first[0]) and first[1:2] == second[:1]
+    named_corner = (
+        not is_cell(first[0]) and first[1:2] == second[:1] and _could_be_names(first[1:width])
+    )
     return named_corner or len(first) == width - 1
+
+
+def _could_be_names(cells: Sequence[str]) -> bool:
+    """Distinct words or whole numbers, or any numbers that rise, such as positions."""
+    names = {cell for cell in cells if cell.isdecimal() or not is_cell(cell)}
+    return bool(cells) and (len(names) == len(cells) or rising(cells))
+
+
+def rising(cells: Sequence[str], whole: bool = False) -> bool:
+    try:
+        numbers = np.array(cells, float)
+    except ValueError:
+        return False
+    return bool((np.diff(numbers) > 0).all() and not (whole and (numbers % 1).any()))
 
 
 def is_cell(text: str) -> bool:

@@ -300,6 +300,7 @@ REFUSALS = {
     "no chromosome": (".bim", lambda data: data.replace(b"1\trs3\t", b"\trs3\t"), "line 4"),
     "position": (".bim", lambda data: data.replace(b"\t4000", b"\tfour"), "x.bim, line 4"),
     "fraction": (".bim", lambda data: data.replace(b"\t4000", b"\t4.5"), "x.bim, line 4"),
+    "thousands": (".bim", lambda data: data.replace(b"000\t", b".000\t"), "may mark thousands"),
     "UTF-16": (".fam", lambda data: data.decode().encode("utf-16"), "UTF-8"),
     "empty bim": (".bim", lambda data: b"", "no variants"),
 }

@@ -114,6 +114,19 @@ def test_a_compressed_pvar_that_names_the_species(tmp_path):
     assert set(classify_chromosomes(open_cohort(path), 38).variants["KIND"]) == {"autosome"}
 
 
+def test_spaces_and_quotes_in_plink2s_tables(tmp_path):
+    path = write_pgen(tmp_path / "x", CALLS[:, :2])
+    pvar = path.with_suffix(".pvar")
+    pvar.write_text(pvar.read_text().replace("rs1\t", "rs 1\t").replace("rs2\t", "\t"))
+    path.with_suffix(".psam").write_text('"#IID" "SEX" "Y"\n"a" "1" "0.5"\n"b" "F" "2"\n')
+    cohort = open_cohort(path)
+    assert cohort.variants.iloc[1:3][["ID", "A2"]].to_numpy().tolist() == [
+        ["rs 1", "G"],
+        [".", "G"],
+    ]
+    assert cohort.samples[["SEX", "PHENO"]].to_numpy().tolist() == [[1, "0.5"], [2, "2"]]
+
+
 def test_a_dask_task_carries_only_its_own_genotypes(tmp_path):
     calls = np.tile(random_calls(500, 200), (2, 1))
     paths = [write_as("vcf", tmp_path / name, calls[:500])[1] for name in "ab"]
@@ -137,6 +150,9 @@ def test_sample_files(tmp_path):
     assert open_cohort([named, ids]).samples.to_numpy().tolist() == [*rows[1:], rows[0]]
     ids.write_text("ID\n0\nx\ny\nz\n")
     assert open_cohort([named, bare, ids]).samples["IID"].tolist() == ["x", "y", "z"]
+    ids.write_text("ID 1 ID 2 missing\n0 0 0\nf x 0\nf y 0\nf z 0\n")
+    with pytest.raises(InputError, match="fewer types than columns"):
+        open_cohort(bare)
     ids.write_text("ID\n0\nx\ny\n")
     with pytest.raises(InputError, match=r"lists 2 samples, but .* holds 3"):
         open_cohort(bare)

@@ -150,6 +150,9 @@ def test_faulty_records(tmp_path, record, words):
         (lambda text: text.partition("\tFORMAT")[0], "sites only"),
         (lambda text: text.partition("1\t1000")[0], "lists no variants"),
         (lambda text: text + text.replace("s1\ts2", "s2\ts1"), "second header"),
+        (lambda text: text.replace("\t3000", "\t3.000"), "line 9: '1' and '3.000'"),
+        (lambda text: text.replace("1\t3000", "#N/A\t3000"), "line 9: a record starts with #"),
+        (lambda text: text.replace("\tID", ""), "line 6: the columns must start"),
         (lambda text: "", "not a VCF"),
     ],
 )

@@ -101,9 +101,10 @@ class PgenSource:
                     )
                 yield reader
         except RuntimeError as error:
+            cause = os.fsdecode(error.args[0]).strip()
             raise InputError(
                 f"{self.path} is cut short, damaged, or not the one that its .pvar and .psam "
-                f"describe ({str(error).strip()}). Check that the three files belong together and "
+                f"describe ({cause}). Check that the three files belong together and "
                 "were copied whole."
             ) from error
         self._idle_readers.append(reader)

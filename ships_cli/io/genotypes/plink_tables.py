@@ -22,6 +22,7 @@ from ships_cli.io.tables.reading import (
     read_text,
     short_line,
     split_lines,
+    unquoted,
     usual_width,
 )
 
@@ -69,10 +70,16 @@ def sample_table(path: Path, names: list[str], rows: list[Row]) -> pd.DataFrame:
 
     trait = next((name for name in names if name not in [*_FAM_COLUMNS[:5], "SID"]), "PHENO")
     samples = pd.DataFrame(
-        {"FID": column("FID", "0"), "IID": column("IID", ""), "PHENO": column(trait, "NA")},
+        {
+            "FID": column("FID", "0"),
+            "IID": column("IID", ""),
+            "PHENO": [*map(unquoted, column(trait, "NA"))],
+        },
         dtype=object,
     )
-    samples.insert(2, "SEX", [_SEX_CODES.get(sex.lower(), 0) for sex in column("SEX", "0")])
+    samples.insert(
+        2, "SEX", [_SEX_CODES.get(unquoted(sex).lower(), 0) for sex in column("SEX", "0")]
+    )
     seen: dict[tuple[str, str], int] = {}
     for pair, (line, _) in zip(sample_ids(samples), rows, strict=True):
         if seen.setdefault(pair, line) != line:
@@ -96,7 +103,7 @@ def read_variants(path: Path) -> tuple[pd.DataFrame, int | None]:
     width = max(names.index(name) for name in _BIM_COLUMNS if name != "CM") + 1
     body = rest.encode(errors=ODD_BYTES) if len(preamble) == skipped else b""
     if delimiter in ("\t", BLANKS):
-        delimiter = "\t" if _only_tabs_divide(body) else BLANKS
+        delimiter = "\t" if _only_tabs_divide(body, names) else BLANKS
     # The made-up first line sets the number of columns, so no real line can shift them.
     chunks = pd.read_csv(
         io.BytesIO(delimiter.join("x" * width).encode() + b"\n" + body),
@@ -115,22 +122,31 @@ def read_variants(path: Path) -> tuple[pd.DataFrame, int | None]:
         chunksize=_ROWS_PER_CHUNK,
         low_memory=False,
     )
+    first_words = re.split(r"[\s,;]+", rest[:1000].partition("\n")[0].strip())
     del text, rest, body
     parts = [_variant_columns(path, chunk, names, skipped) for chunk in chunks if len(chunk)]
     if not sum(len(part["BP"]) for part in parts):
         raise InputError(f"{path} lists no variants. It needs a line for each.")
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    dotted = f"{columns['BP'][0]}.000"
+    if 0 < columns["BP"].max() < 1000 and dotted in first_words[names.index("BP") :]:
+        raise InputError(
+            f"{path}, line {skipped + 1}: the point in the position {dotted} may mark thousands. "
+            "Write positions as whole numbers of base pairs."
+        )
     typed = {
         name: pd.Series(cells, dtype=cells.dtype, copy=False) for name, cells in columns.items()
     }
     return pd.DataFrame(typed, copy=False), autosomes
 
 
-def _only_tabs_divide(body: bytes) -> bool:
+def _only_tabs_divide(body: bytes, names: list[str]) -> bool:
     """Then an ID may hold a space, and an empty cell does not shift the others."""
-    if b" " in body:
+    if b" " in body and names[:2] == _BIM_COLUMNS[:2]:
         return not _IRREGULAR_TABS.search(body)
-    return body.count(b"\t") == 5 * (body.count(b"\n") + (not body.endswith(b"\n")))
+    lines = body.count(b"\n") + (not body.endswith(b"\n"))
+    padded = b" " in body and (b" \t" in body or b" \n" in body)
+    return not padded and body.count(b"\t") == (len(names) - 1) * lines
 
 
 def _variant_layout(text: str) -> tuple[list[str], str, int]:

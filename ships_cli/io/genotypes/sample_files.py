@@ -31,7 +31,7 @@ def stream_samples(fileset: Fileset, header: Header) -> pd.DataFrame:
 
 
 def _read_oxford(path: Path) -> pd.DataFrame:
-    rows = read_rows(path)
+    rows = read_rows(path, lambda rows: any(map(_has_ids, rows[:30])))
     depth = next((i for i, row in enumerate(rows[:30]) if _has_ids(row)), None)
     if depth is None:
         raise InputError(
@@ -43,6 +43,11 @@ def _read_oxford(path: Path) -> pd.DataFrame:
         names[names.index("FID")] = "IID"
     rows, types = rows[depth + 1 :], [""] * len(names)
     if rows and rows[0].fields[0] == "0" and {*rows[0].fields} - {""} <= _TYPES:
+        if sum(map(bool, rows[0].fields)) < sum(map(bool, names[:-1])):
+            raise InputError(
+                f"{path}, line {rows[0].line}: there are fewer types than columns. "
+                "Give each column a type, and a name without spaces."
+            )
         types, rows = [*rows[0].fields, *types], rows[1:]
     trait = next((i for i in range(len(names)) if types[i] in ("P", "B")), None)
     # SID marks a column that is no trait.

@@ -28,7 +28,7 @@ from ships_cli.io.genotypes.vcf_genotypes import decode_plain_calls, decode_reco
 
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _BATCH_BYTES, _FEWEST_LINES = 1 << 21, 16
-_FIXED_COLUMNS = 9
+_FIXED = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT"]
 _PASSING = {".", "PASS", "GENOTYPED", "GENOTYPED_ONLY"}  # Minimac marks typed variants so
 _SITE = b"\n1\t1\t.\tA\tC\t.\t.\t.\t"
 
@@ -142,7 +142,10 @@ def _read_text(path: Path, text: IO[bytes], share: Share, progress: Callable[[],
     cyvcf2 then crashes on a blank or faulty line.
     """
     columns, first, preamble = _column_line(path, text)
-    names = [name.strip() for name in _decoded(columns).split("\t")[_FIXED_COLUMNS:]]
+    names = [name.strip() for name in _decoded(columns).split("\t")]
+    fixed, names = names[: len(_FIXED)], names[len(_FIXED) :]
+    if [name.upper() for name in fixed] != _FIXED[: len(fixed)]:
+        raise InputError(f"{path}, line {first - 1}: the columns must start {' '.join(_FIXED)}.")
     yield _header(path, names, preamble)
     numbered = "\t".join(map(str, range(len(names))))
     for number in count():
@@ -177,7 +180,7 @@ def _parsed(tails: Sequence[bytes], samples: str) -> Iterator[Iterator[Any]]:
         "##fileformat=VCFv4.2",
         "##contig=<ID=1>",
         *(f'##FORMAT=<ID={name},Number={kind},Description="">' for name, kind in kinds.items()),
-        f"#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\t{samples}",
+        "\t".join([*_FIXED, samples]),
     ]
     with tempfile.TemporaryFile() as scratch:
         scratch.write(_SITE.join(["\n".join(header).encode(), *tails]))
@@ -196,7 +199,7 @@ def _column_line(path: Path, text: IO[bytes]) -> tuple[bytes, int, str]:
     with _damage_named(path):
         for number, line in enumerate(iter(lambda: text.readline(1 << 30), b""), 1):
             line = line.removeprefix(b"\xef\xbb\xbf").strip()
-            if line.upper().startswith(b"#CHROM\t"):
+            if line.upper().startswith((b"#CHROM\t", b"#CHROM \t")):
                 return line, number + 1, _decoded(preamble)
             if line.startswith(b"##chrSet"):
                 preamble = line
@@ -223,13 +226,15 @@ def _split(
                 f"{path}, line {number}: a second header lists other samples. "
                 "Give each file with its own --vcf, instead of joining them."
             )
+        elif line.startswith(b"#") and not line.startswith((b"##", b"# ", columns)):
+            raise InputError(f"{path}, line {number}: a record starts with #. Repair or remove it.")
         elif line.strip(b"\x1a") and not line.startswith(b"#"):
             found = line.count(b"\t") + 1
             raise InputError(
                 f"{path}, line {number}: {found} fields where the #CHROM line has {tabs + 1}. "
                 "Check that the file was copied whole, with tabs between the columns."
             )
-    return numbers, list(zip(*rows, strict=True)) or [()] * _FIXED_COLUMNS
+    return numbers, list(zip(*rows, strict=True)) or [()] * len(_FIXED)
 
 
 def _sites(fields: list[Sequence[bytes]], place: Callable[[int], str]) -> list[list[Any]]:
@@ -238,8 +243,8 @@ def _sites(fields: list[Sequence[bytes]], place: Callable[[int], str]) -> list[l
         for column in (0, 1, 2, 3, 4, 6)
     ]
     for row, text in enumerate(sites[1]):
-        try:
-            position = float(text)  # R writes 1e+05
+        try:  # R writes 1e+05, but 1.000 may be a thousand
+            position = np.nan if text.endswith(".000") and len(text) < 8 else float(text)
         except ValueError:
             position = np.nan
         if not (position.is_integer() and abs(position) < 2**53 and sites[0][row]):

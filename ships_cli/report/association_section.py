@@ -75,8 +75,7 @@ def association_section(
     if len(tables.norms) and not brief:
         caption = (
             "Blocks enter as the penalty falls; the largest effects at the chosen penalty (dashed) "
-            "are named. That penalty is the highest whose cross-validation error is within one "
-            "standard error (bars) of the lowest."
+            "are named. Bars are one standard error of the cross-validation error."
         )
         draw = partial(path_figure, tables.path, tables.norms, tables.tests)
         parts.append(Picture("lasso-path", "The group lasso path", caption, draw))

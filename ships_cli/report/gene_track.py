@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from ships_cli.report.style import GREY, INK, readable
 
-MOST_ROWS, _MOST_NAMES = 5, 30
+MOST_ROWS, _MOST_NAMES, _MOST_TRIED = 5, 30, 500
 _LETTER = 0.0085  # the width of one, as a share of the track's
 _GENE = "#1B4F72"
 
@@ -31,7 +31,9 @@ def gene_rows(genes: pd.DataFrame, low: float, high: float, foci: np.ndarray) ->
     if len(genes):
         ranks[(2 * apart[0] - coding).argmin()] = 0
     rows = np.full(len(genes), -1)
-    for gene in np.lexsort((apart.min(axis=0), ranks))[:_MOST_NAMES]:
+    for gene in np.lexsort((apart.min(axis=0), ranks))[:_MOST_TRIED]:
+        if np.count_nonzero(rows >= 0) == _MOST_NAMES:
+            break
         taken = rows[(left < right[gene]) & (right > left[gene])]
         rows[gene] = next((row for row in range(MOST_ROWS) if row not in taken), -1)
     return genes.assign(BP1=starts, BP2=ends, LABEL=labels, MIDDLE=middles, ROW=rows)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ships_cli.association.loci.credible import CredibleSet, credible_sets
+from ships_cli.association.loci.credible import LEAST_PURITY, CredibleSet, credible_sets
 from ships_cli.association.loci.dominance import DOMINANCE, WithDominance
 from ships_cli.association.loci.evidence import Evidence, TraitModel, chi_square
 from ships_cli.association.loci.grouping import MOST_CONDITIONS, Peaks, group_peaks
@@ -16,6 +16,7 @@ from ships_cli.association.loci.susie import fit_single_effects
 LEVEL = 0.05
 MOST_VARIANTS = 1000
 FLANK_BP, FLANK_VARIANTS = 250_000, 25  # whichever reaches further
+_PROXY_SHARE = 0.5  # of the lead's -log10 P
 _OVERSTATED = 1.5
 
 
@@ -80,7 +81,8 @@ def chromosome_loci(model: TraitModel, scan: Scan, rows: np.ndarray) -> list[Loc
         others = signals[locus_of_block[scan.blocks[signals]] != index]
         nearest = np.argsort(np.abs(scan.positions[others] - scan.positions[lead]), kind="stable")
         conditions = [*others[nearest[:MOST_CONDITIONS]], *[DOMINANCE] * dominant]
-        fit = _fine_map(evidence_of, scan, lead, rows[window][owners[window] == index], conditions)
+        near, own = rows[window][owners[window] == index], rows[owners == index]
+        fit = _fine_map(evidence_of, scan, lead, near, own, conditions)
         loci.append(Locus(lead, np.unique(scan.blocks[rows[members]]), *fit))
     return loci
 
@@ -113,19 +115,25 @@ def _fine_map(
     evidence_of: Callable[[np.ndarray], Evidence],
     scan: Scan,
     lead: int,
-    variants: np.ndarray,
+    near: np.ndarray,
+    own: np.ndarray,
     conditions: list[int],
 ) -> tuple[np.ndarray, np.ndarray, list[CredibleSet]]:
-    """The variants that were fitted, their inclusion probabilities, and the credible sets."""
+    """The variants that were fitted, their inclusion probabilities, and the credible sets.
+
+    Of the locus's `own` variants, those that are not `near` count if they could replace the lead.
+    """
+    variants = own[np.isin(own, near) | (scan.log10_p[own] >= _PROXY_SHARE * scan.log10_p[lead])]
     strengths = np.where(variants == lead, np.inf, scan.log10_p[variants])
     variants = variants[np.sort(np.argsort(-strengths, kind="stable")[:MOST_VARIANTS])]
     evidence, count = evidence_of(np.array([*variants, *conditions])), len(variants)
+    row = (variants == lead).argmax()
     # The z-score of a rare variant among few cases can be far larger than its P-value allows.
-    reported = chi_square(scan.log10_p[variants])
-    overstated = (evidence.z[:count] ** 2 > _OVERSTATED * reported + 1) & (
-        reported < scan.threshold
-    )
-    kept = np.flatnonzero(~overstated | (variants == lead))
+    reported, squares = chi_square(scan.log10_p[variants]), evidence.z[:count] ** 2
+    excess = (squares + 1) / (reported + 1)
+    overstated = (excess > _OVERSTATED * max(excess[row], 1)) & (reported < scan.threshold)
+    linked = np.abs(evidence.correlation[row, :count]) >= LEAST_PURITY
+    kept = np.flatnonzero(~overstated & (linked | np.isin(variants, near)))
     evidence = evidence.given(kept, count + np.arange(len(conditions)))
     effects = fit_single_effects(evidence)
     return variants[kept], effects.inclusion, credible_sets(evidence, effects)

@@ -21,7 +21,7 @@ from ships_cli.workflows.report.region import (
 from ships_cli.workflows.report.request import Request
 from ships_cli.workflows.run import Run, log
 
-_MOST_VARIANTS, _LEAST_FLANK = 1500, 15
+_MOST_VARIANTS, _LEAST_FLANK = 1500, 10
 _PEAK_SHARE = 0.5  # of the lead's -log10 P: weaker variants may lie outside the figure
 
 

@@ -56,6 +56,16 @@ def test_a_far_echo_joins_its_signal_across_another_locus():
     assert sets_of(found) == {("L1", 1): {"v10"}, ("L2", 1): {"v50"}}
 
 
+def test_a_far_proxy_just_short_of_significance_is_in_the_set():
+    calls = random_calls(100, 1000)
+    calls[90] = calls[10]
+    log10_p = np.select([np.arange(100) == 10, np.arange(100) == 90], [3.4, 3.2], 0.5)
+    model = PlainModel.of(calls, {10: 0.17})
+    found, _ = loci_of(model, 1_000_000 * np.arange(100), log10_p=log10_p)
+    assert found.tables["loci"]["NBLOCKS"].tolist() == [1]
+    assert sets_of(found) == {("L1", 1): {"v10", "v90"}}
+
+
 def test_a_recessive_trait_has_one_signal():
     calls = random_calls(100, 2000).astype(float)
     calls[10] = np.random.default_rng(1).binomial(2, 0.3, 2000)
@@ -69,7 +79,7 @@ def test_a_recessive_trait_has_one_signal():
 
 def test_a_z_score_that_the_test_does_not_bear_out_makes_no_set():
     model = PlainModel.of(random_calls(50, 1000), {10: 0.5, 20: 0.25})
-    log10_p = np.where(np.arange(50) == 10, 40.0, 2.0)
+    log10_p = np.where(np.arange(50) == 10, 45.0, 2.0)
     assert sets_of(loci_of(model, POSITIONS[:50], log10_p=log10_p)[0]) == {("L1", 1): {"v10"}}
 
 

@@ -7,6 +7,7 @@ signature is a single checksummed file, and any trouble with it only means compi
 
 import contextlib
 import functools
+import gc
 import hashlib
 import inspect
 import os
@@ -93,6 +94,7 @@ class _SafeCache(caching.NullCache):
         return compiler.CompileResult._rebuild(target_context, *pickle.loads(payload))
 
     def save_overload(self, sig: Any, cres: Any) -> None:
+        gc.collect(0)  # the compiler leaves megabytes in reference cycles
         if cres.library.has_dynamic_globals:  # it holds addresses of this process
             return
         payload = serialize.dumps(cres._reduce())

@@ -139,6 +139,9 @@ SIMULATED: dict[str, Callable[[Generator], Known]] = {
     "1,000 SNPs": lambda rng: pedigrees(rng, snps=1000),
     "60 samples": lambda rng: pedigrees(rng, samples=60, populations=1),
     "All pseudo-haploid": lambda rng: pedigrees(rng, haploid=1, missing=0.3),
+    "The same, 90% of 400,000 missing": lambda rng: pedigrees(
+        rng, haploid=1, missing=0.9, samples=300, snps=400_000
+    ),
     "A third pseudo-haploid": lambda rng: pedigrees(rng, haploid=1 / 3),
     "Admixed": lambda rng: crosses(rng, inbred=False),
     "Inbred lines": lambda rng: crosses(rng, inbred=True),

@@ -5,12 +5,14 @@ the sum of 2p(1 - p) over the variants called. Two unrelated samples of one popu
 about 2 apart, and duplicates 0.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
 from ships_cli.algebra.eigen import leading_eigenpairs
-from ships_cli.algebra.kinship.planes import Chunk
+from ships_cli.algebra.kinship.planes import Chunk, every_pair
 from ships_cli.algebra.products import WIDTH
 from ships_cli.genotypes.runs import evenly
 from ships_cli.kernels.kinship.pairs import OPPOSITE, UNLIKE, WEIGHT, WEIGHT_UNIT
@@ -19,6 +21,8 @@ PANEL = 1024  # the first samples, from which the panel is drawn
 MOST_PER_HET = 1.5  # an inbreeding of 0.2 throughout. More may be many small populations.
 FEWEST_TO_JUDGE = 20  # fewer samples could well be one family
 
+_ENOUGH_OVERLAP, _MOST_CHUNKS = 500, 32  # the first is a sum of 2p(1 - p)
+_LEAST_PER_HET = 0.55  # a cohort with less is one sibship, or a few clones
 _SELFING = 0.25  # heterozygosity as a share of the variance: an inbreeding of 0.6
 _LARGEST_FAMILY = 10  # more homozygous samples that are all alike are a population
 _SECOND, _THIRD = 2**-2.5, 2**-3.5  # how much closer than unrelated samples those degrees begin
@@ -42,32 +46,39 @@ def homozygous_samples(hets: np.ndarray, variances: np.ndarray, selfing: bool) -
     return hets <= variances * (2 * _SELFING if selfing else _SELFING / 4)
 
 
-def choose_panel(chunk: Chunk) -> Panel:
-    n = min(len(chunk.planes), PANEL)
-    _, hets, weight, _ = Chunk(chunk.planes[:n], chunk.weights, chunk.threads).sample_sums(
-        np.zeros(len(chunk.weights) * 512)
-    )
-    usable = np.flatnonzero(weight >= max(np.median(weight) / 2, 1e-9))
+def choose_panel(chunks: Iterable[Chunk]) -> Panel:
+    """It takes one chunk of the candidates' variants, or more if they have few calls in common."""
+    counts, sums = None, np.zeros((4, 1))
+    for chunk in islice(chunks, _MOST_CHUNKS):
+        n = len(chunk.planes)
+        counts = chunk.count_pairs(every_pair(np.arange(n)), counts)
+        sums = sums + chunk.sample_sums()
+        if n < 2 or np.mean(counts[:, WEIGHT] > _ENOUGH_OVERLAP * WEIGHT_UNIT) > 0.5:
+            break
+    assert counts is not None
+    _, hets, weight, _ = sums
+    called = weight >= max(np.median(weight) / 2, 1e-9)
+    usable = np.flatnonzero(called)
     if len(usable) < 2:
         return Panel(np.arange(n), np.empty((n, 0)), np.empty((0, 2), np.int32), False)
-    distances, overlap = _distances(chunk, usable)
+    distances, overlap = _distances(counts, called)
     variances, close, selfing = _close_pairs(distances, overlap, hets[usable] / weight[usable])
     kept = _without_pairs(close)
     axes, scores = _axes(distances[kept][:, kept], variances[kept])
     return Panel(usable[kept], axes, usable[kept][_controls(scores)].astype(np.int32), selfing)
 
 
-def _distances(chunk: Chunk, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Square matrices: the distances, and the sums of 2p(1 - p) behind them."""
-    upper = np.triu(np.ones((len(samples),) * 2, bool), 1)
-    counts = chunk.count_pairs(samples.astype(np.int32)[np.argwhere(upper)].copy(order="C"))
-    weight = counts[:, WEIGHT] / np.float32(WEIGHT_UNIT)
-    found = (counts[:, UNLIKE] + 4 * counts[:, OPPOSITE]) / np.maximum(weight, 1e-9)
-    found[weight == 0] = found.mean()
-    matrices = np.zeros((2, *upper.shape), np.float32)
-    for matrix, values in zip(matrices, (found, weight), strict=True):
+def _distances(counts: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Square matrices of the `used` samples: distances, and the sums of 2p(1 - p) behind them."""
+    weight = counts[:, WEIGHT].astype(np.float32) / WEIGHT_UNIT
+    found = (counts[:, UNLIKE] + 4 * counts[:, OPPOSITE]).astype(np.float32)
+    found = np.divide(found, weight, out=found, where=weight > 0)
+    found[weight == 0] = found.sum() / max(np.count_nonzero(weight), 1)
+    upper, matrices = ~np.tri(len(used), dtype=bool), []
+    for values in found, weight:
+        matrix = np.zeros(upper.shape, np.float32)
         matrix[upper] = values
-        matrix += matrix.T
+        matrices.append((matrix + matrix.T)[used].compress(used, axis=1))
     return matrices[0], matrices[1]
 
 
@@ -90,7 +101,7 @@ def _close_pairs(
     if np.sum(~homozygous) >= FEWEST_TO_JUDGE:
         # Selfing and faulty calls can put a whole cohort off Hardy-Weinberg proportions.
         low, high = (np.median(d[~homozygous] / hets[~homozygous]) for d in (beyond, typical))
-        per_het = float(min(np.clip(1, low, high), MOST_PER_HET))
+        per_het = float(np.clip(np.clip(1, low, high), _LEAST_PER_HET, MOST_PER_HET))
     # With both heterozygosities added, a distance no longer depends on inbreeding.
     outbred, excess = per_het * hets, np.zeros(n, np.float32)
     unbred = np.sort(distances[homozygous] + hets + hets[homozygous, None], axis=1)

@@ -50,22 +50,19 @@ def list_relatives(measured: Measured, genotypes: Genotypes, request: Request) -
     king, adjusted = request.king, sums.estimator(request.lines)
     if request.lines is None and not king and _share_stretches(measured, adjusted, genotypes):
         adjusted = sums.estimator(lines=True)
-    noise = adjusted.noise(sums.panel.controls, measured.control_counts, measured.unlinked)
+    noise = sums.noise(adjusted)
     kinship, error = (Estimator.king(n) if king else adjusted).estimate(pairs, counts)
+    close = np.flatnonzero(kinship >= request.least)
+    pairs, counts, kinship, error = pairs[close], counts[close], kinship[close], error[close]
     genuine = np.sqrt(adjusted.terms[pairs, GENUINE].prod(axis=1, dtype=float))
-    listed = kinship >= request.least
     # First-degree pairs need only be measured well. Others must also stand out in their population.
     spread = error * np.where(kinship < least_kinship(1), noise.background, noise.sampling)
     # Kinship times this is a correlation, whose errors are normal after Fisher's transformation.
     deviations = np.arctanh(np.clip(2 * genuine * kinship, 0, _ALIKE)) / (2 * genuine * spread)
-    needed = _needed_deviations(deviations[listed], n * (n - 1) // 2)
-    distant, close = (
-        needed * factor * (noise.typical or (sums.weight or 1) ** -0.5)
-        for factor in (noise.background, noise.sampling)
-    )
-    reach = min(distant, max(close, least_kinship(1)))
-    if not king:
-        listed &= (deviations >= needed) & (reach < _BLIND)
+    needed = _needed_deviations(deviations, n * (n - 1) // 2)
+    distant, first = needed * noise.typical * np.array([noise.background, noise.sampling])
+    reach = float(max(min(distant, max(first, least_kinship(1))), measured.floor))
+    listed = king | ((deviations >= needed) & (reach < _BLIND))
     error *= noise.sampling
     pairs, counts, kinship, error, genuine = (
         values[listed] for values in (pairs, counts, kinship, error, genuine)
@@ -75,7 +72,7 @@ def list_relatives(measured: Measured, genotypes: Genotypes, request: Request) -
     pseudo_haploid = adjusted.terms[:, GENUINE] < 1
     lines = homozygous & ~pseudo_haploid
     in_pair = (np.sum(kind[pairs] & (not king), axis=1) for kind in (lines, pseudo_haploid))
-    degree, certain = _degrees(kinship, error, counts, measured.control_counts, *in_pair)
+    degree, certain = _degrees(kinship, error, counts, sums.control_counts, *in_pair)
     called = counts[:, CALLED]
     shares = counts[:, OPPOSITE] / called
     return Listed(

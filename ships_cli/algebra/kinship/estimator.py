@@ -12,20 +12,25 @@ from ships_cli.algebra.kinship.ancestry import (
 )
 from ships_cli.algebra.kinship.planes import Chunk
 from ships_cli.algebra.products import StandardisedCalls, standardise
+from ships_cli.genotypes.tallies import allele_frequencies
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.kernels.kinship.pairs import (
     GENUINE,
+    N_COUNTS,
     PER_HET,
     SCORES,
-    SEEN,
     SLACK,
+    TRUST,
     VARIANCE,
+    WEIGHT,
+    WEIGHT_UNIT,
     estimate_pairs,
 )
 from ships_cli.kernels.simd import FLOAT_LANES, aligned_zeros
 
 _FEWEST_CONTROLS = 100
 _TAIL, _TAIL_DEVIATIONS = 0.05, 1.645
+_FEWEST_HETS = 10  # that a sample must be expected to have, for their lack to mean anything
 _LINES_WITH_HETS = 0.25  # of the homozygous samples. Then those without any are lines too.
 
 
@@ -35,7 +40,7 @@ class Noise:
 
     sampling: float  # of an estimate
     background: float  # among unrelated pairs, whose distant kinship varies, above all in a breed
-    typical: float | None  # the error of a typical pair
+    typical: float  # the error of a typical pair
 
 
 @dataclass(frozen=True)
@@ -53,49 +58,48 @@ class Estimator:
         estimate_pairs(pairs, counts, self.terms, self.centring, out)
         return out
 
-    def noise(self, controls: np.ndarray, counts: np.ndarray, unlinked: float) -> Noise:
-        """Measured on unrelated pairs. `unlinked` is the factor that theory gives without LD."""
-        kinship, error = self.estimate(controls, counts)
-        usable = np.isfinite(kinship) & np.isfinite(error) & (error > 0)
-        typical = float(np.median(error[usable])) if usable.any() else None
-        if usable.sum() < _FEWEST_CONTROLS:
-            return Noise(unlinked, unlinked, typical)
-        middle, high = np.quantile(kinship[usable] / error[usable], [0.5, 1 - _TAIL]).tolist()
-        sampling = max(high / _TAIL_DEVIATIONS, unlinked)
-        return Noise(sampling, max((high - middle) / _TAIL_DEVIATIONS, sampling), typical)
-
 
 class SampleSums:
-    """Each sample's sums over the variants added so far."""
+    """Sums over the variants added so far: for each sample, and for the panel's controls."""
 
     def __init__(self, n_samples: int, panel: Panel) -> None:
         self.panel, self.weight = panel, 0.0
         self._sums = np.zeros((4, n_samples))
         self.calls, self.hets, self.weights, self._squares = self._sums
+        self.control_counts = np.zeros((len(panel.controls), N_COUNTS), np.int32)
         self._products = np.zeros((n_samples, panel.axes.shape[1]))
-        self._gram = np.zeros((panel.axes.shape[1],) * 2)
+        self._squared_weight = 0.0
 
     def add(self, genotypes: Genotypes, chunk: Chunk, counts: np.ndarray) -> None:
         """`counts` is the cohort's tally of these variants."""
         panel = standardise(genotypes.take(samples=self.panel.samples), chunk.threads, "none")
-        overall = (counts[:, 1] + 2 * counts[:, 2]) / np.maximum(counts[:, :3].sum(axis=1), 1)
+        overall = 2 * allele_frequencies(counts)
         means = np.where(panel.counts[:, 3] < panel.shape[1], panel.mean, overall)
-        loadings = panel.times(self.panel.axes)
         everyone = StandardisedCalls(genotypes, means, np.ones(len(means)), counts, chunk.threads)
-        products = everyone.transposed_times(np.column_stack([means, loadings]))
+        products = everyone.transposed_times(np.column_stack([means, panel.times(self.panel.axes)]))
         self._sums += chunk.sample_sums(means)
         self._squares -= 2 * products[:, 0]  # which leaves the sum of (g - mean)²
         self._products += products[:, 1:]
-        self._gram += loadings.T @ loadings
         self.weight += chunk.weight
+        self._squared_weight += np.square(overall * (1 - overall / 2)).sum()
+        chunk.count_pairs(self.panel.controls, self.control_counts)
 
     def _residuals(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Ancestry scores, the variance that they leave, and heterozygosity in the same unit."""
-        weights = np.where(self.weights > 0, self.weights, np.nan)
-        lengths, directions = np.linalg.eigh(self._gram)
-        scores = self._products @ (directions / np.sqrt(np.maximum(lengths, 1e-9)))
+        weights, panel = np.where(self.weights > 0, self.weights, np.nan), self.panel.samples
+        seen, variance = self.weights[panel] / (self.weight or 1), self._squares / weights
+        # With missing calls, a panel sample weighs more in its own means and loadings than in
+        # those of others. Both are taken back to what they would be without.
+        products = self._products.copy()
+        products[panel] -= self.panel.axes * (self._squares[panel] * (1 - seen))[:, None]
+        excess = 1 / max(seen.sum(), 1) - 1 / len(panel)
+        usual = self._squares[panel].sum() / (self.weights[panel].sum() or 1)
+        variance[panel] *= 1 + 2 * excess
+        variance -= excess * usual
+        lengths, directions = np.linalg.eigh(self.panel.axes.T @ products[panel])
+        scores = products @ (directions / np.sqrt(np.where(lengths > 0, lengths, np.inf)))
         scores *= np.sqrt(self.weight) / weights[:, None]
-        variance = self._squares / weights - np.einsum("ik,ik->i", scores, scores)
+        variance -= np.einsum("ik,ik->i", scores, scores)
         return scores, np.maximum(variance, 0), self.hets / weights
 
     def inbreeding(self) -> np.ndarray:
@@ -110,18 +114,40 @@ class SampleSums:
         """Samples with no heterozygous call are inbred `lines`, or else pseudo-haploid. Where that
         is not known, they are lines if other homozygous samples have a few such calls."""
         scores, variance, hets = self._residuals()
-        outbred, without_hets = ~homozygous_samples(hets, variance, self.panel.selfing), hets == 0
-        nearly = np.sum(~outbred & (hets > 0))
+        judged = self.panel.selfing | (self.weights >= _FEWEST_HETS)
+        homozygous = homozygous_samples(hets, variance, self.panel.selfing) & judged
         if lines is None:
-            lines = nearly > _LINES_WITH_HETS * (nearly + without_hets.sum())
-        per_het = 1.0
+            lines = np.sum(homozygous & (hets > 0)) > _LINES_WITH_HETS * homozygous.sum()
+        per_het, outbred = 1.0, ~homozygous & (hets > 0)
         if min(outbred.sum(), len(self.panel.samples)) >= FEWEST_TO_JUDGE:
-            per_het = min(np.nanmedian(variance[outbred] / hets[outbred]), MOST_PER_HET)
+            per_het = np.clip(np.median(variance[outbred] / hets[outbred]), 1e-3, MOST_PER_HET)
         vectors = max(-(-scores.shape[1] // FLOAT_LANES), 1)
         terms = aligned_zeros((len(scores), SCORES + vectors * FLOAT_LANES), np.float32)
-        terms[:, VARIANCE], terms[:, PER_HET] = variance, per_het * outbred
-        terms[:, GENUINE] = np.where(without_hets & (not lines), 0.5, 1)
-        terms[:, SEEN] = seen = self.weights / (self.weight or 1)
-        terms[:, SLACK] = (1 - seen) * np.einsum("ik,ik->i", scores, scores)
+        terms[:, VARIANCE], terms[:, PER_HET] = variance, per_het * ~homozygous
+        terms[:, GENUINE] = np.where(homozygous & (hets == 0) & (not lines), 0.5, 1)
+        terms[:, TRUST] = trust = self._trust()
+        terms[:, SLACK] = (1 - trust) * np.einsum("ik,ik->i", scores, scores)
         terms[:, SCORES : SCORES + scores.shape[1]] = scores
         return Estimator(terms, 1 / len(self.panel.samples))
+
+    def _trust(self) -> np.ndarray:
+        """1 if calls are missing at random. Where like samples miss the same variants, their
+        squared scores come out too large, by as much as their overlap exceeds chance. A sample
+        with fewer calls than most may lack them for a reason."""
+        seen, overlap = self.weights / (self.weight or 1), self.control_counts[:, WEIGHT]
+        chance = WEIGHT_UNIT * self.weight * seen[self.panel.controls].prod(axis=1)
+        ratios = chance[overlap > 0] / overlap[overlap > 0]
+        usual = np.quantile(ratios, _TAIL) if len(ratios) else 0
+        return np.maximum(seen, min(usual, 1) * np.minimum(seen / (np.median(seen) or 1), 1))
+
+    def noise(self, estimator: Estimator) -> Noise:
+        """Measured on the controls, and never below what theory gives for unlinked variants."""
+        unlinked = (self._squared_weight / (self.weight or 1)) ** 0.5 / 2
+        kinship, error = estimator.estimate(self.panel.controls, self.control_counts)
+        usable = np.isfinite(kinship) & np.isfinite(error) & (error > 0)
+        typical = float(np.median(error[usable])) if usable.any() else (self.weight or 1) ** -0.5
+        if usable.sum() < _FEWEST_CONTROLS:
+            return Noise(unlinked, unlinked, typical)
+        middle, high = np.quantile(kinship[usable] / error[usable], [0.5, 1 - _TAIL]).tolist()
+        sampling = max(high / _TAIL_DEVIATIONS, unlinked)
+        return Noise(sampling, max((high - middle) / _TAIL_DEVIATIONS, sampling), typical)

@@ -24,6 +24,18 @@ _SQUARE_BITS = 7
 _SQUARE_UNIT = (2**_SQUARE_BITS - 1) / 4
 
 
+def every_pair(samples: np.ndarray) -> np.ndarray:
+    """int32 (pairs, 2), in the order of a matrix's upper triangle."""
+    samples = samples.astype(np.int32)
+    later = [samples[start:] for start in range(1, len(samples) + 1)]
+    return np.column_stack([np.repeat(samples, list(map(len, later))), np.concatenate(later)])
+
+
+def room_for(n_samples: int, n_variants: int) -> np.ndarray:
+    """Memory for `sample_planes` to use again and again."""
+    return aligned_zeros((n_samples * -(-n_variants // BITS) * 2 * LANES,), np.int64)
+
+
 def sample_planes(
     genotypes: Genotypes, variants: np.ndarray, threads: Threads, room: np.ndarray
 ) -> np.ndarray:
@@ -90,9 +102,10 @@ class Chunk:
         )
         return out
 
-    def sample_sums(self, means: np.ndarray) -> np.ndarray:
+    def sample_sums(self, means: np.ndarray | None = None) -> np.ndarray:
         """(4, samples). Over each sample's calls g: their number, the number of heterozygotes,
         the sum of 2p(1 - p), and the sum of g² - mean²."""
+        means = np.zeros(len(self.weights) * BITS) if means is None else means
         squares = _whole(_SQUARE_UNIT * means**2).clip(0, 2**_SQUARE_BITS - 1)
         everything = bit_planes(np.ones(len(means), int), 1)
         masks = np.concatenate([everything, self.weights, bit_planes(squares, _SQUARE_BITS)], 1)

@@ -1,7 +1,7 @@
 """Pairs of relatives, the families that they form, and a large set with no such pair."""
 
-import heapq
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,15 +48,7 @@ class Relatives:
         """Where it makes no other difference, samples of lower `ranks` are kept as unrelated."""
         first, second = pairs.min(axis=1).astype(int), pairs.max(axis=1).astype(int)
         ranked = np.sort(ranks[pairs], axis=1)
-        closest = ranked[np.lexsort((*ranked.T, -kinship))].tolist()
-        partners: dict[int, list[int]] = defaultdict(list)
-        for a, b in closest:
-            partners[a].append(b)
-            partners[b].append(a)
-        family, unrelated = (
-            _families(closest, partners, len(ranks)),
-            _unrelated(partners, len(ranks)),
-        )
+        family, unrelated = _families(ranked, kinship, len(ranks)), _unrelated(ranked, len(ranks))
         return cls(first, second, kinship, degree, family[ranks], unrelated[ranks])
 
     @property
@@ -69,45 +61,67 @@ class Relatives:
         return self.partners > 0
 
 
-def _families(closest: list[list[int]], partners: dict[int, list[int]], n: int) -> np.ndarray:
-    """Join pairs, the closest first. In a breed or a colony, chains of relatives would join
-    everyone, so large groups join only if they are related throughout."""
-    largest = np.clip(n // 10, *_FAMILY_SIZES)
-    heads, members = list(range(n)), {sample: [sample] for sample in partners}
-    refused = set()
-    for pair in closest:
-        small, large = heads[pair[0]], heads[pair[1]]
-        if small == large:
-            continue
-        if len(members[small]) > len(members[large]):
-            small, large = large, small
-        sizes = len(members[small]), len(members[large])
-        if sum(sizes) > largest:
-            if (small, large, sizes) in refused:
-                continue
-            links = Counter(heads[other] for one in members[small] for other in partners[one])
-            if links[large] < _CLOSE_KNIT * sizes[0] * sizes[1]:
-                refused.add((small, large, sizes))
-                continue
-        for sample in members[small]:
-            heads[sample] = large
-        members[large] += members.pop(small)
+def _families(pairs: np.ndarray, kinship: np.ndarray, n: int) -> np.ndarray:
+    """Chains of relatives. In a breed or a colony those would join everyone, so a large group
+    stays whole only if it is related throughout."""
+    largest, heads = int(np.clip(n // 10, *_FAMILY_SIZES)), _chained(pairs, n)
+    sizes, links = np.bincount(heads), np.bincount(heads[pairs[:, 0]], minlength=heads.max() + 1)
+    loose = ((sizes > largest) & (2 * links < _CLOSE_KNIT * sizes * (sizes - 1)))[heads]
+    pairs, kinship = pairs[loose[pairs[:, 0]]], kinship[loose[pairs[:, 0]]]
+    for head, members in _regrouped(pairs[np.lexsort((*pairs.T, -kinship))].tolist(), largest):
+        heads[members] = head
     _, firsts, groups, totals = np.unique(heads, True, True, True)
     return np.argsort(np.lexsort((firsts, -totals)))[groups]
 
 
-def _unrelated(partners: dict[int, list[int]], n: int) -> np.ndarray:
-    """Keep the sample with the fewest relatives left, drop those, and repeat."""
-    left = {sample: len(others) for sample, others in partners.items()}
-    waiting = sorted((count, sample) for sample, count in left.items())
-    kept = np.ones(n, bool)
-    while left:
-        sample = heapq.heappop(waiting)[1]
-        if left.pop(sample, None) is None:
+def _chained(pairs: np.ndarray, n: int) -> np.ndarray:
+    """For each sample, the first one that a chain of pairs leads to."""
+    heads = np.arange(n)
+    while len(pairs):
+        np.minimum.at(heads, pairs.max(axis=1), pairs.min(axis=1))
+        while np.any(heads != heads[heads]):
+            heads = heads[heads]
+        pairs = heads[pairs]
+        pairs = pairs[pairs[:, 0] != pairs[:, 1]]
+    return heads
+
+
+def _regrouped(pairs: list[list[int]], largest: int) -> Iterable[tuple[int, list[int]]]:
+    """Join the groups of each pair in turn, unless that makes a large and loose one."""
+    partners = defaultdict(list)
+    for first, second in pairs:
+        partners[first].append(second)
+        partners[second].append(first)
+    heads, members = {one: one for one in partners}, {one: [one] for one in partners}
+    refused = set()
+    for first, second in pairs:
+        small, large = heads[first], heads[second]
+        if len(members[small]) > len(members[large]):
+            small, large = large, small
+        sizes = len(members[small]), len(members[large])
+        if small == large or (small, large, sizes) in refused:
             continue
-        dropped = [other for other in partners[sample] if left.pop(other, None) is not None]
-        kept[dropped] = False
-        for other in (other for one in dropped for other in partners[one] if other in left):
-            left[other] -= 1
-            heapq.heappush(waiting, (left[other], other))
+        if sum(sizes) > largest:
+            links = sum(heads[other] == large for one in members[small] for other in partners[one])
+            if links < _CLOSE_KNIT * sizes[0] * sizes[1]:
+                refused.add((small, large, sizes))
+                continue
+        heads |= dict.fromkeys(members[small], large)
+        members[large] += members.pop(small)
+    return members.items()
+
+
+def _unrelated(pairs: np.ndarray, n: int) -> np.ndarray:
+    """Keep each sample that has fewer relatives left than any of those has, drop them, and repeat.
+
+    Of two with as many, the earlier one is kept.
+    """
+    kept = np.ones(n, bool)
+    while len(pairs):
+        left = np.bincount(pairs.ravel(), minlength=n)
+        first, second = pairs.T
+        beaten = np.zeros(n, bool)
+        beaten[np.where(left[first] <= left[second], second, first)] = True
+        kept[first[~beaten[second]]] = kept[second[~beaten[first]]] = False
+        pairs = pairs[kept[first] & kept[second]]
     return kept

@@ -8,11 +8,12 @@ estimates only go down that ranking until a few partners have proved unrelated.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from ships_cli.algebra.kinship.estimator import Estimator
-from ships_cli.algebra.kinship.planes import Chunk, bit_planes, sample_planes
+from ships_cli.algebra.kinship.planes import Chunk, bit_planes, room_for, sample_planes
 from ships_cli.genotypes.runs import edges_of, evenly, ranks
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.kernels.kinship.bits import BITS, transpose
@@ -29,7 +30,7 @@ from ships_cli.kernels.sharing.counting import IN_ORDER, LEVELS
 from ships_cli.kernels.simd import LANES, aligned_zeros
 from ships_cli.runtime.parallel import Threads, Workers, spans
 
-Progress = Callable[[int, int], object]
+Tracker = Callable[[int, int, int], object]  # is told of tasks done, tasks in all, and pairs found
 
 EVERY_PAIR = BITS  # a patience that never runs out
 _HALF_WORDS = HALF_WINDOWS * SLOTS // 64
@@ -40,6 +41,14 @@ _LEAST_CALL_RATE = 0.8  # of the median variant's
 _STRATUM = 1.25  # the ratio between the call rates that one tile holds
 _SAMPLES_IN_TASK = 1 << 15
 _TILES_IN_REMOTE_TASK = 64
+
+
+class Rule(NamedTuple):
+    """A pair passes if its kinship exceeds both least - doubt x error and chance x error."""
+
+    least: float
+    doubt: float
+    chance: float
 
 
 @dataclass(frozen=True)
@@ -76,14 +85,14 @@ def screen(
     counts: np.ndarray,
     chunk: Chunk,
     estimator: Estimator,
-    rule: tuple[float, float, float],
+    rule: Rule,
     patience: int,
     informative: np.ndarray,
     workers: Workers,
-    progress: Progress,
+    tracker: Tracker,
 ) -> np.ndarray:
     """int32 (pairs, 2), sorted. `counts` is the tally of `genotypes`, and `informative` each
-    sample's share of alleles that were seen. `rule` and `patience` are those of `screen_tile`."""
+    sample's share of alleles that were seen. `patience` is that of `screen_tile`."""
     # A sample with few calls shares few alleles with anyone, so it is ranked among its like.
     strata = np.log(np.clip(informative / np.median(informative), 0.1, 1)) / -np.log(_STRATUM)
     order = np.argsort(strata.astype(int), kind="stable")
@@ -107,10 +116,10 @@ def screen(
         for some in spans(len(tiles), 1 if local else _TILES_IN_REMOTE_TASK)
         for at in range(tiles[some.start][0], len(order), _SAMPLES_IN_TASK)
     ]
-    found = []
+    found, size = [], 0
     for pairs in workers.map(_screen, tasks if local else map(_Task.compact, tasks)):
         found.append(pairs)
-        progress(len(found), len(tasks))
+        tracker(len(found), len(tasks), size := size + len(pairs))
     pairs = np.sort(np.concatenate(found), axis=1)
     return pairs[np.lexsort(pairs.T[::-1])]
 
@@ -135,7 +144,7 @@ def _rare_alleles(
     by_rarity = variants[np.lexsort((carriers[variants], windows))]
     slots[windows, ranks(np.bincount(windows))] = by_rarity
     odds = np.where(slots < 0, 0, 1 / np.maximum(carriers[slots], _LEAST_FREQUENCY) - 1)
-    room = aligned_zeros((n * 2 * _HALF_WORDS,), np.int64)
+    room = room_for(n, HALF_WINDOWS * SLOTS)
     for half, chosen in enumerate(slots.reshape(HALVES, -1)):
         planes = sample_planes(genotypes, chosen, threads, room)
         known = bit_planes(flipped[chosen].astype(int), 1).ravel(), odds.reshape(HALVES, -1)[half]

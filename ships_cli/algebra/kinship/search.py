@@ -1,7 +1,7 @@
 """Measure the kinship of every pair that may be related.
 
 Variants come in chunks, each spread over the whole genome. The first chunk yields the panel that
-ancestry is learnt from, and screens all pairs. The rest refine the pairs that are left.
+ancestry is learnt from, and screens a large cohort's pairs. The rest refine those that pass.
 """
 
 from dataclasses import dataclass
@@ -11,24 +11,25 @@ import numpy as np
 
 from ships_cli.algebra.kinship import screen as screening
 from ships_cli.algebra.kinship.ancestry import PANEL, choose_panel
-from ships_cli.algebra.kinship.estimator import Estimator, SampleSums
-from ships_cli.algebra.kinship.planes import Chunk
+from ships_cli.algebra.kinship.estimator import Estimator, Noise, SampleSums
+from ships_cli.algebra.kinship.planes import Chunk, every_pair, room_for
 from ships_cli.algebra.kinship.relatives import Request
 from ships_cli.algebra.products import count_packed
 from ships_cli.genotypes.tallies import allele_frequencies
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.kernels.kinship.bits import BITS
 from ships_cli.kernels.kinship.pairs import MOST_VARIANTS
-from ships_cli.kernels.simd import aligned_zeros
 from ships_cli.runtime.parallel import Threads, Workers
 
 _FIRST_CHUNK = MOST_VARIANTS // 2
 _COMMON = 0.05
-_EVERY_PAIR_UP_TO = 3000  # samples
-_EVERY_KING_PAIR_UP_TO = 20_000
-_PATIENCE, _LEAST_PATIENCE = 80_000, 3  # the first is divided by the number of samples
 _DOUBT = 4.0  # standard errors by which an early estimate may fall short
-_CHANCE_PARTNERS = 20  # for each sample: unrelated ones that may pass the screen
+
+# Numbers of samples. Up to the first, all pairs are held. Up to the others, none is ranked.
+_UNSCREENED, _UNRANKED, _UNRANKED_KING = 1500, 3000, 20_000
+# What a large cohort can afford at least, and what is divided among the samples of a smaller one.
+_PATIENCE = (2, 160_000)  # unrelated partners that a sample tries in each tile
+_CHANCE_PARTNERS = (20, 300_000)  # unrelated partners that may pass the screen
 
 
 @dataclass(frozen=True)
@@ -37,17 +38,16 @@ class Measured:
 
     pairs: np.ndarray  # int32 (pairs, 2)
     counts: np.ndarray  # as in kernels/kinship/pairs.py
-    control_counts: np.ndarray  # likewise, for the panel's controls
     sums: SampleSums
-    unlinked: float  # see `Estimator.noise`
-    every_pair: bool  # no pair was passed over for its rank
+    ranked: bool  # pairs were passed over for sharing few rare alleles
+    floor: float  # the kinship at which the screen loses half of the typical pairs
 
 
 def search_bytes(n_samples: int, n_variants: int) -> int:
     planes = (min(n_variants, MOST_VARIANTS) + BITS) // 4
     ranking = screening.BYTES_PER_SAMPLE + MOST_VARIANTS // 4
-    per_sample = planes + 1024 + ranking * (n_samples > _EVERY_PAIR_UP_TO)
-    return n_samples * per_sample + 48 * min(n_samples, PANEL) ** 2 + 80 * n_variants
+    per_sample = planes + 1536 + ranking * (n_samples > _UNRANKED)
+    return n_samples * per_sample + 40 * min(n_samples, _UNSCREENED) ** 2 + 80 * n_variants
 
 
 def measure(
@@ -55,54 +55,58 @@ def measure(
     request: Request,
     threads: Threads,
     workers: Workers,
-    progress: screening.Progress,
+    tracker: screening.Tracker,
 ) -> Measured:
     """`genotypes` are packed, with variants in map order and samples in random order."""
-    n, least, king = genotypes.n_samples, request.least, request.king
-    tally = count_packed(genotypes, threads)
+    n, tally = genotypes.n_samples, count_packed(genotypes, threads)
     frequencies = allele_frequencies(tally)
-    hets = 2 * frequencies * (1 - frequencies)
-    unlinked = float(np.sqrt(hets @ hets / (hets.sum() or 1))) / 2
+    weight = np.sum(2 * frequencies * (1 - frequencies))
     chunks = _chunks(frequencies, n - tally[:, 3])
-    room = aligned_zeros((n * -(-max(map(len, chunks)) // BITS) * BITS // 32,), np.int64)
-    every_pair = n <= (_EVERY_KING_PAIR_UP_TO if king else _EVERY_PAIR_UP_TO)
-    patience = screening.EVERY_PAIR if every_pair else max(_PATIENCE // n, _LEAST_PATIENCE)
+    room = room_for(n, max(map(len, chunks)))
+    ranked, floor = n > (_UNRANKED_KING if request.king else _UNRANKED), 0.0
 
-    def load(variants: np.ndarray) -> Chunk:
-        return Chunk.of(genotypes.take(variants), frequencies[variants], threads, room)
+    def load(variants: np.ndarray, samples: slice = slice(None)) -> Chunk:
+        return Chunk.of(genotypes.take(variants, samples), frequencies[variants], threads, room)
 
-    def estimator_and_errors() -> tuple[Estimator, float, float]:
-        """With its error factor, and by how much the remaining variants could change a pair's."""
+    def so_far() -> tuple[Estimator, Noise, float]:
+        """The last, times a pair's error, is what the remaining variants could add to it."""
         adjusted = sums.estimator(request.lines)
-        factor = adjusted.noise(panel.controls, control_counts, unlinked).sampling
-        unseen = max(1 - sums.weight / (hets.sum() or 1), 0)
-        doubt = _DOUBT * factor * unseen**0.5 + 1e-3
-        return Estimator.king(n) if king else adjusted, factor, doubt
+        noise = sums.noise(adjusted)
+        unseen = max(1 - sums.weight / (weight or 1), 0)
+        doubt = _DOUBT * noise.sampling * unseen**0.5 + 1e-3
+        return Estimator.king(n) if request.king else adjusted, noise, doubt
 
-    chunk = load(chunks[0])
-    panel = choose_panel(chunk)
-    sums = SampleSums(n, panel)
-    sums.add(genotypes.take(chunks[0]), chunk, tally[chunks[0]])
-    control_counts = chunk.count_pairs(panel.controls)
-    estimator, factor, doubt = estimator_and_errors()
-    chance = -factor * NormalDist().inv_cdf(min(_CHANCE_PARTNERS / n, 0.5))
-    rule = least, doubt, -1e9 if king and every_pair else chance
-    seen = np.maximum(sums.weights, 1e-9) / (1 + (sums.hets == 0))
-    pairs = screening.screen(
-        genotypes, tally, chunk, estimator, rule, patience, seen, workers, progress
-    )
-    counts = chunk.count_pairs(pairs)
-    for done, variants in enumerate(chunks[1:], 2):
+    panel = choose_panel(load(variants, slice(PANEL)) for variants in chunks)
+    sums, counts = SampleSums(n, panel), None
+    for done, variants in enumerate(chunks, 1):
         chunk = load(variants)
         sums.add(genotypes.take(variants), chunk, tally[variants])
-        chunk.count_pairs(panel.controls, control_counts)
-        chunk.count_pairs(pairs, counts)
+        if done == 1 and n <= _UNSCREENED:
+            pairs = every_pair(np.arange(n))
+        elif done == 1:
+            estimator, noise, doubt = so_far()
+            chance = -noise.sampling * NormalDist().inv_cdf(_affordable(_CHANCE_PARTNERS, n) / n)
+            if request.king and not ranked:  # it lists all that reach the degree, noise or not
+                chance = -np.inf
+            floor = chance * noise.typical
+            rule = screening.Rule(request.least, doubt, chance)
+            patience = _affordable(_PATIENCE, n) if ranked else screening.EVERY_PAIR
+            seen = np.maximum(sums.weights, 1e-9) / (1 + (sums.hets == 0))
+            pairs = screening.screen(
+                genotypes, tally, chunk, estimator, rule, patience, seen, workers, tracker
+            )
+        counts = chunk.count_pairs(pairs, counts)
         if done.bit_count() == 1 and done < len(chunks):
-            estimator, _, doubt = estimator_and_errors()
+            estimator, _, doubt = so_far()
             kinship, error = estimator.estimate(pairs, counts)
-            hopeful = kinship > least - doubt * error
+            hopeful = ~(kinship + doubt * error < request.least)  # as is one with no call yet
             pairs, counts = pairs[hopeful], counts[hopeful]
-    return Measured(pairs, counts, control_counts, sums, unlinked, every_pair)
+    assert counts is not None
+    return Measured(pairs, counts, sums, ranked, floor)
+
+
+def _affordable(limits: tuple[int, int], n_samples: int) -> int:
+    return max(limits[0], limits[1] // n_samples)
 
 
 def _chunks(frequencies: np.ndarray, calls: np.ndarray) -> list[np.ndarray]:

@@ -37,8 +37,8 @@ N_COUNTS = 6
 VARIANCE = 0  # of its genotypes around those that its ancestry predicts
 PER_HET = 1  # the variance that a heterozygous call stands for; 0 in a homozygous sample
 GENUINE = 2  # the share of the variance that is not due to drawing one allele at random
-SEEN = 3  # the share of the weights of all variants at which it is called
-SLACK = 4  # by how much its missing calls could have put VARIANCE out
+TRUST = 3  # the share of its squared scores that is not due to patterns of missing calls
+SLACK = 4  # the rest of its squared scores, by which VARIANCE may be out
 SCORES = FLOAT_LANES
 
 DUPLICATE = 2**-1.5  # the least kinship of one
@@ -132,7 +132,7 @@ def pair_kinship(counts: Any, terms: np.ndarray, i: int, j: int, centring: float
         step = load_floats(terms, i * terms.shape[1] + at)
         step = step - load_floats(terms, j * terms.shape[1] + at)
         squares = multiply_add(step, step, squares)
-    residual = distance - total(squares) * min(terms[i, SEEN], terms[j, SEEN])
+    residual = distance - total(squares) * min(terms[i, TRUST], terms[j, TRUST])
     variance = math.sqrt(var_i * var_j)
     genuine = math.sqrt(terms[i, GENUINE] * terms[j, GENUINE])
     kinship = (var_i + var_j - residual) / (4 * variance * genuine)

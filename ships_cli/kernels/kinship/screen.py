@@ -67,8 +67,7 @@ def screen_tile(
     the number of pairs in it.
 
     `carriers` is (HALVES, variants, LANES): who in the tile has each minor allele. `picks` is
-    (HALVES, samples x HALF_WINDOWS). With the `rule` (centring, least, doubt, chance), a pair is
-    kept if its kinship exceeds both least - doubt x error and chance x error.
+    (HALVES, samples x HALF_WINDOWS). `rule` is the estimator's centring, and a `Rule`.
     """
     counters, carries, lengths, in_order, lanes = scratch
     centring, least, doubt, chance = rule

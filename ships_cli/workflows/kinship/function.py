@@ -68,7 +68,7 @@ def kinship(
         run.write_table(".keep", result.keep, header=False)
         summary = summarise(found)
         method = {
-            "every_pair_estimated": found.measured.every_pair,
+            "pairs_ranked": found.measured.ranked,
             "ancestry_axes": found.measured.sums.panel.axes.shape[1],
         }
         run.describe(source, autosomes, options, summary, method)

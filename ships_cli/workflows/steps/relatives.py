@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
@@ -23,6 +22,7 @@ if TYPE_CHECKING:
     from ships_cli.algebra.kinship.degrees import Listed
     from ships_cli.algebra.kinship.search import Measured
 
+_PAIR_BYTES = 300
 DECIMALS = 7  # that a saved table keeps, so that it gives the same families
 
 
@@ -86,11 +86,16 @@ def search_relatives(run: Run, cohort: Cohort, request: Request) -> Found:
     if not isinstance(genotypes.source, PackedStore):
         calls = Cohort(cohort.samples, cohort.variants.iloc[rows], cohort.all_variants, genotypes)
         genotypes = packed_cohort(run, calls, need).genotypes
+
+    def track(done: int, total: int, pairs: int) -> None:
+        run.progress("Relatives", done, total)
+        remedy = f"At least {pairs:,} pairs of samples may be related. Raise --memory."
+        run.require_memory(need + _PAIR_BYTES * pairs, remedy)
+
     with run.stage("relatives"):
         order = _shuffled(cohort.samples)
         genotypes = genotypes.take(samples=order)
-        progress = partial(run.progress, "Relatives")
-        measured = measure(genotypes, request, run.threads, run.workers, progress)
+        measured = measure(genotypes, request, run.threads, run.workers, track)
         listed = list_relatives(measured, genotypes, request)
         listed = replace(listed, kinship=listed.kinship.round(DECIMALS))
         missing = (1 - measured.sums.calls / len(rows))[np.argsort(order)].round(DECIMALS)

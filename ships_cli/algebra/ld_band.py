@@ -10,16 +10,9 @@ from ships_cli.genotypes.runs import full_reach
 from ships_cli.genotypes.view import CHUNK_CALLS, MISSING, Genotypes
 from ships_cli.kernels.ld import band as filling
 from ships_cli.kernels.ld.counting import COUNT_SCRATCH
-from ships_cli.kernels.ld.planes import (
-    ABSENT,
-    HOM,
-    N_PLANES,
-    TWO,
-    count_planes,
-    pack,
-    recode_carriers,
-)
+from ships_cli.kernels.ld.planes import N_PLANES, N_TOTALS, count_planes, pack, recode_carriers
 from ships_cli.kernels.ld.statistics import FIRST_AXIS
+from ships_cli.kernels.ld.vectors import OFFSET
 from ships_cli.kernels.simd import LANES, aligned_zeros
 from ships_cli.runtime.parallel import SERIAL, Threads, spans
 
@@ -111,9 +104,10 @@ def unexplained_share(loadings: np.ndarray) -> np.ndarray:
 def _snp_traits(
     totals: np.ndarray, n_samples: int, loadings: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of `traits`, as (SNPs, rows), and the weights. `totals` is (SNPs, planes)."""
-    called = np.maximum(n_samples - totals[:, ABSENT], 1)
-    mean, square = (2 * totals[:, TWO] - totals[:, HOM]) / called, totals[:, HOM] / called
+    """The rows of `traits`, as (SNPs, rows), and the weights. `totals` is (SNPs, 3)."""
+    squares, summed, missing = (totals - OFFSET).T
+    called = np.maximum(n_samples - missing, 1)
+    mean, square = summed / called, squares / called
     variance = np.maximum(square - mean**2, 0)
     skewness = mean * (1 - 3 * square + 2 * mean**2) / np.maximum(variance**1.5, 1e-12)
     unexplained = unexplained_share(loadings)
@@ -159,7 +153,7 @@ def ld_band(
     window, overlap = _window(n_words, width), LANES * _groups(width)
     n_groups = _groups(min(n_snps, window + overlap))
     planes = aligned_zeros((n_groups, N_PLANES, n_words, LANES), np.int64)
-    totals = aligned_zeros((n_groups, N_PLANES, LANES), np.float64)
+    totals = aligned_zeros((n_groups, N_TOTALS, LANES), np.float64)
     traits = aligned_zeros((n_groups * composite, FIRST_AXIS + n_axes, LANES), np.float64)
     holes = np.zeros((n_groups * LANES, n_words + 1), np.int32)
 

@@ -60,7 +60,7 @@ class ReachTask:
             for index in np.flatnonzero(sizes > _WHOLE_SNPS).tolist():
                 one = chromosome.take_chromosomes(index, index + 1)
                 widths[index] = _automatic_width(one, threads)
-        reach = np.minimum(np.repeat(widths, sizes), np.repeat(sizes, sizes) - 1 - ranks(sizes))
+        reach = reach_within(sizes, widths)
         if settings.kb is not None:
             for snps in parts(chromosome.edges):
                 positions = chromosome.positions[snps]
@@ -68,6 +68,12 @@ class ReachTask:
                 within = positions.searchsorted(furthest, "right") - 1 - np.arange(len(positions))
                 reach[snps] = np.minimum(reach[snps], within)
         return reach.astype(np.int32)
+
+
+def reach_within(sizes: np.ndarray, widths: np.ndarray | int) -> np.ndarray:
+    """The lags of each row of a band that stays inside runs of `sizes` SNPs, each with a width."""
+    to_end = np.repeat(sizes - 1, sizes) - ranks(sizes)
+    return np.minimum(np.repeat(np.broadcast_to(widths, sizes.shape), sizes), to_end)
 
 
 def chromosome_lengths(chromosome: Chromosome) -> np.ndarray:

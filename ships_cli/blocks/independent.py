@@ -68,6 +68,11 @@ class RegionPlan:
         return range(-(-self.n_snps // self.max_size), self.n_snps // self.min_size + 1)
 
     @property
+    def is_whole(self) -> bool:
+        """Too short to split."""
+        return self.n_snps < 2 * self.min_size
+
+    @property
     def solved_counts(self) -> range:
         possible = self.possible_counts
         last = min(possible[-1], max(possible[0] + _MOST_COUNTS - 1, self.k or 0))
@@ -104,8 +109,8 @@ def plan_regions(
     most = {name: plan.possible_counts.stop - 1 for name, plan in plans.items()}
     if limits.k and limits.k <= max(most.values()):
         plans = {name: replace(plan, k=min(limits.k, most[name])) for name, plan in plans.items()}
-    for name, plan in sorted(plans.items(), key=lambda item: -item[1].n_snps):
-        _require_possible(name, plan)
+    for name in sorted(plans, key=most.__getitem__, reverse=True):
+        _require_possible(name, plans[name])
     return plans
 
 
@@ -134,7 +139,9 @@ def _plan(positions: np.ndarray, floor: float, limits: RegionLimits) -> RegionPl
 
 def _snps_per_bp(positions: np.ndarray) -> float:
     """The density around the median SNP, which a centromere's gap does not dilute."""
-    reach = _MIN_SIZE_BP
+    reach, length = _MIN_SIZE_BP, int(positions[-1] - positions[0]) + 1
+    if length <= reach:  # as below, without its cost on thousands of scaffolds
+        return max(len(positions) / length, _LEAST_SNPS_PER_BP)
     sample = positions[:: max(1, len(positions) // 1000)]
     near = np.searchsorted(positions, sample + reach) - np.searchsorted(positions, sample - reach)
     spanned = np.minimum(sample + reach, positions[-1] + 1) - np.maximum(
@@ -154,6 +161,20 @@ def _require_possible(chromosome: str, plan: RegionPlan) -> None:
         raise InputError(
             f"{cut} {plan.k} {sizes}. Give --k from {possible[0]} to {possible[-1]}, or {remedy}."
         )
+
+
+_ZERO = np.zeros(1)
+_ONE_REGION_COSTS = {
+    "K": np.ones(1, int),
+    "COST": _ZERO,
+    "SHARE": _ZERO,
+    "SELECTED": np.ones(1, np.int8),
+}
+
+
+def one_region(total: float) -> Regions:
+    """What `find_regions` gives a chromosome that is too short to split."""
+    return Regions(_ONE_REGION_COSTS["K"] - 1, _ZERO, 0.0, total, _ONE_REGION_COSTS)
 
 
 def find_regions(tiles: Iterable[np.ndarray], plan: RegionPlan) -> Regions:

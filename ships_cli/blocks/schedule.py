@@ -8,8 +8,9 @@ from ships_cli.runtime.parallel import SERIAL, Threads, Workers
 
 Result = TypeVar("Result", covariant=True)
 
-# Past this, more memory buys little: threads share one chromosome nearly as well.
-_SIDE_BY_SIDE_BYTES = 320 << 20
+# For each thread. Past this, more memory buys little: a few threads share one chromosome nearly
+# as well. Many do not, as only one of them builds its tree.
+_SIDE_BY_SIDE_BYTES = 160 << 20
 
 
 class Task(Protocol[Result]):
@@ -34,7 +35,7 @@ def run_tasks(tasks: Sequence[Task[Result]], workers: Workers, memory: int) -> I
     within = SERIAL
     if isinstance(workers, Threads) and tasks:
         needs = [task.memory for task in tasks]
-        room = min(memory, _SIDE_BY_SIDE_BYTES, sum(needs)) // max(needs)
+        room = min(memory, _SIDE_BY_SIDE_BYTES * workers.count, sum(needs)) // max(needs)
         at_once = max(1, min(workers.count, room))
         workers, within = Threads(at_once), Threads(workers.count // at_once)
     return workers.map(partial(_run, threads=within), tasks)

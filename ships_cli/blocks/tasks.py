@@ -1,8 +1,6 @@
-"""The work on a chromosome, as tasks that need nothing but their fields to run."""
+"""The tree and blocks of a chromosome, as a task that needs nothing but its fields to run."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -13,21 +11,18 @@ from ships_cli.algebra.ld_band import (
     Band,
     Statistic,
     band_bytes,
-    band_tiles,
     ld_band,
-    tile_rows,
 )
 from ships_cli.blocks.ancestry import AncestrySource
 from ships_cli.blocks.band_width import Stretch, outrun_stretches
 from ships_cli.blocks.cuts import MEAN_DECIMALS, Cut, Linkage, cut_tree, default_rule, first_merges
 from ships_cli.blocks.gap_table import GapRows, gap_rows
-from ships_cli.blocks.independent import RegionPlan, Regions, find_regions
 from ships_cli.blocks.linkage import haplotype_blocks, in_plain_ld
 from ships_cli.blocks.null import null_bytes, permuted_null
 from ships_cli.blocks.tree import MergeTree
 from ships_cli.blocks.ward import ward
 from ships_cli.genotypes.map_order import Chromosome
-from ships_cli.genotypes.runs import full_reach, parts
+from ships_cli.genotypes.runs import parts
 from ships_cli.runtime.parallel import Threads
 
 _TREE_BYTES = 200  # for each SNP: Ward's working arrays, the tree and the gap curve
@@ -95,39 +90,3 @@ class TreeTask:
         outrun = outrun_stretches(band, tree, starts, self.cut.select == "local")
         rows = gap_rows(gap, tree.sizes, gap_k)
         return ChromosomeFit(tree, linkage, rows, starts, outrun, band.loadings)
-
-
-@dataclass(frozen=True)
-class RegionTask:
-    chromosome: Chromosome
-    plan: RegionPlan
-    statistic: Statistic
-
-    @property
-    def memory(self) -> int:
-        width = self.plan.band
-        rows = min(self.plan.n_snps, tile_rows(width) + width)
-        return 2 * band_bytes(rows, self.chromosome.genotypes.n_samples, width) + 8 * width**2
-
-    def run(self, threads: Threads) -> tuple[Regions, np.ndarray]:
-        """The regions and their mean LD. The band is not kept, so their ends are done twice."""
-        genotypes, haploid = self.chromosome.genotypes, self.chromosome.haploid
-        width, row_sums = self.plan.band, []
-
-        def tiles() -> Iterator[np.ndarray]:
-            for tile in band_tiles(genotypes, width, self.statistic, haploid, threads):
-                row_sums.append(tile.sum(axis=1))
-                yield tile
-
-        regions = find_regions(tiles(), self.plan)
-        within = np.concatenate(row_sums, dtype=np.float64)
-        reach = full_reach(self.plan.n_snps, width)
-        for start, stop in pairwise(regions.starts.tolist()):
-            rows = slice(max(start, stop - width), stop)
-            end = ld_band(
-                genotypes.take(rows), rows.stop - rows.start - 1, self.statistic,
-                haploid=haploid, threads=threads, annotate=False,
-            )  # fmt: skip
-            within[rows], reach[rows] = end.values.sum(axis=1), end.reach
-        pairs = np.add.reduceat(reach, regions.starts, dtype=np.int64)
-        return regions, np.add.reduceat(within, regions.starts) / np.where(pairs, pairs, np.nan)

@@ -28,16 +28,17 @@ def ward(
     reach = full_reach(n_items, width) if reach is None else reach
     edges = np.array([0, n_items]) if edges is None else edges
     n_merges = n_items - (len(edges) - 1)
-    links = np.empty((n_items + 1, 3), np.int64)
+    links = np.empty((n_items + 1, 2), np.int64)
     sums = np.zeros((n_items, 5))
     weights = np.ones(n_items) if weights is None else weights
     sums[:, SELF] = weights**2 if diagonal is None else weights**2 * diagonal
     below = np.append(0, weights.cumsum())
-    heap, keys = np.empty(n_items, np.int64), np.empty(n_items)
+    nodes = 2 << int(np.diff(edges).max() - 1).bit_length()
+    keys, winners = np.full(nodes, np.inf), np.zeros(nodes, np.int64)
     ranges, merged = np.empty((3, n_merges), np.int64), np.empty((3, n_merges))
     for steps in spans(n_merges, _STEPS_PER_CALL):
         merge_steps(
-            band, reach, weights, below, edges, links, sums, heap, keys,
+            band, reach, weights, below, edges, links, sums, keys, winners,
             steps.start, steps.stop, ranges, merged,
         )  # fmt: skip
     return MergeTree(edges, *ranges, *merged)

@@ -1,26 +1,25 @@
 """The band of LD between neighbouring SNPs, filled in tiles of 8 x 8 pairs."""
 
 import math
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from ships_cli.kernels.jit import helper, inlined, kernel
 from ships_cli.kernels.ld.counting import (
+    BOTH,
     BOTH_ABSENT,
+    DOT,
     LOST_LEFT,
     LOST_RIGHT,
-    PRODUCTS,
+    LOST_SUM,
     count_lost,
     count_products,
 )
 from ships_cli.kernels.ld.evidence import SIGNIFICANT
-from ships_cli.kernels.ld.planes import ABSENT, HOM, N_PLANES, TWO
-from ships_cli.kernels.ld.statistics import Reals, composite_ld, genotype_r2, haplotype_ld
-from ships_cli.kernels.simd import LANES, load, load_column, load_repeated, low_reals, store, where
+from ships_cli.kernels.ld.planes import MISSING, N_TOTALS, SQUARES, SUM
+from ships_cli.kernels.ld.statistics import Reals, composite_ld, genotype_r2, haplotype_ld, skew
+from ships_cli.kernels.ld.vectors import OFFSET, OFFSET_BITS, as_reals, store_bytes
+from ships_cli.kernels.simd import LANES, load, load_repeated, store, where
 
 GENOTYPE_R2, HAPLOTYPE_R2, D_PRIME, COMPOSITE_D_PRIME = 0, 1, 2, 3
 NEAR_LAGS = LANES
@@ -29,37 +28,25 @@ BEYOND_CHANCE = 18.0  # a chi-square that one unlinked pair in 45,000 reaches
 LANE_SCRATCH = 4 * LANES
 
 
-@intrinsic
-def _store_bytes(typing: Any, array: Any, offset: Any, reals: Any) -> Any:
-    """Eight values from 0 to 255, rounded down, into a uint8 array."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        whole = builder.fptosi(args[2], ir.VectorType(ir.IntType(32), LANES))
-        short = builder.trunc(whole, ir.VectorType(ir.IntType(8), LANES))
-        first = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-        builder.store(short, builder.bitcast(first, short.type.as_pointer()), align=1)
-        return context.get_dummy_value()
-
-    return types.none(array, types.intp, reals), emit
-
-
 @inlined
 def _sums(
     totals: np.ndarray, counts: np.ndarray, n_samples: int, left: int, lane: int, right: int
 ) -> tuple[Reals, ...]:
-    """The sums of statistics.py, for one SNP of group `left` with the eight of group `right`."""
-    x, y = left * N_PLANES * LANES + lane, right * N_PLANES * LANES
-    lost = load_column(counts, LOST_LEFT + lane)
-    hx = load_repeated(totals, x + HOM * LANES) - low_reals(lost)
-    sx = 2.0 * (load_repeated(totals, x + TWO * LANES) - low_reals(lost >> 32)) - hx
-    lost = load(counts, LOST_RIGHT + lane * LANES)
-    hy = load(totals, y + HOM * LANES) - low_reals(lost)
-    sy = 2.0 * (load(totals, y + TWO * LANES) - low_reals(lost >> 32)) - hy
-    n = n_samples - load(totals, y + ABSENT * LANES) - load_repeated(totals, x + ABSENT * LANES)
-    n += low_reals(load(counts, BOTH_ABSENT + lane * LANES))
-    products = load(counts, PRODUCTS + lane * LANES)
-    both = low_reals(products)
-    return n, sx, sy, hx, hy, both - 2.0 * low_reals(products >> 32), both
+    """The sums of statistics.py, for one SNP of group `left` with the eight of group `right`.
+
+    Totals and counts both carry OFFSET, which drops out of their differences.
+    """
+    x, y, row = left * N_TOTALS * LANES + lane, right * N_TOTALS * LANES, lane * LANES
+    lost = load(counts, LOST_LEFT + row)
+    hom, two = lost & 0xFFFFFFFF, lost >> 32
+    hx = load_repeated(totals, x + SQUARES * LANES) - as_reals(hom | OFFSET_BITS)
+    sx = load_repeated(totals, x + SUM * LANES) - as_reals(two + two - hom + OFFSET_BITS)
+    hy = load(totals, y + SQUARES * LANES) - as_reals(load(counts, LOST_RIGHT + row))
+    sy = load(totals, y + SUM * LANES) - as_reals(load(counts, LOST_SUM + row))
+    n = as_reals(load(counts, BOTH_ABSENT + row)) - load(totals, y + MISSING * LANES)
+    n += (OFFSET + n_samples) - load_repeated(totals, x + MISSING * LANES)
+    dot, both = as_reals(load(counts, DOT + row)), as_reals(load(counts, BOTH + row))
+    return n, sx, sy, hx, hy, dot - OFFSET, both - OFFSET
 
 
 @helper
@@ -151,7 +138,7 @@ def fill_band(
                             (n * r2 > least_chi2) & (r2 > FAINT_R2), SIGNIFICANT + 0.5, 0.5
                         )
                         at = row * adjusted.shape[1] + tile * LANES
-                        _store_bytes(adjusted, at, d_prime * (SIGNIFICANT - 1.0) + flag)
+                        store_bytes(adjusted, at, d_prime * (SIGNIFICANT - 1.0) + flag)
                     else:
                         value = r2 = genotype_r2(n, sx, sy, hx, hy, dot)
                         if statistic != GENOTYPE_R2:
@@ -166,15 +153,6 @@ def fill_band(
                         store(lanes, LANES, r2)
                         store(lanes, 2 * LANES, n)
                         if statistic != COMPOSITE_D_PRIME:  # whose n allows for it
-                            store(lanes, 3 * LANES, _skew(n, sx, sy, hx, hy, dot))
+                            store(lanes, 3 * LANES, skew(n, sx, sy, hx, hy, dot))
                         _annotate(lanes, row, lag, reach[row], evidence, outruns)
             right = right + 1 if right + 1 < len(planes) else 0
-
-
-@inlined
-def _skew(n: Reals, sx: Reals, sy: Reals, hx: Reals, hy: Reals, dot: Reals) -> Reals:
-    variances = (n * hx - sx * sx) * (n * hy - sy * sy)
-    third_x = sx * (n * (n - 3.0 * hx) + 2.0 * sx * sx)
-    third_y = sy * (n * (n - 3.0 * hy) + 2.0 * sy * sy)
-    skew = (n * dot - sx * sy) * third_x * third_y / (variances * variances)
-    return where(variances > 0.0, skew, 0.0)

@@ -1,23 +1,42 @@
 """The counts behind every LD statistic, for a tile of 8 x 8 SNP pairs on bit planes.
 
-`counts` holds four tiles of eight vectors. A word of the first three has two counts, of 32 bits.
+`counts` holds six tiles of eight vectors: row i, lane j is for left SNP i and right SNP j. With x
+the genotype less one, they count
+- BOTH: samples homozygous at both SNPs, and DOT: Σxy;
+- LOST_RIGHT: Σy² over the samples missing at the left SNP, and LOST_SUM: their Σy;
+- BOTH_ABSENT: samples missing at both;
+- LOST_LEFT: the left SNP's homozygotes missing at the right one, and 2³² times those with x = 1.
+All but the last start from OFFSET_BITS.
 """
+
+from typing import Any
 
 import numpy as np
 
 from ships_cli.kernels.jit import inlined
 from ships_cli.kernels.ld.planes import ABSENT, HOM, N_PLANES, TWO
+from ships_cli.kernels.ld.vectors import OFFSET_BITS, transpose
 from ships_cli.kernels.simd import LANES, load, load_repeated, popcount, splat, store
 
 _TILE = LANES * LANES
-PRODUCTS, LOST_RIGHT, LOST_LEFT, BOTH_ABSENT = 0, _TILE, 2 * _TILE, 3 * _TILE
-COUNT_SCRATCH = 4 * _TILE
+BOTH, DOT, LOST_RIGHT, LOST_SUM, BOTH_ABSENT, LOST_LEFT, COUNT_SCRATCH = range(0, 7 * _TILE, _TILE)
 _CACHED_WORDS = 96  # two planes of two groups then fit the first-level cache
 
 
 @inlined
+def _add_row(counts: np.ndarray, row: int, first: bool, both: Any, opposite: Any) -> None:
+    dot = both - opposite - opposite
+    if first:
+        both, dot = both + OFFSET_BITS, dot + OFFSET_BITS
+    else:
+        both, dot = both + load(counts, BOTH + row), dot + load(counts, DOT + row)
+    store(counts, BOTH + row, both)
+    store(counts, DOT + row, dot)
+
+
+@inlined
 def count_products(planes: np.ndarray, left: int, right: int, counts: np.ndarray) -> None:
-    """Samples homozygous at both SNPs, and those of them that are opposite."""
+    """Fill BOTH and DOT, from the samples homozygous at both SNPs and the opposite ones."""
     plane = planes.shape[2] * LANES
     left, right = left * N_PLANES * plane, right * N_PLANES * plane
     start = 0
@@ -36,14 +55,8 @@ def count_products(planes: np.ndarray, left: int, right: int, counts: np.ndarray
                 differ = load_repeated(planes, own + plane + at + 1) ^ two
                 next_opposite += popcount(shared & differ)
                 at += LANES
-            both += opposite << 32
-            next_both += next_opposite << 32
-            row = PRODUCTS + 2 * pair * LANES
-            if start > 0:
-                both += load(counts, row)
-                next_both += load(counts, row + LANES)
-            store(counts, row, both)
-            store(counts, row + LANES, next_both)
+            _add_row(counts, 2 * pair * LANES, start == 0, both, opposite)
+            _add_row(counts, (2 * pair + 1) * LANES, start == 0, next_both, next_opposite)
         start = stop
 
 
@@ -84,6 +97,11 @@ def count_lost(
                 if tile == LOST_RIGHT:
                     absent += popcount(mask & load(planes, first + at + ABSENT * plane))
                 at += LANES
-        store(counts, tile + lane * LANES, hom + (two << 32))
         if tile == LOST_RIGHT:
-            store(counts, BOTH_ABSENT + lane * LANES, absent)
+            store(counts, LOST_RIGHT + lane * LANES, hom + OFFSET_BITS)
+            store(counts, LOST_SUM + lane * LANES, two + two - hom + OFFSET_BITS)
+            store(counts, BOTH_ABSENT + lane * LANES, absent + OFFSET_BITS)
+        else:
+            store(counts, LOST_LEFT + lane * LANES, hom + (two << 32))
+    if tile == LOST_LEFT:
+        transpose(counts, LOST_LEFT)

@@ -1,7 +1,8 @@
 """Bit planes for LD, laid out so that one vector holds the same word of eight adjacent SNPs.
 
 With x = genotype - 1, the planes mark x != 0 (HOM), x = 1 (TWO) and missing calls (ABSENT).
-`planes` is (groups, 3, words, 8), and `totals` (groups, 3, 8) counts the bits of each plane.
+`planes` is (groups, 3, words, 8), and `totals` (groups, 3, 8) holds each SNP's Σx², Σx and
+number of missing calls, each plus OFFSET.
 Each row of `holes` (groups * 8, words + 1) counts a SNP's missing samples and then lists them. A
 count that equals the row's length means that they did not fit.
 """
@@ -10,10 +11,12 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ships_cli.kernels.jit import helper, kernel
-from ships_cli.kernels.simd import LANES, equal_bits, load, low_reals, popcount, splat, store
+from ships_cli.kernels.ld.vectors import OFFSET_BITS, as_reals
+from ships_cli.kernels.simd import LANES, equal_bits, load, popcount, splat, store
 
 HOM, TWO, ABSENT = 0, 1, 2
 N_PLANES = 3
+SQUARES, SUM, MISSING, N_TOTALS = range(4)
 
 
 @kernel
@@ -53,14 +56,19 @@ def pack(calls: np.ndarray, first_group: int, planes: np.ndarray, holes: np.ndar
 
 @kernel
 def count_planes(planes: np.ndarray, first_group: int, n_groups: int, totals: np.ndarray) -> None:
-    n_words = planes.shape[2]
+    plane = planes.shape[2] * LANES
     for group in range(first_group, first_group + n_groups):
-        for plane in range(N_PLANES):
-            row = group % len(planes) * N_PLANES + plane
-            count = splat(0)
-            for word in range(n_words):
-                count += popcount(load(planes, (row * n_words + word) * LANES))
-            store(totals, row * LANES, low_reals(count))
+        hom, two, absent = splat(0), splat(0), splat(0)
+        first = group % len(planes) * N_PLANES * plane
+        for word in range(planes.shape[2]):
+            at = first + word * LANES
+            hom += popcount(load(planes, at + HOM * plane))
+            two += popcount(load(planes, at + TWO * plane))
+            absent += popcount(load(planes, at + ABSENT * plane))
+        at = group % len(planes) * N_TOTALS * LANES
+        store(totals, at + SQUARES * LANES, as_reals(hom + OFFSET_BITS))
+        store(totals, at + SUM * LANES, as_reals(two + two - hom + OFFSET_BITS))
+        store(totals, at + MISSING * LANES, as_reals(absent + OFFSET_BITS))
 
 
 @helper

@@ -17,6 +17,7 @@ from ships_cli.kernels.simd import (
     load_repeated,
     log,
     magnitude,
+    multiply_add,
     smaller,
     splat,
     sqrt,
@@ -30,10 +31,29 @@ RESCALE, SKEWNESS, FIRST_AXIS = 0, 1, 2
 
 
 @inlined
+def _moments(n: Reals, sx: Reals, sy: Reals, hx: Reals, hy: Reals, dot: Reals) -> tuple[Reals, ...]:
+    """n² times the covariance, and n⁴ times the product of the variances.
+
+    Products of counts are exact, so fusing them with a sum changes nothing on any CPU.
+    """
+    minus_sx, minus_sy = -0.0 - sx, -0.0 - sy
+    variances = multiply_add(minus_sx, sx, n * hx) * multiply_add(minus_sy, sy, n * hy)
+    return multiply_add(minus_sx, sy, n * dot), variances
+
+
+@inlined
 def genotype_r2(n: Reals, sx: Reals, sy: Reals, hx: Reals, hy: Reals, dot: Reals) -> Reals:
-    covariance = n * dot - sx * sy
-    variances = (n * hx - sx * sx) * (n * hy - sy * sy)
+    covariance, variances = _moments(n, sx, sy, hx, hy, dot)
     return where(variances > 0.0, covariance * covariance / variances, 0.0)
+
+
+@inlined
+def skew(n: Reals, sx: Reals, sy: Reals, hx: Reals, hy: Reals, dot: Reals) -> Reals:
+    """The correlation times the skewness of both SNPs."""
+    covariance, variances = _moments(n, sx, sy, hx, hy, dot)
+    third_x = sx * (n * (n - 3.0 * hx) + 2.0 * sx * sx)
+    third_y = sy * (n * (n - 3.0 * hy) + 2.0 * sy * sy)
+    return where(variances > 0.0, covariance * third_x * third_y / (variances * variances), 0.0)
 
 
 @inlined
@@ -64,8 +84,8 @@ def composite_ld(
     the limit that the allele frequencies set. `traits` is (groups, rows, 8). RESCALE is one over
     the share of a SNP's variance that ancestry leaves, and SKEWNESS is multiplied by it.
     """
-    variances = (n * hx - sx * sx) * (n * hy - sy * sy)
-    r = excess = where(variances > 0.0, (n * dot - sx * sy) / sqrt(variances), 0.0)
+    covariance, variances = _moments(n, sx, sy, hx, hy, dot)
+    r = excess = where(variances > 0.0, covariance / sqrt(variances), 0.0)
     expected = splat(0.0)
     d_prime = adjusted = _share_of_limit(r, expected, n, sx, sy)
     x, y = left * traits.shape[1] * LANES + lane, right * traits.shape[1] * LANES
@@ -76,10 +96,10 @@ def composite_ld(
         adjusted = _share_of_limit(excess, expected, n, sx, sy)
 
     rescale = load_repeated(traits, x + RESCALE * LANES) * load(traits, y + RESCALE * LANES)
-    skew = load_repeated(traits, x + SKEWNESS * LANES) * load(traits, y + SKEWNESS * LANES)
+    skews = load_repeated(traits, x + SKEWNESS * LANES) * load(traits, y + SKEWNESS * LANES)
     # Two SNPs that vary in the same few samples have a correlation that scatters more. The first
     # term is for variation within one population, the second Bernstein's for rare alleles.
-    scatter = 1.0 + larger(expected * skew, 0.0) + larger(excess * skew, 0.0) * (1 / 3)
+    scatter = 1.0 + larger(expected * skews, 0.0) + larger(excess * skews, 0.0) * (1 / 3)
     return d_prime, adjusted, smaller(excess * excess * rescale, 1.0), n / scatter
 
 

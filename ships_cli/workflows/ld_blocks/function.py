@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import chain, islice
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
@@ -10,12 +11,12 @@ from ships_cli.algebra.ld_band import COMPOSITE, Statistic
 from ships_cli.blocks.band_width import BandSettings
 from ships_cli.blocks.cuts import Cut, Select
 from ships_cli.blocks.independent import RegionLimits, plan_regions
+from ships_cli.blocks.independent_task import RegionTask
 from ships_cli.blocks.tables import (
     BlocksResult,
     block_tables,
     stacked_by_chromosome,
 )
-from ships_cli.blocks.tasks import RegionTask
 from ships_cli.errors import InputError
 from ships_cli.io.genotypes.filesets import Cohort, GenotypeInput
 from ships_cli.io.paths import PathLike
@@ -98,14 +99,17 @@ def _refuse(relation: str, **options: object) -> None:
 def _find_regions(
     run: Run, cohort: Cohort, settings: BandSettings, limits: RegionLimits
 ) -> tuple[BlocksResult, RegionsRecord]:
-    layout, chromosomes, left_out = map_chromosomes(cohort)
-    positions = {name: one.positions for name, one in zip(layout.names, chromosomes, strict=True)}
+    layout, chromosomes, left_out = map_chromosomes(cohort, join=True)
+    positions = {
+        name: layout.positions[at] for name, at in zip(layout.names, layout.spans, strict=True)
+    }
     plans = plan_regions(positions, len(cohort.samples), limits)
+    in_turn = iter(plans.values())
     tasks = [
-        RegionTask(one, plan, settings.statistic)
-        for one, plan in zip(chromosomes, plans.values(), strict=True)
+        RegionTask(one, list(islice(in_turn, len(one.edges) - 1)), settings.statistic)
+        for one in chromosomes
     ]
-    found, means = zip(*run_stage(run, layout, tasks, "regions"), strict=True)
+    found, means = zip(*chain(*run_stage(run, layout, tasks, "regions")), strict=True)
     cost = sum(regions.cost for regions in found)
     record: RegionsRecord = {
         "left_out": left_out,

@@ -27,9 +27,9 @@ def map_chromosomes(
     With `join`, short chromosomes are put end to end, so that each costs next to nothing.
     The last result counts the variants left out, by cause.
     """
-    kinds, rows = cohort.variants["KIND"].to_numpy(), cohort.variants.index.to_numpy()
-    unplaced = (kinds == "unplaced") | (cohort.variants["BP"].to_numpy() <= 0)
-    haploid = ((kinds == "Y") | (kinds == "MT")) & ~unplaced
+    kinds, rows = cohort.variants["KIND"], cohort.variants.index.to_numpy()
+    unplaced = (kinds == "unplaced").to_numpy() | (cohort.variants["BP"].to_numpy() <= 0)
+    haploid = kinds.isin(["Y", "MT"]).to_numpy() & ~unplaced
     counts = {"unplaced": unplaced.sum(), "y_or_mt": haploid.sum()}
     left_out = (
         f"{counts['unplaced']} with no position (chromosome 0, or position 0 or less) "
@@ -47,7 +47,7 @@ def map_chromosomes(
     place = np.empty(len(cohort.all_variants), np.int64)
     place[rows] = np.arange(len(rows))
     order, males = place[layout.rows], cohort.samples["SEX"].to_numpy() == 1
-    on_x = (kinds[order[layout.edges[:-1]]] == "X") & males.any()
+    on_x = (kinds.iloc[order[layout.edges[:-1]]] == "X").to_numpy() & males.any()
     if on_x.any():
         log.info("On X, each of the %d males counts as one haplotype.", males.sum())
 

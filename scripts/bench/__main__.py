@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+from dataclasses import replace
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -23,7 +24,6 @@ GROUPS = {
     "admix": ADMIX,
     "assoc": ASSOC,
 }
-SHARE_WITHOUT_AVX512 = 0.4
 _WIDTH = 44
 
 
@@ -37,6 +37,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--threads", type=int, default=min(2, os.cpu_count() or 1), help="for every program")
     add("--repeats", type=int, default=3, help="of runs under 30 s; the median is shown")
     add("--shrink", type=int, default=1, help="divide samples and SNPs by this, to try the harness")
+    add("--alone", action="store_true", help="time only our command, without what it is against")
     add("--list", action="store_true", help="show the commands and stop")
     add("--prepare", action="store_true", help="make the inputs and stop")
     return parser.parse_args()
@@ -69,15 +70,13 @@ def verdicts(case: Case, outcome: Outcome) -> list[tuple[str, bool]]:
     """Each target in words, and whether it was met."""
     ours, against = outcome.ours, outcome.against
     found = []
-    if case.times_faster:
-        share = SHARE_WITHOUT_AVX512 if case.set_on_avx512 and not has_vector_popcount() else 1
-        needed = case.times_faster * share
-        note = f" ({case.times_faster:g}x with AVX-512)" if share < 1 else ""
-        found.append((f"{needed:g}x faster{note}", against.seconds / ours.seconds >= needed))
-    if case.times_slower:
+    if case.times_faster and against:
+        needed = (has_vector_popcount() and case.with_avx512) or case.times_faster
+        found.append((f"{needed:g}x faster", against.seconds / ours.seconds >= needed))
+    if case.times_slower and against:
         met = ours.seconds <= case.times_slower * against.seconds
         found.append((f"at most {case.times_slower:g}x the time", met))
-    if case.extra_seconds:
+    if case.extra_seconds and against:
         met = ours.seconds <= against.seconds + case.extra_seconds
         found.append((f"at most {case.extra_seconds:g} s more", met))
     if case.seconds:
@@ -99,7 +98,7 @@ def describe(case: Case, outcome: Outcome) -> str:
         stages = {**ours.stages, "start-up and the rest": ours.seconds - sum(ours.stages.values())}
         details.append(", ".join(f"{name} {seconds:.2f}" for name, seconds in stages.items()))
     details += outcome.check.expandtabs(1).splitlines()[:1]
-    if case.quote_peer:
+    if case.quote_peer and against:
         details += against.output.splitlines()[-1:]
     return "\n    ".join([line, *details])
 
@@ -107,6 +106,8 @@ def describe(case: Case, outcome: Outcome) -> str:
 def main() -> int:
     options = parse_arguments()
     cases = select(options.cases)
+    if options.alone:
+        cases = [replace(case, against=None) for case in cases]
     if options.list:
         for case in cases:
             print(f"{case.name:{_WIDTH}}{case.command}")

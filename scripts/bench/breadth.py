@@ -3,13 +3,24 @@
 from scripts.bench.case import AVX2_ONLY, Case, ships
 from scripts.bench.inputs import SHAPES
 
-_ON_EVERY_SHAPE = ("cluster", "ld-blocks", "similarity --format npy", "assoc")
+_ON_EVERY_SHAPE = (
+    "kinship",
+    "pca",
+    "cluster",
+    "admix",
+    "ld-blocks",
+    "assoc",
+    "similarity --format npy",
+)
 _CLUSTER = ships("cluster --bfile {medium}")
 _BLOCKS = ships("ld-blocks --bfile {medium}")
 _SIMILARITY = ships("similarity --bfile {medium} --format npy")
 _LIMITS = "{python} -m scripts.bench.kernel_limits"
 
 _OPTIONS = (
+    *(f"kinship{option}" for option in ("", " --estimator king", " --degree 1")),
+    *(f"pca{option}" for option in ("", " --plain", " --pcs 50")),
+    *(f"admix{option}" for option in ("", " --k 2-8", " --k 4 --plain")),
     "cluster",
     "cluster --method paper",
     "cluster --k 8",
@@ -27,6 +38,7 @@ _OPTIONS = (
     "ld-blocks --report",
     *(f"similarity --format {kind}" for kind in ("npy", "tsv", "plink")),
     "assoc",
+    "assoc --model plain",
     "assoc --no-structure",
     "assoc --report",
     "assign --ref-bfile {medium} --ref-labels {medium}.labels.tsv",
@@ -50,7 +62,7 @@ BREADTH = [
     ),
     *(
         Case(f"first-run/{name}", command, command, extra_seconds=10, cold=True)
-        for name in ("cluster", "ld-blocks", "similarity", "assoc")
+        for name in (command.split()[0] for command in _ON_EVERY_SHAPE)
         for command in [ships(f"{name} --bfile {{tiny}}")]
     ),
     *(
@@ -69,6 +81,14 @@ BREADTH = [
         ships("cluster --similarity {out}.similarity.npy"),
         setup=(_SIMILARITY,),
     ),
+    *(
+        Case(
+            f"saved/{name}-project",
+            ships(f"{name} --bfile {{medium}} --project {{out}}.{name}", "{out}.new"),
+            setup=(ships(f"{name} --bfile {{medium}}"),),
+        )
+        for name in ("pca", "admix")
+    ),
     Case("saved/segment", ships("segment --matrix {out}.similarity.npy"), setup=(_SIMILARITY,)),
     Case("saved/cut-clusters", "ships cut {out}.clusters --k 2 --out {out}.new", setup=(_CLUSTER,)),
     Case(
@@ -85,13 +105,16 @@ BREADTH = [
     ),
     *(
         Case(f"api/{function}-{source}", _api(function, source), command)
-        for function, command in (("cluster", _CLUSTER), ("ld_blocks", _BLOCKS))
-        for source in ("fileset", "array")
+        for function in ("kinship", "pca", "cluster", "admix", "ld_blocks", "assoc")
+        for command in [ships(f"{function.replace('_', '-')} --bfile {{medium}}")]
+        for source in ("fileset", "array")[: 1 if function == "assoc" else 2]  # it needs a map
     ),
     *(
         Case(f"avx2/{name}", command, command, environment=AVX2_ONLY)
         for name, command in (
             ("similarity", ships("similarity --bfile {cohort_missing} --format npy")),
+            ("cluster", ships("cluster --bfile {cohort_missing}")),
+            ("cluster-1000-genomes", ships("cluster --bfile {kg_phase3}")),
             ("ld-blocks", ships("ld-blocks --bfile {study} --band 1000")),
         )
     ),

@@ -13,8 +13,7 @@ class Case:
     command: str
     against: str | None = None
     times_faster: float | None = None
-    # The target was set on AVX-512 VPOPCNTDQ; other CPUs must reach a share of it.
-    set_on_avx512: bool = False
+    with_avx512: float | None = None  # in its place, where the CPU has AVX-512 VPOPCNTDQ
     times_slower: float | None = None
     seconds: float | None = None
     extra_seconds: float | None = None

@@ -18,29 +18,29 @@ PEERS = [
             name,
             ships(f"similarity --bfile {fileset} --format npy"),
             plink("plink1.9", f"--bfile {fileset} {_DISTANCE}"),
-            times_faster=10,
-            set_on_avx512=True,
+            times_faster=ratios[0],
+            with_avx512=ratios[1],
             megabytes=600,
         )
-        for name, fileset in (
-            ("similarity", "{cohort}"),
-            ("similarity-missing", "{cohort_missing}"),
+        for name, fileset, ratios in (
+            ("similarity", "{cohort}", (4, 10)),
+            ("similarity-missing", "{cohort_missing}", (8, 15)),
         )
     ),
     Case(
         "blocks-band-1000",
         ships("ld-blocks --bfile {study} --band 1000"),
         plink("plink1.9", f"--bfile {{study}} {_R2}"),
-        times_faster=4,
-        set_on_avx512=True,
+        times_faster=5,
+        with_avx512=7,
         megabytes=700,
     ),
     Case(
         "blocks-band-100",
         ships("ld-blocks --bfile {study} --band 100"),
         _SNPSTATS,
-        times_faster=15,
-        set_on_avx512=True,
+        times_faster=6,
+        with_avx512=15,
     ),
     Case(
         "blocks-hap-r2",
@@ -58,17 +58,19 @@ PEERS = [
         "cluster-1000-genomes",
         ships("cluster --bfile {kg_phase3}"),
         plink("plink2", "--bfile {kg_phase3} --pca 10"),
-        times_faster=2,
+        times_faster=2.5,
+        with_avx512=4,
     ),
     *(
         Case(
             f"cluster-{method}",
             ships(f"cluster --bfile {{cohort_missing}} --method {method}"),
             plink("plink1.9", f"--bfile {{cohort_missing}} {_DISTANCE}"),
-            times_faster=ratio,
+            times_faster=ratios[0],
+            with_avx512=ratios[1],
             check=_truth("cohort_missing"),
         )
-        for method, ratio in (("calibrated", 6), ("paper", 1))
+        for method, ratios in (("calibrated", (7, 10)), ("paper", (1, 1)))
     ),
     Case(
         "pca-plain",
@@ -107,7 +109,7 @@ SCALE = [
         "biobank-100k",
         ships("cluster --bfile {biobank_100k}"),
         plink("plink2", "--bfile {biobank_100k} --pca 10 approx"),
-        times_faster=3,
+        times_faster=4,
         megabytes=4000,
         check=_truth("biobank_100k"),
     ),

@@ -1,5 +1,6 @@
 """Every format gives the same cohort, dosages included."""
 
+import logging
 import pickle
 import tempfile
 from pathlib import Path
@@ -135,6 +136,13 @@ def test_a_dask_task_carries_only_its_own_genotypes(tmp_path):
         sent = pickle.dumps(whole.take([700, 3, 501], [9, 2, 9]))
         assert len(sent) < 3000
         np.testing.assert_array_equal(pickle.loads(sent).read(), calls[[700, 3, 501]][:, [9, 2, 9]])
+
+
+def test_bgen_leaves_logging_as_it_was(tmp_path, monkeypatch):
+    path = write_bgen(tmp_path / "x.bgen", CALLS)
+    monkeypatch.setattr(logging.root, "handlers", [])
+    open_cohort(path)
+    assert logging.root.handlers == []
 
 
 def test_sample_files(tmp_path):

@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 
 import ships_cli
-from tests.helpers import SHIPS
-from tests.io.writers import FORMATS, vcf_text, write_as, write_bgen
+from tests.helpers import SHIPS, needs, read_tsv, run_tool
+from tests.io.writers import FORMATS, random_dosages, vcf_text, write_as, write_bgen
 
-COMMANDS = ("cluster", "ld-blocks", "similarity", "pca")
+COMMANDS = ("cluster", "ld-blocks", "similarity", "pca", "kinship", "admix")
 
 
 @pytest.fixture(scope="module")
@@ -59,6 +59,52 @@ def test_taking_the_nearest_call_is_said(ships, written, tmp_path):
     for form in ("dosages", "bgen"):
         log = ships("similarity", *written[form], "--out", tmp_path / "o").stderr
         assert ("nearest call" in log) == (form == "dosages")
+
+
+@pytest.fixture(scope="module")
+def imputed(tmp_path_factory):
+    """Dosages, of which the last variant's nearest calls are all 0; and a trait that it drives."""
+    folder, values = tmp_path_factory.mktemp("imputed"), random_dosages(120, 150)
+    rng = np.random.default_rng(1)
+    values[-1] = rng.integers(0, 30, 150) / 64
+    trait = 8 * values[-1] + rng.normal(size=150)
+    table = pd.DataFrame({"#IID": [f"s{i}" for i in range(150)], "y": trait})
+    table.to_csv(folder / "y", sep="\t", index=False)
+    return folder, values, ("--pheno", folder / "y", "--model", "plain", "--no-structure")
+
+
+def test_assoc_tests_dosages_in_every_format(ships, imputed, tmp_path):
+    _, values, options = imputed
+    found = [
+        tables(
+            ships,
+            "assoc",
+            *write_as(form, tmp_path / f"in{i}", values),
+            *options,
+            out=tmp_path / str(i),
+        )
+        for i, form in enumerate(FORMATS)
+    ]
+    assert all(each == found[0] for each in found)
+    variants = read_tsv(tmp_path / "0.assoc.variants.tsv").set_index("ID")
+    trait = read_tsv(options[1])["y"].to_numpy()
+    slopes = [np.polyfit(row[row >= 0], trait[row >= 0], 1)[0] for row in values]
+    assert variants["beta"].to_numpy() == pytest.approx(slopes, abs=1e-4)
+    assert variants["p_value"].idxmin() == "rs119"
+    assert read_tsv(tmp_path / "0.assoc.credible.tsv")["ID"].tolist() == ["rs119"]
+
+
+@needs("plink2")
+def test_effects_on_dosages_equal_plink2s(ships, imputed, tmp_path):
+    _, values, options = imputed
+    path, out = write_as("vcf", tmp_path / "x", values)[1], tmp_path / "o"
+    glm = "--glm", "allow-no-covars", "omit-ref"
+    run_tool("plink2", "--vcf", path, "dosage=DS", *options[:2], *glm, "--out", out)
+    ships("assoc", "--vcf", path, *options, "--out", out)
+    ours, theirs = read_tsv(f"{out}.assoc.variants.tsv"), read_tsv(f"{out}.y.glm.linear")
+    assert ours["n"].tolist() == theirs["OBS_CT"].tolist()
+    assert ours["beta"].to_numpy() == pytest.approx(theirs["BETA"], abs=1e-4)
+    assert ours["standard_error"].to_numpy() == pytest.approx(theirs["SE"], rel=2e-3)
 
 
 def test_a_reference_in_any_format(ships, simulated, written, tmp_path):

@@ -1,5 +1,6 @@
 """Read a BGEN file from start to end. The first allele is taken as REF, as UK Biobank has it."""
 
+import logging
 import sys
 from itertools import count, islice
 from pathlib import Path
@@ -24,6 +25,8 @@ _UNKNOWN = ("", ".", "NA", "---")
 
 
 def read_bgen(path: Path, share: Share) -> Reading:
+    # bgen logs to the root logger, which gives itself a handler for good if it has none.
+    logging.root.addHandler(silence := logging.NullHandler())
     try:
         with BgenReader(path, delay_parsing=True) as reader:
             header = reader.header
@@ -51,6 +54,8 @@ def read_bgen(path: Path, share: Share) -> Reading:
         raise InputError(
             f"{path} cannot be read as BGEN ({error}). Check that it was copied whole."
         ) from error
+    finally:
+        logging.root.removeHandler(silence)
 
 
 def _site(variant: Any) -> tuple[str, str, int, str, str]:

@@ -172,6 +172,7 @@ def start_run(
                 "seconds": round(seconds, 3),
                 "stage_seconds": {name: round(s, 3) for name, s in run.stage_seconds.items()},
                 "peak_memory_mib": machine.peak_memory() // machine.MIB,
-            }
+            },
+            run.threads,
         )
         log.info("Wrote %s and %d more files in %.1f s.", paths[0], len(paths) - 1, seconds)

@@ -21,6 +21,7 @@ from ships_cli.errors import InputError
 from ships_cli.io.paths import PathLike
 from ships_cli.io.results.locks import claimed, exclusively, remove_if_abandoned
 from ships_cli.io.tables.reading import ODD_BYTES
+from ships_cli.runtime.parallel import SERIAL, Threads
 
 FORMAT_VERSION = 1
 # Columns that hold users' text, where `NA` and `007` are what they say.
@@ -87,9 +88,9 @@ class Outputs:
         self._check_target(ending)
         return self._staged.setdefault(ending, self._folder / f"result{ending}")
 
-    def commit(self, record: dict[str, Any]) -> list[Path]:
+    def commit(self, record: dict[str, Any], threads: Threads = SERIAL) -> list[Path]:
         """Replace the earlier run's files by the staged ones, and return the new paths."""
-        files = {ending: checksum(path) for ending, path in self._staged.items()}
+        files = dict(zip(self._staged, threads.map(checksum, self._staged.values()), strict=True))
         with exclusively(self._folder.with_name(f".{self._record_path.stem}.lock")):
             earlier = self._earlier()
             leftovers = {

@@ -70,6 +70,7 @@ chr1|149|200|Abc|0|+|149|200|0|1|51,|0,
 chr1|500|900|G2|0|-|500|900|0|1|400,|0,
 """,
     "typed.bed": "chrom start end name score strand\n1  1e+02 200 Abc . +\n\n1 500 900 G2 . -",
+    "floats.bed": "chr1|100.0|200.0|Abc|0.0|+\nchr1|500.0|900.0|G2|0.0|-\n",
     "sheet.csv": '"chr","start","end","gene","",""\n"1",100,200,"Abc",0,+\n"1",500,900,"G2",0,-\n',
 }
 

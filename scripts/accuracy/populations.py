@@ -1,174 +1,129 @@
-"""Print the clusters found (K) and the adjusted Rand index (ARI) of each method.
+"""Print the clusters found (K) and the adjusted Rand index (ARI) of `ships cluster` and its peers.
 
     python -m scripts.accuracy.populations  # every scenario, and the bundled panel
-    python -m scripts.accuracy.populations --panels FOLDER  # each NAME.bed with NAME.labels.tsv
     python -m scripts.accuracy.populations --seeds 20 --methods calibrated
-    python -m scripts.accuracy.populations --panels FOLDER --only panels --halves 5
-    python -m scripts.accuracy.populations --only histories  # msprime histories
-    python -m scripts.accuracy.populations --only paper --snps 200000
+    python -m scripts.accuracy.populations --only histories  # simulated by msprime
+    python -m scripts.accuracy.populations --panels FOLDER --only panels levels left-out
+    python -m scripts.accuracy.populations --panels FOLDER --check  # fails below the floors
 
-A row with several runs shows the range of K, the mean ARI, and how many runs were exact: the true
-K with an ARI of at least 0.98.
+FOLDER holds each NAME.bed with a NAME.labels.tsv. A row with several runs shows the range of K, the
+mean ARI, and how many runs were exact: the true K with an ARI of at least 0.98.
 """
 
 import argparse
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+import sys
+from collections.abc import Iterable
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from scripts.accuracy.histories import HISTORIES, simulate_history
-from ships_cli.algebra.sharing import allele_sharing
-from ships_cli.genotypes.view import Genotypes
-from ships_cli.population.clustering import ClusterSettings, find_clusters
+from scripts.accuracy.population_cases import (
+    METHODS,
+    Case,
+    history_cases,
+    read_panel,
+    scenario_cases,
+)
+from ships_cli.population.calibrated.thresholds import Tuning
 from ships_cli.population.compare import compare_labels
-from ships_cli.simulation.scenarios import SCENARIOS, simulate_cohort
-from ships_cli.workflows.run import start_run
+from ships_cli.workflows.steps.populations import Route
 
-PAPER = ("M1", "M3", "M5", "M10", "M20", "Madx")
-HARD = ("unequal", "subtle", "rare", "sibships")
-ONE_POPULATION = ("coalescent", "relatives", "batch", "sexes", "inversion")
-SECTIONS = ("panels", "paper", "hard", "histories")
-EXACT_ARI = 0.98
-COMPONENTS = 10
-MOST_MIXTURES = 30
-RIDGE = 0.01  # of the last component's variance: no Gaussian collapses onto a few samples
-
-
-@dataclass(frozen=True)
-class Case:
-    genotypes: Genotypes
-    chromosomes: np.ndarray
-    truth: np.ndarray
-
-    @classmethod
-    def of(cls, genotypes: Genotypes, chromosomes: pd.Series, truth: np.ndarray) -> "Case":
-        return cls(Genotypes.from_calls(genotypes.read()), pd.factorize(chromosomes)[0], truth)
-
-    @cached_property
-    def similarity(self) -> np.ndarray:
-        return allele_sharing(self.genotypes)
-
-    def half(self, of_samples: bool, seed: int) -> "Case":
-        count = self.genotypes.n_samples if of_samples else self.genotypes.n_variants
-        kept = np.sort(np.random.default_rng(seed).permutation(count)[: count // 2])
-        if of_samples:
-            return replace(
-                self, genotypes=self.genotypes.take(samples=kept), truth=self.truth[kept]
-            )
-        return Case(self.genotypes.take(kept), self.chromosomes[kept], self.truth)
-
-
-def calibrated(case: Case) -> np.ndarray:
-    return find_clusters(
-        case.similarity, genotypes=case.genotypes, chromosomes=case.chromosomes
-    ).labels
-
-
-def matrix_only(case: Case) -> np.ndarray:
-    return find_clusters(case.similarity).labels
-
-
-def paper(case: Case) -> np.ndarray:
-    settings = ClusterSettings("paper")
-    return find_clusters(case.similarity, settings, n_snps=case.genotypes.n_variants).labels
-
-
-def pca_gmm(case: Case) -> np.ndarray:
-    """A Gaussian mixture on PCs of standardised genotypes, with BIC for K and shape."""
-    from scipy.linalg import eigh
-    from sklearn.mixture import GaussianMixture
-
-    n = case.genotypes.n_samples
-    inner = np.zeros((n, n), np.float32)
-    for _, calls in case.genotypes.chunks():
-        called = calls >= 0
-        mean = (calls * called).sum(axis=1) / np.maximum(called.sum(axis=1), 1)
-        scale = np.sqrt(np.maximum(mean * (1 - mean / 2), 1e-9))
-        standard = ((calls - mean[:, None]) / scale[:, None] * called).astype(np.float32)
-        inner += standard.T @ standard
-    values, vectors = eigh(inner, subset_by_index=(n - COMPONENTS, n - 1))
-    scores = (vectors * np.sqrt(values / values[0] * n)).astype(np.float64)
-    counts = range(1, min(MOST_MIXTURES, n // 4) + 1)
-    fits = [
-        GaussianMixture(count, covariance_type=shape, reg_covar=RIDGE, random_state=0).fit(scores)
-        for count in counts
-        for shape in ("diag", "tied", "full")
-    ]
-    return min(fits, key=lambda fit: fit.bic(scores)).predict(scores)
-
-
-METHODS: dict[str, Callable[[Case], np.ndarray]] = {
-    "calibrated": calibrated,
-    "matrix-only": matrix_only,
-    "paper": paper,
-    "pca+gmm": pca_gmm,
+SIMULATIONS = {
+    "paper": ("M1", "M3", "M5", "M10", "M20", "Madx"),
+    "hard": (
+        *("unequal", "subtle", "rare", "sibships"),
+        *("coalescent", "relatives", "batch", "sexes", "inversion"),
+    ),
+    "histories": ("islands", "stepping_stones", "serial_founders", "admixture", "growth", "breed"),
 }
-
-
-def read_panel(labels_file: Path) -> Case:
-    with start_run("clusters", None, {}) as run:
-        cohort = run.read_cohort(str(labels_file).removesuffix(".labels.tsv"))
-    cohort = cohort.take(cohort.variants["KIND"].isin(["autosome", "unplaced"]).to_numpy())
-    table = pd.read_csv(labels_file, sep="\t", dtype=str, keep_default_na=False)
-    column = "population" if "population" in table else table.columns[2]
-    truth = cohort.samples.merge(table, "left", ["FID", "IID"])[column].to_numpy()
-    return Case.of(cohort.genotypes, cohort.variants["CHR"], truth)
-
-
-def scenario_cases(name: str, seeds: range, snps: int | None) -> Iterator[Case]:
-    for seed in seeds:
-        cohort = simulate_cohort(name, seed, snps=snps)
-        used = (cohort.variants["CHR"] != "X").to_numpy()
-        yield Case.of(cohort.genotypes.take(used), cohort.variants["CHR"][used], cohort.labels)
-
-
-def history_cases(name: str, seeds: range) -> Iterator[Case]:
-    for seed in seeds:
-        calls, chromosomes, truth = simulate_history(name, seed)
-        yield Case(Genotypes.from_calls(calls), chromosomes, truth)
+SECTIONS = ("panels", "levels", "left-out", *SIMULATIONS)
+EXACT_ARI = 0.98
+DROPPED_SHARE = 0.1
+LANDMARKS = 500  # fewer than by default, because most panels are small
+FIRST_NINE = (
+    *("hapmap3", "kg_phase3", "kg_eas", "hgdp", "rice44k", "sheep"),
+    *("anolis_rad", "kingfisher_rad", "for_exercise"),
+)
+FLOORS = {
+    "First nine": {"CLUSTER": 0.80, "BEST_LEVEL": 0.83},
+    "Others": {"CLUSTER": 0.52, "BEST_LEVEL": 0.62, "BEST_CUT": 0.68},
+    "All": {"STABILITY": 0.90},
+}
+MOST_LANDMARK_LOSS = 0.03
+TUNINGS = [
+    Tuning(*values)
+    for values in product((1.0, 1.5, 2.0, 2.5, 3.0, 4.0), (0.01, 0.02, 0.03, 0.05), (0.3, 0.6, 0.9))
+]
 
 
 def print_row(name: str, cases: Iterable[Case], methods: list[str]) -> list[float]:
     """Returns each method's mean ARI."""
     runs = []
     for case in cases:
-        found = [METHODS[method](case) for method in methods]
-        true_k = len(set(case.truth))
-        runs.append([(len(set(x)), compare_labels(case.truth, x).ari, true_k) for x in found])
-    size = f"{case.genotypes.n_samples} x {case.genotypes.n_variants}"
+        found, true_k = [METHODS[method](case) for method in methods], len(set(case.truth))
+        runs.append([(len(set(x[0])), case.ari(x[0]), len(set(x[-1]))) for x in found])
     cells = []
-    for k, ari, true_k in np.transpose(runs, (1, 2, 0)):
+    for k, ari, fine in np.transpose(runs, (1, 2, 0)):
         span = f"{k.min():.0f}" + (f"-{k.max():.0f}" if np.ptp(k) else "")
         exact = f" ({np.sum((k == true_k) & (ari >= EXACT_ARI))}/{len(k)})" if len(k) > 1 else ""
-        cells.append(f"{span} / {ari.mean():.2f}{exact}")
-    print_cells(name, size, f"{true_k.max():.0f}", cells)
+        finer = f", FINE differs in {np.sum(fine > k)}" if exact and (fine > k).any() else ""
+        cells.append(f"{span} / {ari.mean():.2f}{exact}{finer}")
+    size = f"{len(case.cohort.samples)} x {len(case.cohort.variants)}"
+    print_cells(name, size, str(true_k), cells)
     return np.mean(runs, axis=0)[:, 1].tolist()
 
 
 def print_cells(name: str, size: str, true_k: str, cells: list[str]) -> None:
-    line = f"{name:<36}{size:<16}{true_k:<8}" + "".join(f"{cell:<22}" for cell in cells)
+    line = f"{name:<20}{size:<16}{true_k:<8}" + "".join(f"{cell:<22}" for cell in cells)
     print(line.rstrip(), flush=True)
 
 
-def print_panels(folder: Path, halves: int, methods: list[str]) -> None:
-    means: dict[str, list[list[float]]] = {}
-    for labels_file in sorted(folder.glob("*.labels.tsv")):
-        whole = read_panel(labels_file)
-        parts = {"": [whole]}
-        if halves:
-            parts[", half the samples"] = [whole.half(True, seed) for seed in range(halves)]
-            parts[", half the SNPs"] = [whole.half(False, seed) for seed in range(halves)]
-        for part, cases in parts.items():
-            name = labels_file.name.removesuffix(".labels.tsv") + part
-            means.setdefault(part, []).append(print_row(name, cases, methods))
-    for part, rows in means.items():
-        if len(rows) > 1:
-            print_cells(f"Mean{part}", "", "", [f"{mean:.3f}" for mean in np.mean(rows, axis=0)])
+def level_row(case: Case, seeds: range) -> dict[str, float]:
+    found = case.fit()
+    cuts = [case.ari(labels) for labels in found.tree.partitions().T]
+    row: dict[str, float] = {}
+    for level, k in found.counts._asdict().items():
+        row |= {f"K_{level.upper()}": k, level.upper(): cuts[k - 1]}
+    again = (case.without_some_snps(DROPPED_SHARE, seed).fit().labels for seed in seeds)
+    return row | {
+        "BEST_LEVEL": max(cuts[k - 1] for k in found.counts),
+        "BEST_CUT": max(cuts),
+        "STABILITY": np.mean([compare_labels(found.labels, labels).ari for labels in again]),
+        "LANDMARKS": case.ari(case.fit(Route("landmarks", LANDMARKS)).labels),
+    }
+
+
+def left_out_table(panels: dict[str, Case]) -> pd.DataFrame:
+    """Each panel's scores with the tuning whose mean ARI of CLUSTER is best on the other panels."""
+    scores = np.array([case.level_scores(TUNINGS) for case in panels.values()])
+    total, rows = scores[..., 1].sum(axis=0), []
+    for own in scores:
+        best = int((total - own[:, 1]).argmax())
+        rows.append({"CLUSTER": own[best, 1], "BEST_LEVEL": own[best].max(), **vars(TUNINGS[best])})
+    print(f"Best on all panels, at {total.max() / len(scores):.3f}: {TUNINGS[total.argmax()]}")
+    return pd.DataFrame(rows, list(panels))
+
+
+def print_with_means(table: pd.DataFrame) -> pd.DataFrame:
+    first = table.index.isin(FIRST_NINE)
+    parts = {"First nine": table[first], "Others": table[~first], "All": table}
+    means = pd.DataFrame({name: part.mean() for name, part in parts.items() if len(part)}).T
+    print(pd.concat([table, means]).to_string(float_format="{:.3f}".format), flush=True)
+    return means
+
+
+def shortfalls(means: pd.DataFrame) -> list[str]:
+    floors = {(name, score): floor for name in FLOORS for score, floor in FLOORS[name].items()}
+    floors["All", "LANDMARKS"] = means.loc["All", "CLUSTER"] - MOST_LANDMARK_LOSS
+    reached = means.reindex(FLOORS).stack()
+    return [
+        f"{name}: {score} is {reached.get((name, score), np.nan):.3f}, below {floor:.3f}"
+        for (name, score), floor in floors.items()
+        if not reached.get((name, score), np.nan) >= floor
+    ]
 
 
 def main() -> None:
@@ -176,23 +131,35 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--panels", type=Path, default=Path(__file__).parents[2] / "test_data")
-    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS[:3])
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=["panels", "paper", "hard"])
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
-    parser.add_argument("--seeds", type=int, default=1, help="runs of each simulation")
-    parser.add_argument("--halves", type=int, default=0, help="random halves of each panel")
+    parser.add_argument("--seeds", type=int, default=1, help="runs of whatever is random")
     parser.add_argument("--snps", type=int, help="in place of each scenario's own count")
+    parser.add_argument("--check", action="store_true", help="hold the panels' means to floors")
     options = parser.parse_args()
-    seeds = range(1, options.seeds + 1)
+    seeds, only = range(1, options.seeds + 1), ["levels"] if options.check else options.only
+    files = sorted(options.panels.glob("*.labels.tsv"))
+    panels = {file.name.removesuffix(".labels.tsv"): read_panel(file) for file in files}
 
-    print_cells("Data", "Samples x SNPs", "True K", options.methods)
-    if "panels" in options.only:
-        print_panels(options.panels, options.halves, options.methods)
-    for section, names in ("paper", PAPER), ("hard", HARD + ONE_POPULATION):
-        for name in names if section in options.only else ():
-            title = f"{name} (Fst {SCENARIOS[name].design.fst})" if name in HARD else name
-            print_row(title, scenario_cases(name, seeds, options.snps), options.methods)
-    for name in HISTORIES if "histories" in options.only else ():
-        print_row(name, history_cases(name, seeds), options.methods)
+    if "levels" in only:
+        rows = [level_row(case, seeds) for case in panels.values()]
+        means = print_with_means(pd.DataFrame(rows, list(panels)))
+        if options.check and (failed := shortfalls(means)):
+            sys.exit("\n".join(failed))
+    if "left-out" in only:
+        print_with_means(left_out_table(panels))
+    if {"panels", *SIMULATIONS} & set(only):
+        print_cells("Data", "Samples x SNPs", "True K", options.methods)
+    if "panels" in only:
+        scores = [print_row(name, [case], options.methods) for name, case in panels.items()]
+        print_with_means(pd.DataFrame(scores, list(panels), options.methods))
+    for section in filter(only.__contains__, SIMULATIONS):
+        for name in SIMULATIONS[section]:
+            history = section == "histories"
+            cases = (
+                history_cases(name, seeds) if history else scenario_cases(name, seeds, options.snps)
+            )
+            print_row(name, cases, options.methods)
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ def thin_by_ld(x: StandardisedCalls, chromosomes: np.ndarray) -> np.ndarray:
     LD is judged after removing coarse structure. Otherwise the variants that tell populations
     apart would look linked, and the very ones that are needed would go.
     """
-    candidates = _informative(x)
+    candidates = informative_variants(x)
     if len(candidates) <= _FEWEST_VARIANTS:
         return candidates
     sparse = evenly(len(candidates), _COARSE_VARIANTS)
@@ -72,7 +72,7 @@ def _apart(rows: np.ndarray, limit: float) -> np.ndarray:
     return kept
 
 
-def _informative(x: StandardisedCalls) -> np.ndarray:
+def informative_variants(x: StandardisedCalls) -> np.ndarray:
     varying = x.scale > 0
     if not varying.any():
         return np.empty(0, int)

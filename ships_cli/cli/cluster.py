@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from ships_cli.cli.console import print_data
+from ships_cli.cli.kinship_option import kinship_option
 from ships_cli.cli.options import (
     FILE,
     example,
@@ -45,6 +46,7 @@ method_options = stacked(
     ),
 )
 @genotype_options
+@kinship_option
 @out_option
 @grouped("Clusters", "--k", "Number of clusters. Default: estimated.", type=int, metavar="K")
 @method_options
@@ -57,7 +59,8 @@ method_options = stacked(
 def command(**options: Any) -> None:
     """Find the populations in a cohort.
 
-    The number of clusters is estimated. No LD pruning or removal of relatives is needed first.
+    The number of clusters is estimated, with a broader and a finer level where the data have
+    them. No LD pruning or removal of relatives is needed first.
     """
     from ships_cli.workflows.cluster.function import cluster
     from ships_cli.workflows.compare.function import format_comparison

@@ -11,6 +11,7 @@ from ships_cli.cli.report import report_option
     "cut",
     epilog=example(
         "ships cut cohort.clusters --k 7 --out seven",
+        "ships cut cohort.clusters --level broad --out broad",
         "ships cut cohort.blocks --min-ld 0.5 --out tight",
     ),
 )
@@ -18,12 +19,15 @@ from ships_cli.cli.report import report_option
 @out_option
 @format_option
 @cut_options
+@click.option(
+    "--level", type=click.Choice(["broad", "cluster", "fine"]), help="A level of a tree of samples."
+)
 @run_options
 @report_option
 def command(**options: Any) -> None:
     """Cut a saved tree again, without genotypes.
 
-    A tree of samples takes --k alone; a tree of SNPs takes any of the cuts.
+    A tree of samples takes --k or --level; a tree of SNPs takes any of the cuts.
     """
     from ships_cli.workflows.cut.function import cut
 

@@ -10,10 +10,11 @@ from ships_cli.algebra.bootstrap import FULL_SCALE, SCALES, resample_sizes, supp
 from ships_cli.algebra.sharing import sharing_counts, sharing_from_counts
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.population.calibrated.populations import find_populations
-from ships_cli.population.calibrated.relatives import Baseline, measure_baseline
+from ships_cli.population.calibrated.relatives import ClosePairs, without_small_families
+from ships_cli.population.calibrated.splitting import Splitter
 from ships_cli.population.clustering import ClusterSettings, find_clusters, grow_tree
 from ships_cli.population.completion import fill_unknown
-from ships_cli.population.matrices import row_bands
+from ships_cli.population.matrices import canonical_order, row_bands
 from ships_cli.runtime.parallel import SERIAL, Threads, Workers, spans
 
 Outcome = tuple[np.ndarray, np.ndarray]
@@ -37,6 +38,7 @@ def bootstrap_bytes(n_samples: int, n_variants: int, threads: int) -> int:
 
 def bootstrap_clusters(
     genotypes: Genotypes,
+    relatives: ClosePairs,
     labels: np.ndarray,
     settings: ClusterSettings,
     replicates: int,
@@ -54,10 +56,10 @@ def bootstrap_clusters(
     fixed = replace(settings, k=int(k), max_k=int(k))
     if workers is threads:
         # One copy of the segments' counts serves all threads.
-        outcomes = threads.map(_replicator(genotypes, labels, fixed, threads), draws)
+        outcomes = threads.map(_replicator(genotypes, relatives, labels, fixed, threads), draws)
     else:
         shares = [draws[span] for span in spans(len(draws), -(-len(draws) // workers.count))]
-        batches = workers.map(partial(_batch, genotypes, labels, fixed), shares)
+        batches = workers.map(partial(_batch, genotypes, relatives, labels, fixed), shares)
         outcomes = (outcome for batch in batches for outcome in batch)
     found, stayed = np.zeros((len(SCALES), k), np.int64), np.zeros(len(labels))
     for done, (recovered, kept) in enumerate(outcomes):
@@ -73,7 +75,11 @@ def _count_type(n_variants: int) -> np.dtype:
 
 
 def _replicator(
-    genotypes: Genotypes, labels: np.ndarray, settings: ClusterSettings, threads: Threads
+    genotypes: Genotypes,
+    relatives: ClosePairs,
+    labels: np.ndarray,
+    settings: ClusterSettings,
+    threads: Threads,
 ) -> Callable[[np.ndarray], Outcome]:
     """Counts add up over segments, so a resample is a weighted sum of theirs."""
     n, p = genotypes.n_samples, genotypes.n_variants
@@ -81,20 +87,23 @@ def _replicator(
     segments = np.empty((len(runs), n, n), _count_type(p))
     for segment, variants in enumerate(runs):
         segments[segment] = sharing_counts(genotypes.take(variants), threads)
-    baseline = measure_baseline(genotypes, threads)
-    return partial(_replicate, segments, p, baseline, labels, settings)
+    return partial(_replicate, segments, p, relatives, labels, settings)
 
 
 def _batch(
-    genotypes: Genotypes, labels: np.ndarray, settings: ClusterSettings, draws: np.ndarray
+    genotypes: Genotypes,
+    relatives: ClosePairs,
+    labels: np.ndarray,
+    settings: ClusterSettings,
+    draws: np.ndarray,
 ) -> list[Outcome]:
-    return list(map(_replicator(genotypes, labels, settings, SERIAL), draws))
+    return list(map(_replicator(genotypes, relatives, labels, settings, SERIAL), draws))
 
 
 def _replicate(
     segments: np.ndarray,
     n_variants: int,
-    baseline: Baseline,
+    relatives: ClosePairs,
     labels: np.ndarray,
     settings: ClusterSettings,
     times: np.ndarray,
@@ -113,7 +122,9 @@ def _replicate(
     if settings.method == "paper":
         tree = find_clusters(similarity, settings).tree
     else:
-        tree = grow_tree(find_populations(similarity, SERIAL, n_snps, baseline), settings)[0]
+        order = canonical_order(similarity)
+        core = without_small_families(relatives, order)
+        tree = grow_tree(find_populations(Splitter(similarity), order, core, n_snps), settings).tree
     leaves, leaf = np.unique(tree.leaf_of, return_inverse=True)
     overlap = np.zeros((len(leaves), k))
     np.add.at(overlap, (leaf, labels), 1)

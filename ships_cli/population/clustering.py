@@ -1,24 +1,34 @@
 """Find populations in a similarity matrix, by either method."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ships_cli.algebra.gap import GapCurve
 from ships_cli.errors import InputError
 from ships_cli.genotypes.view import Genotypes
-from ships_cli.population.calibrated.evidence import Pairs
+from ships_cli.population.calibrated.artefacts import Artefact
+from ships_cli.population.calibrated.evidence import separation
 from ships_cli.population.calibrated.hierarchy import (
     Hierarchy,
     SplitRecord,
     evidence_columns,
     evidence_gap,
 )
+from ships_cli.population.calibrated.levels import Levels
 from ships_cli.population.calibrated.populations import (
     Populations,
     find_checked_populations,
     find_populations,
 )
+from ships_cli.population.calibrated.relatives import (
+    ClosePairs,
+    pairs_in_matrix,
+    without_small_families,
+)
+from ships_cli.population.calibrated.splitting import Splitter
+from ships_cli.population.calibrated.thresholds import INTERMEDIATE_MARGIN, NO_GAP, Tuning
 from ships_cli.population.centroids import runners_up
 from ships_cli.population.dispersion import within_dispersion
 from ships_cli.population.groups import UNPLACED, Groups
@@ -30,10 +40,8 @@ from ships_cli.runtime.parallel import SERIAL, Threads, Workers
 
 METHODS = ("calibrated", "paper")
 PAPER_MAX_K = 50
-INTERMEDIATE_MARGIN = 0.5  # nearer to the midpoint between two clusters than to its own centre
 _FINER_COLUMNS = 10
 _LEAST_COLUMNS = 20
-_NO_GAP = 4.0  # d': an even cline cut in two gives 3.46
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,7 @@ class ClusterSettings:
     max_k: int | None = None
     null_sets: int = 20
     seed: int = 0
+    tuning: Tuning = field(default_factory=Tuning)
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
@@ -66,12 +75,25 @@ class ClusterSettings:
             )
 
 
+class Counts(NamedTuple):
+    """The number of clusters at each level. Each is a column of the pruning sequence."""
+
+    broad: int
+    cluster: int
+    fine: int
+
+    def cut_at(self, k: int) -> "Counts":
+        """With `k` in the middle, and the others moved as far as nesting needs."""
+        return Counts(min(self.broad, k), k, max(self.fine, k))
+
+
 @dataclass(frozen=True)
 class Clustering:
     """Per-sample arrays follow the rows of the similarity matrix."""
 
     tree: Tree
     k: int
+    estimated: Counts
     gap: GapCurve
     runner_up: np.ndarray  # a label, or -1 when there is one cluster
     margin: np.ndarray
@@ -80,8 +102,11 @@ class Clustering:
     # Trailing columns of the Gap(k) table: row k - 1 describes the split that makes k clusters.
     evidence: dict[str, np.ndarray] = field(default_factory=dict)
     clines: tuple[tuple[int, int], ...] = ()  # pairs of labels with no gap between them
-    discounted: tuple[slice, ...] = ()  # runs of variants whose split was not counted
-    uneven_variants: int = 0  # left out because their missing calls alone made a split
+    artefacts: tuple[Artefact, ...] = ()  # variants that made a false split, and were left out
+
+    @property
+    def counts(self) -> Counts:
+        return self.estimated.cut_at(self.k)
 
     @property
     def labels(self) -> np.ndarray:
@@ -96,23 +121,39 @@ def find_clusters(
     chromosomes: np.ndarray | None = None,
     n_snps: int | None = None,
     workers: Workers | None = None,
+    relatives: ClosePairs | None = None,
 ) -> Clustering:
     """Cluster the samples of a symmetric, finite similarity matrix, which is left unchanged.
 
-    `genotypes` are those behind the matrix and `chromosomes` has an integer code for each of
-    their variants. `n_snps` says that a matrix without genotypes is allele sharing.
-    `workers` draw the null sets of the paper's method.
+    `genotypes` are those behind the matrix, in map order, and `chromosomes` has an integer code
+    for each of their variants. `n_snps` says that a matrix without genotypes is allele sharing.
+    `workers` draw the null sets of the paper's method. Without `relatives`, the matrix gives them.
     """
     similarity = np.ascontiguousarray(similarity, np.float32)
     n_snps = genotypes.n_variants if genotypes else n_snps
     settings.check(len(similarity), n_snps)
     if settings.method == "paper":
         return _paper(similarity, settings, threads, workers or threads, n_snps)
-    if genotypes:
-        found = find_checked_populations(similarity, threads, genotypes, chromosomes)
-    else:
-        found = find_populations(similarity, threads, n_snps)
-    return describe(found, settings)
+    found, related = search_matrix(similarity, threads, genotypes, chromosomes, n_snps, relatives)
+    return describe(found, settings, related)
+
+
+def search_matrix(
+    similarity: np.ndarray,
+    threads: Threads,
+    genotypes: Genotypes | None,
+    chromosomes: np.ndarray | None,
+    n_snps: int | None,
+    relatives: ClosePairs | None,
+) -> tuple[Populations, np.ndarray]:
+    """The calibrated method's finest groups, and a mask of the samples with a close relative."""
+    order, split = canonical_order(similarity), Splitter(similarity, threads)
+    relatives = pairs_in_matrix(similarity, order, threads) if relatives is None else relatives
+    core, related = without_small_families(relatives, order), relatives.partners(len(order)) > 0
+    if not genotypes:
+        return find_populations(split, order, core, n_snps), related
+    chromosomes = np.zeros(genotypes.n_variants, int) if chromosomes is None else chromosomes
+    return find_checked_populations(split, order, core, genotypes, chromosomes), related
 
 
 def _paper(
@@ -125,6 +166,7 @@ def _paper(
     n = len(similarity)
     max_k = max(min(settings.max_k or PAPER_MAX_K, n - 1), settings.k or 1)
     tree = paper_tree(similarity, canonical_order(similarity), max_k, threads)
+    tree = replace(tree, ties_by_file_order=True)
     if n_snps:
         gap = paper_gap(similarity, tree, n_snps, settings.null_sets, settings.seed, workers)
     else:
@@ -135,53 +177,74 @@ def _paper(
         raise InputError(f"--k {k} is above the {tree.max_k} clusters that exist. Ask for fewer.")
     labels = tree.labels(k)
     samples = _judge_samples(Groups(similarity, labels), labels, np.zeros(n, bool))
-    return Clustering(tree, k, gap, *samples, reached_max_k=not settings.k and k == max_k > 1)
-
-
-def describe(found: Populations, settings: ClusterSettings) -> Clustering:
-    """Build the tree around the populations, cut it, and judge every sample."""
-    similarity = found.split.similarity
-    tree, records, k = grow_tree(found, settings)
-    labels, shaping = tree.labels(k), found.groups.labels != UNPLACED
-    shaping |= np.bincount(labels[shaping], minlength=k)[labels] == 0
-    groups = Groups(similarity, np.where(shaping, labels, UNPLACED))
-    return judge(found, settings, tree, records, groups, within_dispersion(similarity, tree))
-
-
-def grow_tree(
-    found: Populations, settings: ClusterSettings, judged_on: Groups | None = None
-) -> tuple[Tree, list[SplitRecord], int]:
-    """The pruning sequence, the record of each of its splits, and the chosen K."""
-    count = found.groups.count
-    usual = max(max(count, settings.k or 1) + _FINER_COLUMNS, _LEAST_COLUMNS)
-    max_k = min(settings.max_k or usual, len(found.order))
-    hierarchy = Hierarchy(found.groups, found.n_snps, judged_on)
-    hierarchy.extend(found.split, found.order, max_k)
-    return *hierarchy.pruned(max_k), settings.k or min(count, max_k)
-
-
-def judge(
-    found: Populations,
-    settings: ClusterSettings,
-    tree: Tree,
-    records: list[SplitRecord],
-    groups: Groups,
-    within: np.ndarray,
-) -> Clustering:
-    """`groups` are the chosen clusters, numbered as in `tree.labels`; `within` is W_k."""
-    k = groups.count
-    joined = np.triu(Pairs.of(groups, found.n_snps).separation < _NO_GAP, 1)
     return Clustering(
-        tree,
-        k,
-        evidence_gap(within, records),
-        *_judge_samples(groups, tree.labels(k), found.related),
-        reached_max_k=not settings.k and found.groups.count > k,
-        evidence=evidence_columns(tree, records),
-        clines=tuple((int(a), int(b)) for a, b in np.argwhere(joined)),
-        discounted=found.discounted,
-        uneven_variants=found.uneven_variants,
+        tree, k, Counts(k, k, k), gap, *samples, reached_max_k=not settings.k and k == max_k > 1
     )
+
+
+@dataclass(frozen=True)
+class Pruning:
+    tree: Tree
+    records: list[SplitRecord]  # of each of its splits
+    k: int
+    estimated: Counts
+    reached_max_k: bool
+
+    @classmethod
+    def of(
+        cls,
+        levels: Levels,
+        hierarchy: Hierarchy,
+        split: Splitter,
+        order: np.ndarray,
+        settings: ClusterSettings,
+    ) -> "Pruning":
+        """Extend the tree a little beyond the finest level, and prune it."""
+        found = Counts(int(levels.broad_of.max()) + 1, levels.clusters.count, levels.fine.count)
+        usual = max(max(found.fine, settings.k or 1) + _FINER_COLUMNS, _LEAST_COLUMNS)
+        max_k = min(settings.max_k or usual, len(order))
+        hierarchy.extend(split, order, max_k)
+        counts = Counts(*(min(count, max_k) for count in found))
+        capped = not settings.k and counts.cluster < found.cluster
+        return cls(*hierarchy.pruned(max_k), settings.k or counts.cluster, counts, capped)
+
+    def judge(
+        self,
+        groups: Groups,
+        within: np.ndarray,
+        related: np.ndarray,
+        artefacts: tuple[Artefact, ...],
+    ) -> Clustering:
+        """`groups` are the chosen clusters, numbered as in `tree.labels`; `within` is W_k."""
+        joined = np.triu(separation(groups) < NO_GAP, 1)
+        return Clustering(
+            self.tree,
+            self.k,
+            self.estimated,
+            evidence_gap(within, self.records),
+            *_judge_samples(groups, self.tree.labels(groups.count), related),
+            reached_max_k=self.reached_max_k,
+            evidence=evidence_columns(self.tree, self.records),
+            clines=tuple((int(a), int(b)) for a, b in np.argwhere(joined)),
+            artefacts=artefacts,
+        )
+
+
+def grow_tree(found: Populations, settings: ClusterSettings) -> Pruning:
+    levels = found.levels(settings.tuning)
+    hierarchy = Hierarchy(levels, found.groups, levels.fine_of)
+    return Pruning.of(levels, hierarchy, found.split, found.order, settings)
+
+
+def describe(found: Populations, settings: ClusterSettings, related: np.ndarray) -> Clustering:
+    """Build the tree through the levels, cut it, and judge every sample."""
+    similarity, pruning = found.split.similarity, grow_tree(found, settings)
+    k = pruning.k
+    labels, counted = pruning.tree.labels(k), found.groups.labels != UNPLACED
+    counted |= np.bincount(labels[counted], minlength=k)[labels] == 0
+    within = within_dispersion(similarity, pruning.tree)
+    groups = Groups(similarity, np.where(counted, labels, UNPLACED))
+    return pruning.judge(groups, within, related, found.artefacts)
 
 
 def _judge_samples(

@@ -3,10 +3,12 @@
 1 - allele sharing is a squared Euclidean distance, between genotypes coded as two bits.
 """
 
-from collections.abc import Callable
+import copy
+from typing import Self
 
 import numpy as np
 
+from ships_cli.genotypes.runs import edges_of, ranks
 from ships_cli.kernels.sharing.submatrix import add_by_label, add_distances
 from ships_cli.population.matrices import row_bands
 
@@ -54,6 +56,26 @@ class Groups:
         self.labels = target[self.labels]
         self._drop_empty()
 
+    def joined(self, target: np.ndarray) -> Self:
+        """A copy, with each group put into the one that `target` gives it."""
+        other = copy.copy(self)
+        order, starts = np.argsort(target, kind="stable"), edges_of(np.bincount(target))[:-1]
+        other.labels = np.append(target, UNPLACED)[self.labels]
+        other.sums, other.squares = (
+            np.array([table[some].sum(axis=0) for some in np.split(order, starts[1:])])
+            for table in (self.sums, self.squares)
+        )
+        return other
+
+    def draw(self, order: np.ndarray, count: int, least: int = 0) -> np.ndarray:
+        """`count` of the samples in `order`, equally many of each group as far as its size allows.
+
+        There are more if that is needed for each group to have `least`.
+        """
+        labels, turn = self.placed()[order], np.empty(len(order), np.intp)
+        turn[np.argsort(labels, kind="stable")] = ranks(np.bincount(labels))
+        return order[np.argsort(turn, kind="stable")[: max(count, np.count_nonzero(turn < least))]]
+
     def _drop_empty(self) -> None:
         used = self.size > 0
         if not used.all():
@@ -98,6 +120,16 @@ class Groups:
         labels[rest] = (self.sums[:, rest].T / self.size - self.spread).argmin(axis=1)
         return labels
 
+    def nearest(self) -> np.ndarray:
+        """Everyone's nearest centre, with no group left empty."""
+        return self.keeping_all(self.distances().argmin(axis=0))
+
+    def keeping_all(self, labels: np.ndarray) -> np.ndarray:
+        """These labels, except that a group which they would empty keeps its members."""
+        while not (filled := np.bincount(labels, minlength=self.count) > 0).all():
+            labels = np.where(np.append(filled, True)[self.labels], labels, self.labels)
+        return labels
+
     def between(self) -> np.ndarray:
         """The squared distances between the centres, without bias."""
         size, spread = self.size, self.spread
@@ -125,15 +157,13 @@ class Groups:
         return np.sqrt(np.maximum(pooled(residual), 0) / np.maximum(pooled(freedom), 1)) / 2
 
 
-def disjoint_pairs(
-    candidates: np.ndarray, distance: np.ndarray, accept: Callable[[int, int], bool]
-) -> list[tuple[int, int]]:
-    """For `Groups.merge`: accepted rows of `candidates`, nearest first, with no group in two."""
-    pairs: list[tuple[int, int]] = []
-    for a, b in candidates[distance[*candidates.T].argsort(kind="stable")].tolist():
-        if not any(a in pair or b in pair for pair in pairs) and accept(a, b):
-            pairs.append((a, b))
-    return pairs
+def mutually_nearest(distance: np.ndarray) -> list[tuple[int, int]]:
+    """For `Groups.merge`: the pairs at a finite distance of which each is the other's nearest."""
+    distance = np.where(np.eye(len(distance), dtype=bool), np.inf, distance)
+    nearest = distance.argmin(axis=1).tolist()
+    return [
+        (a, b) for a, b in enumerate(nearest) if nearest[b] == a < b and distance[a, b] < np.inf
+    ]
 
 
 def _symmetric(table: np.ndarray) -> np.ndarray:

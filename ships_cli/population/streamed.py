@@ -3,9 +3,9 @@
 A sample's mean distance to a group follows from the group's genotype counts at each variant.
 """
 
-import copy
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import numpy as np
 
@@ -14,8 +14,7 @@ from ships_cli.genotypes.tallies import tally_runs
 from ships_cli.genotypes.view import CHUNK_CALLS, Genotypes
 from ships_cli.kernels.sharing.placement import STRIP, TABLES, add_costs
 from ships_cli.kernels.simd import LANES
-from ships_cli.population.groups import UNPLACED, Groups
-from ships_cli.population.matrices import indicators
+from ships_cli.population.groups import Groups
 from ships_cli.runtime.parallel import SERIAL, Threads, spans
 
 _ROUND = 4 * TABLES
@@ -40,7 +39,7 @@ def stream_distances(
     threads: Threads = SERIAL,
     progress: Progress | None = None,
 ) -> GroupDistances:
-    """Groups are 0, 1, ...; a sample labelled -1 is measured but shapes none."""
+    """Groups are 0, 1, ...; a sample labelled -1 is measured but is in none."""
     n, k = len(labels), labels.max() + 1
     order = np.argsort(labels, kind="stable")
     edges = np.searchsorted(labels[order], np.arange(-1, k + 1))
@@ -124,17 +123,7 @@ class StreamedGroups(Groups):
         super().merge(pairs)
         self.sample.merge(pairs)
 
-    def joined(self, target: np.ndarray) -> "StreamedGroups":
-        """With each group put into the one that `target` gives it."""
-        other = copy.copy(self)
-        other.labels = np.append(target, UNPLACED)[self.labels]
-        other.sums = indicators(target, target.max() + 1).T @ self.sums
-        other.draw_sample(self.drawn, self.similarity)
+    def joined(self, target: np.ndarray) -> Self:
+        other = super().joined(target)
+        other.sample = self.sample.joined(target)
         return other
-
-    def nearest(self) -> np.ndarray:
-        """Everyone's nearest centre. A group that nobody is nearest to keeps its members."""
-        nearest = self.distances().argmin(axis=0)
-        while not (filled := np.bincount(nearest, minlength=self.count) > 0).all():
-            nearest = np.where(np.append(filled, True)[self.labels], nearest, self.labels)
-        return nearest

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ships_cli.algebra.eigen import leading_eigenpairs
 from ships_cli.genotypes.tallies import allele_frequencies, tally_groups
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.population.matrices import times
@@ -12,7 +13,7 @@ from ships_cli.runtime.parallel import SERIAL, Threads
 N_COMPONENTS = 10
 _SUMMARY_CALLS, _SUMMARY_VARIANTS, _SUMMARY_MEMBERS = 1 << 26, 5000, 2000
 _SKETCH_SAMPLES = 200
-_SPARE_AXES, _POWER_STEPS = 6, 3
+_BLOCK_WIDTH, _MOST_STEPS = 16, 6
 
 
 @dataclass(frozen=True)
@@ -61,23 +62,21 @@ def representatives(labels: np.ndarray, order: np.ndarray) -> np.ndarray:
     return order[spaced]
 
 
-def principal_coordinates(
-    similarity: np.ndarray, leaf_of: np.ndarray, threads: Threads = SERIAL
-) -> np.ndarray:
-    """Leading axes of the centred matrix, by power steps from contrasts of the tree's leaves."""
-    n, width = len(similarity), N_COMPONENTS + _SPARE_AXES
+def principal_coordinates(similarity: np.ndarray, threads: Threads = SERIAL) -> np.ndarray:
+    """(samples, N_COMPONENTS): the leading axes of a matrix that came without genotypes."""
+    n = len(similarity)
     # A sample's likeness to itself says nothing of ancestry: a near neighbour's stands in for it.
     rows = similarity[:: -(-n // _SKETCH_SAMPLES)]
     rank = max(len(rows) - 3, 0)
     excess = similarity.diagonal() - np.partition(rows, rank, axis=0)[rank]
-    draws = np.random.default_rng(0).standard_normal((n + leaf_of.max() + 1, width), np.float32)
-    image = draws[n + leaf_of] + draws[:n] / 10
-    for _ in range(_POWER_STEPS):
-        basis = np.linalg.qr(image - image.mean(axis=0))[0]
-        basis -= basis.mean(axis=0)
-        image = times(similarity, basis, threads) - excess[:, None] * basis
-    image -= image.mean(axis=0)
-    values, vectors = np.linalg.eigh((basis.T @ image).astype(float))
-    values, vectors = values[::-1][:N_COMPONENTS], vectors[:, ::-1][:, :N_COMPONENTS]
-    real = values > 1e-6
-    return image @ (vectors * real / np.sqrt(np.where(real, values, 1)))
+
+    def apply(vectors: np.ndarray) -> np.ndarray:
+        vectors = vectors - vectors.mean(axis=0)
+        image = times(similarity, vectors, threads) - excess[:, None] * vectors
+        return image - image.mean(axis=0)
+
+    start = np.random.default_rng(0).standard_normal((n, _BLOCK_WIDTH), np.float32)
+    values, vectors = leading_eigenpairs(apply, start, N_COMPONENTS, max_steps=_MOST_STEPS)
+    coordinates = np.zeros((n, N_COMPONENTS))
+    coordinates[:, : len(values)] = vectors * np.sqrt(np.where(values > 1e-6, values, 0))
+    return coordinates

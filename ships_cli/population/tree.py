@@ -16,6 +16,7 @@ class Tree:
     divided: np.ndarray
     quality: np.ndarray
     leaf_of: np.ndarray  # for each sample
+    ties_by_file_order: bool = False
 
     @property
     def max_k(self) -> int:
@@ -46,15 +47,18 @@ class Tree:
         return ancestor[self.leaf_of]
 
     def labels(self, k: int) -> np.ndarray:
-        """Clusters numbered from 0 by falling size; of equal ones, the first met comes first."""
-        _, first, index, size = np.unique(
-            self.nodes_at(k), return_index=True, return_inverse=True, return_counts=True
-        )
-        return np.lexsort((first, -size)).argsort()[index]
+        """Clusters numbered from 0 by falling size; equal ones follow their nodes, or the file."""
+        nodes = self.nodes_at(k)
+        size = np.bincount(nodes)
+        rank = np.arange(len(size))
+        if self.ties_by_file_order:
+            met, first = np.unique(nodes, return_index=True)
+            rank[met] = first
+        return np.lexsort((rank, -size)).argsort()[nodes]
 
     def partitions(self) -> np.ndarray:
         """Samples by k: column k - 1 is `labels(k)`."""
-        return np.column_stack([self.labels(k) for k in range(1, self.max_k + 1)])
+        return np.array([self.labels(k).astype(np.int32) for k in range(1, self.max_k + 1)]).T
 
     def leaf_order(self) -> np.ndarray:
         """Samples from left to right."""
@@ -78,9 +82,9 @@ class Tree:
         )
 
 
-def cluster_names(labels: np.ndarray) -> np.ndarray:
+def cluster_names(labels: np.ndarray, letter: str = "C") -> np.ndarray:
     """C1, C2, ... for 0, 1, ..., and None for -1. PLINK 2 would fit numbers as one covariate."""
-    names = np.array([*(f"C{label + 1}" for label in range(labels.max() + 1)), None], object)
+    names = np.array([*(f"{letter}{label + 1}" for label in range(labels.max() + 1)), None], object)
     return names[labels]
 
 
@@ -89,20 +93,20 @@ def prune(
     leaf_of: np.ndarray,
     quality: np.ndarray,
     max_k: int,
-    kept: np.ndarray | None = None,
+    level: np.ndarray | None = None,
 ) -> tuple[Tree, np.ndarray]:
     """Order the splits of any binary tree, whose nodes come after their parents.
 
-    Pruning takes the weakest split that has none left below it, and those not `kept` before any
-    that is. Returns the last `max_k` partitions, and the original node of each of their splits.
+    Pruning takes the weakest split that has none left below it, and those of a lower `level`
+    first. Returns the last `max_k` partitions, and the original node of each of their splits.
     """
     children: dict[int, list[int]] = {}
     for node in range(1, len(parent)):
         children.setdefault(int(parent[node]), []).append(node)
     waiting = {node: sum(child in children for child in pair) for node, pair in children.items()}
 
-    def entry(node: int) -> tuple[bool, float, int]:
-        return kept is not None and bool(kept[node]), float(quality[node]), node
+    def entry(node: int) -> tuple[float, float, int]:
+        return 0 if level is None else level[node], float(quality[node]), node
 
     ready = sorted(entry(node) for node, below in waiting.items() if not below)
     pruned = []

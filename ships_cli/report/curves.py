@@ -62,7 +62,9 @@ def cluster_gap_figure(gap: pd.DataFrame) -> Figure:
     _mark(panels[0], chosen, "GAP", f"K = {k}")
     if has_evidence(gap):
         separation = gap["SEPARATION"] / gap["SEPARATION_NEEDED"]
-        _against_one(panels[1], gap, gap["EVIDENCE"], "Evidence / needed", k)
+        _against_one(
+            panels[1], gap, gap["EVIDENCE"] / gap.get("EVIDENCE_NEEDED", 1), "Evidence / needed", k
+        )
         _against_one(panels[2], gap, separation, "Separation / needed", k)
     for axes in panels:
         axes.axvline(k, color=RED, linestyle="--", linewidth=0.6, zorder=0)

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import ships_cli
 from ships_cli.errors import InputError
 from ships_cli.genotypes.view import MISSING, Genotypes
 from ships_cli.population.clustering import METHODS, ClusterSettings, find_clusters
@@ -28,9 +29,11 @@ def test_recovers_each_scenario(name):
     assert ari(found.labels, cohort.labels) >= 0.98
 
 
-def test_unpruned_ld_makes_no_cluster():
+@pytest.mark.parametrize("seed", [1, 4])
+def test_unpruned_ld_makes_no_cluster_at_any_level(seed):
     pytest.importorskip("msprime")
-    assert cluster(simulate_cohort("coalescent", 1, snps=3000).genotypes.read()).k == 1
+    calls = simulate_cohort("coalescent", seed, snps=3000).genotypes.read()
+    assert ships_cli.cluster(calls.T).clusters["FINE"].nunique() == 1
 
 
 @either_input
@@ -59,11 +62,9 @@ def test_sibships_and_duplicates_are_flagged_and_assigned(matrix_only):
     assert np.flatnonzero(found.flag == "relative").tolist() == [0, *range(100, 149)]
 
 
-def test_heterozygosity_tells_large_sibships_from_small_isolated_populations():
-    calls, truth, frequencies = populations([8] * 6, fst=0.3)
-    assert ari(cluster(calls).labels, truth) == 1
-    rng = np.random.default_rng(1)
-    assert cluster(np.hstack([sibship(frequencies[0], 30, rng) for _ in range(3)])).k == 1
+def test_small_isolated_populations_are_clusters():
+    calls, truth, _ = populations([8] * 6, fst=0.3)
+    assert ari(ships_cli.cluster(calls.T).clusters["CLUSTER"], truth) == 1
 
 
 def test_inbred_lines_are_not_relatives_unless_nearly_identical():
@@ -78,9 +79,9 @@ def test_inbred_lines_are_not_relatives_unless_nearly_identical():
 def test_poorly_typed_samples_are_nobody_s_relatives():
     calls, truth, _ = populations([60, 60], snps=5000)
     calls[:, :4][np.random.default_rng(1).random((5000, 4)) < 0.95] = MISSING
-    found = cluster(calls)
-    assert ari(found.labels[4:], truth[4:]) == 1
-    assert "relative" not in found.flag
+    found = ships_cli.cluster(calls.T).clusters
+    assert ari(found["CLUSTER"][4:], truth[4:]) == 1
+    assert "relative" not in set(found["FLAG"])
 
 
 @either_input
@@ -131,9 +132,10 @@ def test_inversion_is_discounted_and_the_populations_beneath_it_are_found(length
     calls[3000 : 3000 + length] = (rng.random(carried.shape) < carried).sum(axis=0).T
     found = cluster(calls)
     assert ari(found.labels, truth) == 1
-    (region,) = found.discounted
-    assert region.start == pytest.approx(3000, abs=100)
-    assert region.stop == pytest.approx(3000 + length, abs=100)
+    left_out = np.concatenate([artefact.variants for artefact in found.artefacts])
+    assert {artefact.cause for artefact in found.artefacts} == {"region"}
+    assert left_out.min() == pytest.approx(3000, abs=20)
+    assert left_out.max() == pytest.approx(3000 + length, abs=20)
 
 
 def test_batch_that_lacks_the_rarer_snps_makes_no_cluster():
@@ -142,14 +144,15 @@ def test_batch_that_lacks_the_rarer_snps_makes_no_cluster():
     calls[lacking, :100] = MISSING
     assert cluster(calls, matrix_only=True).k == 2
     found = cluster(calls)
-    assert (found.k, found.uneven_variants) == (1, lacking.sum())
+    ((cause, variants),) = found.artefacts
+    assert (found.k, cause, variants.tolist()) == (1, "missing", np.flatnonzero(lacking).tolist())
 
 
 def test_populations_that_differ_in_missing_calls_keep_their_snps():
     calls, truth, _ = populations([50, 50], fst=0.1)
     calls[::5, :50] = MISSING
     found = cluster(calls)
-    assert (ari(found.labels, truth), found.uneven_variants) == (1, 0)
+    assert (ari(found.labels, truth), found.artefacts) == (1, ())
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -103,15 +103,15 @@ def test_noise_is_the_scatter_of_inner_products_and_predicts_the_edge():
     assert edge == pytest.approx(np.linalg.eigvalsh(inner)[-1], rel=0.05)
 
 
-def test_only_structure_clears_the_edge():
+def test_only_structure_clears_the_noise():
     similarity = sharing(populations([60, 60])[0])
     split = Splitter(similarity)
-    assert split(np.arange(120)).promise > 3
+    assert split(np.arange(120)).over_noise > 3
     assert [half.tolist() for half in split(np.arange(120)).halves] == [
         list(range(60)),
         list(range(60, 120)),
     ]
-    assert split(np.arange(60)).promise == pytest.approx(1, abs=0.1)
+    assert split(np.arange(60)).over_noise == pytest.approx(1, abs=0.1)
 
 
 def test_pruning_waits_for_splits_below_and_spares_kept_ones():

@@ -30,7 +30,16 @@ def table(out, name=""):
 def test_the_files_tell_one_story(out):
     clusters, summary, gap = table(out), table(out, ".summary"), table(out, ".gap")
     k = len(summary)
-    assert list(clusters) == ["FID", "IID", "CLUSTER", "RUNNER_UP", "MARGIN", "FLAG"]
+    assert list(clusters) == [
+        "FID",
+        "IID",
+        "CLUSTER",
+        "RUNNER_UP",
+        "MARGIN",
+        "FLAG",
+        "BROAD",
+        "FINE",
+    ]
     assert clusters["IID"].tolist() == open_cohort(KG).samples["IID"].tolist()
     assert summary["CLUSTER"].tolist() == [f"C{i + 1}" for i in range(k)]
     assert summary["N"].tolist() == clusters["CLUSTER"].value_counts().tolist()

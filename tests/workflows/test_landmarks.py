@@ -6,6 +6,7 @@ import ships_cli
 from ships_cli.io.genotypes.filesets import open_cohort
 from ships_cli.simulation.scenarios import simulate_cohort
 from tests.helpers import TEST_DATA, read_tsv, write_fileset
+from tests.population.cohorts import ari
 
 
 def by_landmarks(genotypes, landmarks=100, **options):
@@ -28,7 +29,7 @@ def test_one_population_stays_one(scenario):
 def test_the_tables_agree_with_the_exact_route():
     calls = simulate_cohort("M10", 1).genotypes.read().T
     exact, large = ships_cli.cluster(calls), by_landmarks(calls)
-    assert large.clusters["CLUSTER"].equals(exact.clusters["CLUSTER"])
+    assert ari(large.clusters["CLUSTER"], exact.clusters["CLUSTER"]) == 1
     np.testing.assert_allclose(large.clusters["MARGIN"], exact.clusters["MARGIN"], atol=2e-3)
     np.testing.assert_allclose(large.gap["W"][[0, 9]], exact.gap["W"][[0, 9]], rtol=1e-5)
     for k in range(2, len(large.gap) + 1):

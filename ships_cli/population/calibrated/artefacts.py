@@ -1,115 +1,141 @@
 """Variants that make a split which is not one of populations. The matrix alone cannot show these.
 
-Ancestry marks the whole genome. An inversion marks one stretch of it, and a batch that lacks
-some variants differs only in which variants its distances are averaged over.
+Ancestry marks the whole genome. An inversion, a sex chromosome or a batch marks a few variants.
+Counts are (2 sides, variants, 4): the numbers of genotypes 0, 1 and 2, and of missing calls.
 """
 
 from dataclasses import dataclass
-from itertools import pairwise
+from statistics import NormalDist
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ships_cli.algebra.products import standardise
+from ships_cli.genotypes.runs import evenly
 from ships_cli.genotypes.tallies import allele_frequencies, tally_groups
 from ships_cli.genotypes.view import Genotypes
-from ships_cli.population.groups import Groups, disjoint_pairs
-from ships_cli.population.tree import Tree
+from ships_cli.population.calibrated.centres import group_tree
+from ships_cli.population.calibrated.thresholds import (
+    ARTEFACT_DENSITY,
+    ARTEFACT_R2,
+    ARTEFACT_SHARE,
+    FALSE_DISCOVERIES,
+    FREQUENCY_SHARE,
+    GAP_SHARE,
+    HOTSPOT_DENSITY,
+    REGION_DEVIATION,
+    STRONG_SIZE,
+    UNEVEN_DEVIATION,
+)
+from ships_cli.population.groups import Groups
 from ships_cli.runtime.parallel import Threads
 
-_SURVEY = 1 << 13  # evenly spaced variants: any region that can make a split holds several
-_SURVEY_SAMPLES = 100  # of each cluster
+Cause = Literal["region", "sex", "linked", "missing"]
+
+SCREENED_VARIANTS = 1 << 13  # evenly spaced: whatever can make a split holds several of them
+_SCREENED_SPLITS = 96
+_SCREENED_SAMPLES = 100  # of each group
 _SIDE_SAMPLES = 400
-_REGION_SHARE = 1 / 3  # of the difference between two sides, beyond the share of the variants
-_REGION_DENSITY = 2.5  # times the mean effect, so that most variants are left to speak
-_REGION_DEVIATION = 2.5  # Kuiper's statistic: scattered effects stay below about 2
-_UNEVEN_DEVIATION = 3.0
-_UNEVEN_SHARE = 0.01  # of variants; chance gives 0.003
-_FREQUENCY_SHARE = 0.1
-_GAP_SHARE = 0.1  # low, because most of a weak split's distance is fitted noise
+_UNEVEN_SHARE = 0.01  # of variants, for a closer look; chance gives 0.003
+_STRONGEST = 16
+_CHI_SQUARE_MEDIAN = 0.455
+_CORE_SHARE = 0.8  # of a region's effect, that is left when its ends are trimmed
+_HARDLY_ANY = 0.1  # of the genotypes of a kind that are expected
 
 
-@dataclass(frozen=True)
-class Artefacts:
-    regions: list[slice]
-    uneven: np.ndarray  # for each variant: called far more often on one side of a false split
+class Artefact(NamedTuple):
+    cause: Cause
+    variants: np.ndarray
 
 
 @dataclass(frozen=True)
 class Variants:
-    """The variants in use, and a survey of them that is held in memory."""
+    """The variants in use, in map order, of which those `screened` are held in memory."""
 
     genotypes: Genotypes
     chromosomes: np.ndarray
-    survey: Genotypes
-    surveyed: np.ndarray  # for each variant
+    screen: Genotypes
+    screened: np.ndarray  # a mask of variants
 
     @classmethod
     def of(cls, genotypes: Genotypes, chromosomes: np.ndarray, threads: Threads) -> "Variants":
-        surveyed = np.arange(genotypes.n_variants) % -(-genotypes.n_variants // _SURVEY) == 0
-        some = genotypes.take(surveyed)
+        screened = np.zeros(genotypes.n_variants, bool)
+        screened[evenly(len(screened), SCREENED_VARIANTS)] = True
+        some = genotypes.take(screened)
         calls = np.empty((some.n_variants, some.n_samples), np.int8)
         threads.run(lambda span: np.copyto(calls[span], some.read(span)), some.spans())
-        return cls(genotypes, chromosomes, Genotypes.from_calls(calls), surveyed)
+        return cls(genotypes, chromosomes, Genotypes.from_calls(calls), screened)
 
     def take(self, kept: np.ndarray) -> "Variants":
-        survey = self.survey.take(kept[self.surveyed])
+        screen = self.screen.take(kept[self.screened])
         return Variants(
-            self.genotypes.take(kept), self.chromosomes[kept], survey, self.surveyed[kept]
+            self.genotypes.take(kept), self.chromosomes[kept], screen, self.screened[kept]
         )
 
 
 def find_artefacts(
-    variants: Variants, tree: Tree, order: np.ndarray, threads: Threads
-) -> Artefacts:
-    """Survey every split of the tree; read all variants only for those that look suspect."""
-    found = Artefacts([], np.zeros(len(variants.chromosomes), bool))
-    if tree.max_k == 1:
-        return found
+    variants: Variants, groups: Groups, order: np.ndarray, threads: Threads
+) -> list[Artefact]:
+    """Screen the splits of the groups' tree; read all variants only for those that look suspect."""
+    if groups.count == 1:
+        return []
+    tree, group = group_tree(groups, _SCREENED_SPLITS), groups.placed()
     leaves = np.unique(tree.leaf_of)
-    surveyed = _tally_nodes(variants.survey, tree.leaf_of, leaves, order, _SURVEY_SAMPLES, threads)
-    counts, chromosomes = tree.totals(surveyed, leaves), variants.chromosomes[variants.surveyed]
+    counts = _tally(variants.screen, tree.leaf_of[group], leaves, order, _SCREENED_SAMPLES, threads)
+    counts, chromosomes = tree.totals(counts, leaves), variants.chromosomes[variants.screened]
+    found, left = [], np.ones(len(variants.screened), bool)
     for k in range(1, tree.max_k):
-        sides = counts[2 * k - 1 : 2 * k + 1]
-        if _region(sides, chromosomes) is None and _uneven(sides).mean() < _UNEVEN_SHARE:
+        halves, screened = np.array([2 * k - 1, 2 * k]), left[variants.screened]
+        sides = counts[halves].compress(screened, axis=1)
+        if (
+            not _few_variants(sides, chromosomes[screened], variants.screen.take(screened))
+            and _uneven(sides).mean() < _UNEVEN_SHARE
+        ):
             continue
-        nodes, halves = tree.nodes_at(k + 1), np.array([2 * k - 1, 2 * k])
-        sides = _tally_nodes(variants.genotypes, nodes, halves, order, _SIDE_SAMPLES, threads)
-        if (region := _region(sides, variants.chromosomes)) is not None:
-            found.regions.append(region)
-        elif _distance_from_gaps(sides) > _GAP_SHARE * _distance_from_calls(sides):
-            found.uneven[_uneven(sides)] = True
+        rest, nodes = np.flatnonzero(left), tree.nodes_at(k + 1)[group]
+        genotypes = variants.genotypes.take(rest)
+        sides = _tally(genotypes, nodes, halves, order, _SIDE_SAMPLES, threads)
+        artefact = _few_variants(sides, variants.chromosomes[rest], genotypes) or _missing_calls(
+            sides
+        )
+        if artefact and np.delete(variants.screened[rest], artefact.variants).any():
+            found.append(Artefact(artefact.cause, rest[artefact.variants]))
+            left[found[-1].variants] = False
     return found
 
 
-def same_frequencies(
-    survey: Genotypes,
+def split_by_heterozygosity(
+    genotypes: Genotypes,
     groups: Groups,
     heterozygosity: np.ndarray,
     order: np.ndarray,
     threads: Threads,
-) -> list[tuple[int, int]]:
-    """Disjoint pairs of groups that differ in heterozygosity, but hardly in allele frequency.
+) -> bool:
+    """Whether two of the groups differ in heterozygosity, but hardly in allele frequency.
 
-    Inbreeding or dropped alleles do that. Drift moves frequencies by at least half the distance.
+    Inbreeding, dropped alleles and the males' one X do that. Drift moves frequencies by at least
+    half the distance.
     """
     distance, mean = groups.between(), groups.totals(heterozygosity[None])[:, 0] / groups.size
-    suspect = np.argwhere(np.triu((mean[:, None] - mean) ** 2 / 4 > _FREQUENCY_SHARE * distance, 1))
+    suspect = np.argwhere(np.triu((mean[:, None] - mean) ** 2 / 4 > FREQUENCY_SHARE * distance, 1))
+    suspect = suspect[distance[*suspect.T].argsort(kind="stable")[:_SCREENED_SPLITS]]
     if not len(suspect):
-        return []
-    labels = np.arange(groups.count)
-    counts = _tally_nodes(survey, groups.labels, labels, order, _SIDE_SAMPLES, threads)
-    called, share = _called(counts), allele_frequencies(counts)
-    variance = (counts[..., 1] / 4 + counts[..., 2]) / np.maximum(called, 1) - share**2
-    sampling = np.where(called > 1, variance / np.maximum(called - 1, 1), np.nan)
+        return False
+    met = np.unique(suspect)
+    counts = _tally(genotypes, groups.labels, met, order, _SIDE_SAMPLES, threads)
 
     def alike(a: int, b: int) -> bool:
-        squares = (share[a] - share[b]) ** 2 - sampling[a] - sampling[b]
-        known = squares[~np.isnan(squares)]
-        return known.sum() < _FREQUENCY_SHARE * distance[a, b] * len(known)
+        sides = counts[met.searchsorted([a, b])]
+        called, share = _called(sides), allele_frequencies(sides)
+        variance = (sides[..., 1] / 4 + sides[..., 2]) / np.maximum(called, 1) - share**2
+        squares = (share[0] - share[1]) ** 2 - (variance / np.maximum(called - 1, 1)).sum(axis=0)
+        known = squares[(called > 1).all(axis=0)]
+        return known.sum() < FREQUENCY_SHARE * distance[a, b] * len(known)
 
-    return disjoint_pairs(suspect, distance, alike)
+    return any(alike(a, b) for a, b in suspect)
 
 
-def _tally_nodes(
+def _tally(
     genotypes: Genotypes,
     node_of: np.ndarray,
     nodes: np.ndarray,
@@ -117,7 +143,7 @@ def _tally_nodes(
     most_samples: int,
     threads: Threads,
 ) -> np.ndarray:
-    """Nodes by variants by the numbers of genotypes 0, 1, 2 and of missing calls."""
+    """(nodes, variants, 4), on the first samples of each node."""
     labels = np.full(len(node_of), -1)
     for label, node in enumerate(nodes):
         labels[order[node_of[order] == node][:most_samples]] = label
@@ -129,28 +155,130 @@ def _called(counts: np.ndarray) -> np.ndarray:
     return (counts[..., 0] + counts[..., 1] + counts[..., 2]).astype(np.float64)
 
 
-def _squared_difference(share: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    """The squared difference between two proportions, without the part that sampling adds."""
-    sampling = (share * (1 - share) / np.maximum(draws - 1, 1)).sum(axis=0)
-    return np.where((draws > 1).all(axis=0), (share[0] - share[1]) ** 2 - sampling, 0)
+def _bit_shares(counts: np.ndarray) -> np.ndarray:
+    """The shares of genotypes 0 and 2: allele sharing compares samples on these two bits."""
+    return np.stack([counts[..., 0], counts[..., 2]]) / np.maximum(_called(counts), 1)
 
 
-def _region(sides: np.ndarray, chromosomes: np.ndarray) -> slice | None:
-    """The run of variants, within one chromosome, that holds too much of the difference."""
-    effect = _squared_difference(allele_frequencies(sides), 2 * _called(sides))
-    limit = max(_REGION_SHARE * effect.sum(), _REGION_DEVIATION * np.sqrt(effect @ effect))
-    excess = np.concatenate([[0], np.cumsum(effect - effect.mean())])
-    if np.ptp(excess) <= limit:
+def _effects(sides: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each variant: its part in the squared distance between the sides' centres, without what
+    sampling adds; its variance; and a statistic that is about chi-square for one population."""
+    called, shares = _called(sides), _bit_shares(sides)
+    known = called.min(axis=0) > 1
+    called = np.maximum(called, 2)
+    squares = np.square(shares[:, 0] - shares[:, 1]).sum(axis=0) * known
+    sampling = ((shares * (1 - shares)).sum(axis=0) / (called - 1)).sum(axis=0) * known
+    # Midway between the sides, so that a rare allele in a small group is nothing remarkable.
+    middle = shares.mean(axis=1)
+    variance = (middle * (1 - middle)).sum(axis=0) * known
+    error = np.maximum(variance * (1 / called).sum(axis=0), 1e-12)
+    return (squares - sampling) / 2, variance, squares / error
+
+
+def _few_variants(
+    sides: np.ndarray, chromosomes: np.ndarray, everyone: Genotypes
+) -> Artefact | None:
+    """The variants that hold too much of the split: a run of them, or some anywhere.
+
+    Two families also differ at some variants alone, but elsewhere those do not go together.
+    """
+    effect, variance, statistic = _effects(sides)
+    if effect.sum() <= 0 or sides[:, 0].sum(axis=1).min() < STRONG_SIZE:
         return None
-    edges = np.flatnonzero(np.diff(chromosomes, prepend=np.nan, append=np.nan) != 0)
-    best = None
-    for start, stop in pairwise(edges):
-        run = excess[start : stop + 1]
-        rise = run - np.minimum.accumulate(run)
-        last = int(rise.argmax())
-        if rise[last] > limit:
-            limit, best = rise[last], slice(int(start + run[:last].argmin()), int(start + last))
-    return best if best and effect[best].mean() > _REGION_DENSITY * effect.mean() else None
+
+    def holds(some: np.ndarray, density: float) -> bool:
+        least = max(ARTEFACT_SHARE, density * variance[some].sum() / variance.sum())
+        return bool(effect[some].sum() > least * effect.sum())
+
+    def go_together(some: np.ndarray) -> bool:
+        strongest = some[np.argsort(-statistic[some], kind="stable")[:_STRONGEST]]
+        return holds(some, HOTSPOT_DENSITY) or _mean_r2(everyone.take(strongest)) > ARTEFACT_R2
+
+    region = _region(effect, chromosomes)
+    if holds(region, ARTEFACT_DENSITY) and go_together(region):
+        return Artefact("region", region)
+    marked = _outlying(statistic, variance)
+    if not holds(marked, ARTEFACT_DENSITY):
+        return None
+    if _sex_linked(sides[:, marked]).mean() > 0.5:
+        return Artefact("sex", marked)
+    if not go_together(marked):
+        return None
+    # A short region holds too few variants for the test above, but they still lie side by side.
+    is_marked = np.isin(np.arange(len(effect)), marked)
+    run = _best_region(is_marked - 2 * ARTEFACT_DENSITY * is_marked.mean(), chromosomes)
+    if is_marked[run].sum() > max(_CORE_SHARE * len(marked), 1):
+        return Artefact("region", np.r_[run])
+    return Artefact("linked", marked)
+
+
+def _mean_r2(genotypes: Genotypes) -> float:
+    rows = standardise(genotypes).rows()
+    r = (rows @ rows.T / genotypes.n_samples)[np.triu_indices(len(rows), 1)]
+    return float(r @ r / len(r)) if len(r) else 1
+
+
+def _region(effect: np.ndarray, chromosomes: np.ndarray) -> np.ndarray:
+    """The run of variants, within one chromosome, that holds too much of the effects; or none."""
+    limit = max(ARTEFACT_SHARE * effect.sum(), REGION_DEVIATION * np.sqrt(effect @ effect))
+    excess = effect - effect.mean()
+    if np.ptp(np.append(0, excess.cumsum())) <= limit:
+        return np.arange(0)
+    run = _best_region(excess, chromosomes)
+    total = excess[run].sum()
+    if total <= limit:
+        return np.arange(0)
+    # That run goes on wherever effects are above average. Its core is where they are nearer to
+    # the run's own mean than to the genome's.
+    while True:
+        core = _best_run(excess - excess[run].mean() / 2, run)
+        if core == run or excess[core].sum() < _CORE_SHARE * total:
+            return np.arange(run.start, run.stop)
+        run = core
+
+
+def _best_region(values: np.ndarray, chromosomes: np.ndarray) -> slice:
+    """The run with the largest sum, within one chromosome."""
+    starts = np.flatnonzero(np.diff(chromosomes)) + 1
+    # A loss between chromosomes that no run can make up for.
+    run = _best_run(np.insert(values, starts, -abs(values).sum() - 1), slice(0, None))
+    passed = np.searchsorted(starts + np.arange(len(starts)), run.start)
+    return slice(run.start - int(passed), run.stop - int(passed))
+
+
+def _best_run(values: np.ndarray, within: slice) -> slice:
+    """The run with the largest sum."""
+    sums = np.append(0, values[within].cumsum())
+    stop = max(int((sums - np.minimum.accumulate(sums)).argmax()), 1)
+    return slice(within.start + int(sums[:stop].argmin()), within.start + stop)
+
+
+def _outlying(statistic: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """The variants whose statistic is beyond what drift gives, by Benjamini and Hochberg's rule.
+
+    Drift inflates all statistics alike, and their median measures it, as in genomic control.
+    """
+    order = np.argsort(-statistic)
+    weight = variance[order].cumsum()
+    median = statistic[order[weight.searchsorted(weight[-1] / 2)]]
+    falling = statistic[order] / max(median / _CHI_SQUARE_MEDIAN, 1)
+    count = tested = int(np.count_nonzero(variance))
+    while count:
+        limit = NormalDist().inv_cdf(FALSE_DISCOVERIES * count / tested / 2) ** 2
+        if count <= (count := int(np.count_nonzero(falling > limit))):
+            break
+    return np.sort(order[:count])
+
+
+def _sex_linked(sides: np.ndarray) -> np.ndarray:
+    """Where X and Y (or Z and W) differ, one sex is heterozygous and nobody has two of the Y's
+    allele. Elsewhere on X, that sex has no heterozygotes although it has both alleles."""
+    share, called = allele_frequencies(sides), np.maximum(_called(sides), 1)
+    heterozygous, expected = sides[..., 1] / called, 2 * share * (1 - share)
+    one_copy = (heterozygous < _HARDLY_ANY * expected) & (heterozygous > expected / 2)[::-1]
+    both = sides.sum(axis=0)
+    no_homozygote = np.minimum(both[:, 0], both[:, 2]) < _HARDLY_ANY * both[:, 1]
+    return one_copy.any(axis=0) | (no_homozygote & (heterozygous.max(axis=0) > 0.5))
 
 
 def _uneven(sides: np.ndarray) -> np.ndarray:
@@ -158,24 +286,19 @@ def _uneven(sides: np.ndarray) -> np.ndarray:
     size = called + sides[..., 3]
     rate, pooled = called / size, called.sum(axis=0) / size.sum(axis=0)
     variance = pooled * (1 - pooled) * (1 / size).sum(axis=0)
-    return (rate[0] - rate[1]) ** 2 > _UNEVEN_DEVIATION**2 * variance
+    return (rate[0] - rate[1]) ** 2 > UNEVEN_DEVIATION**2 * variance
 
 
-def _bit_shares(counts: np.ndarray) -> np.ndarray:
-    """The shares of genotypes 0 and 2: allele sharing compares samples on these two bits."""
-    return np.stack([counts[..., 0], counts[..., 2]]) / np.maximum(_called(counts), 1)
+def _missing_calls(sides: np.ndarray) -> Artefact | None:
+    """The unevenly called variants, if one population with these gaps would split in this way.
 
-
-def _distance_from_calls(sides: np.ndarray) -> float:
-    """The squared distance between the centres of the sides that their genotypes account for."""
-    return sum(_squared_difference(bit, _called(sides)).mean() for bit in _bit_shares(sides)) / 2
-
-
-def _distance_from_gaps(sides: np.ndarray) -> float:
-    """The same distance, if both sides were one population with these missing calls."""
-    shares = _bit_shares(sides.sum(axis=0))
+    A batch that lacks some variants has its distances averaged over other ones.
+    """
+    shares, called = _bit_shares(sides.sum(axis=0)), _called(sides)
     expected = (shares * (1 - shares)).sum(axis=0)
-    called = _called(sides)
-    weight = called @ called.T
-    mean = (called * expected) @ called.T / np.maximum(weight, 1)
-    return mean[0, 1] - (mean[0, 0] + mean[1, 1]) / 2
+    mean = (called * expected) @ called.T / np.maximum(called @ called.T, 1)
+    from_gaps = mean[0, 1] - (mean[0, 0] + mean[1, 1]) / 2
+    uneven = np.flatnonzero(_uneven(sides))
+    if len(uneven) and from_gaps > GAP_SHARE * _effects(sides)[0].mean():
+        return Artefact("missing", uneven)
+    return None

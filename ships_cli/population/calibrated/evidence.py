@@ -1,34 +1,27 @@
-"""Whether two groups are two populations. docs/populations.md gives the reason for each number."""
+"""Whether two groups differ by more than a cut through one population would."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from ships_cli.population.calibrated.thresholds import (
+    BEST_CUT,
+    CLINE_ERROR,
+    HALVED_EVEN_CLINE,
+    HALVED_GAUSSIAN,
+    NO_GAP,
+    SEPARATION_ERROR,
+    SMALL_SAMPLE,
+    UNEVEN_LD,
+)
 from ships_cli.population.groups import Groups
 
 TINY = 1e-30
-# The best cut of pure noise reaches this share of the noise edge (Parisi's constant) ...
-_BEST_CUT = 0.763
-# ... and among n samples, less than once in a thousand, this many n-ths more.
-_SMALL_SAMPLE = 6.0
-# Kinship is not independent noise, and lifts the best cut. Half an edge is allowed where
-# relatedness scatters by what second cousins share; more in step with its variance, up to a limit.
-_COUSIN_SPREAD = 1 / 32
-_MOST_ALLOWANCE = 3.0
-_PLAINLY_APART = 15.0  # a d' that no web of kinship gives
-# The d' of one cloud and of an even cline, cut in two, and margins to divide by the root of n.
-_HALVED_GAUSSIAN = 2.65
-_HALVED_EVEN_CLINE = 3.46
-_SEPARATION_ERROR = 3.0
-_CLINE_ERROR = 11.0  # along a known axis the cloud is likely, and a cut fitted to it looks sharp
-# So few samples beside so many more, and no more alike than this, can be one extended family.
-FAMILY_SIZE = 8
-_FAMILY_RATIO = 4
-_FAMILY_RELATEDNESS = 2 * 0.088
 
 
 def noise_edge(n: np.ndarray | int, noise: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    """The largest eigenvalue that noise gives among n samples (Marchenko-Pastur, no diagonal).
+    """The largest eigenvalue that noise gives among n samples: the upper edge of the
+    Marchenko-Pastur law, for a matrix without its diagonal.
 
     `noise` is the standard deviation of an inner product, and `spread` the samples' variance.
     """
@@ -36,45 +29,65 @@ def noise_edge(n: np.ndarray | int, noise: np.ndarray, spread: np.ndarray) -> np
 
 
 @dataclass(frozen=True)
-class Pairs:
-    """Symmetric tables over all pairs of groups, each judged on its own samples alone."""
+class Evidence:
+    """Symmetric (groups, groups) tables. Each pair is judged on its own samples alone."""
 
     distance: np.ndarray  # squared, between the centres, without bias
     spread: np.ndarray  # the variance within the two
+    noise: np.ndarray  # the standard deviation of their residual inner products
     chance: np.ndarray  # the between-group sum of squares that one population can give
-    evidence: np.ndarray  # the sum of squares found, over that
+    ratio: np.ndarray  # the sum of squares found, over that
+
+    @classmethod
+    def of(cls, groups: Groups) -> "Evidence":
+        size, squares = groups.size, groups.size * groups.spread
+        n, distance, noise = size[:, None] + size, groups.between(), groups.noise()
+        spread = np.maximum((squares[:, None] + squares) / n, TINY)
+        chance = noise_edge(n, noise, spread) * (BEST_CUT + SMALL_SAMPLE / n) + TINY
+        return cls(distance, spread, noise, chance, distance * np.outer(size, size) / n / chance)
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """The evidence, and whether there is a gap: two clouds, and not one long one."""
+
+    evidence: Evidence
+    evidence_needed: np.ndarray
     separation: np.ndarray  # leave-one-out d'
     separation_needed: np.ndarray
 
     @classmethod
-    def of(cls, groups: Groups, n_snps: int | None, beyond: np.ndarray | None = None) -> "Pairs":
+    def of(cls, groups: Groups, beyond: np.ndarray | None = None) -> "Pairs":
         """`beyond` has the distances from the groups' centres (rows) to those of other groups."""
-        size, own_spread = groups.size, groups.spread
-        n, product = size[:, None] + size, np.outer(size, size)
-        distance = groups.between()
-        spread = np.maximum(((size * own_spread)[:, None] + size * own_spread) / n, TINY)
-        noise, separation = groups.noise(), _separation(groups)
+        evidence, found = Evidence.of(groups), separation(groups)
+        n = groups.size[:, None] + groups.size
+        root = np.sqrt(n)
+        needed = HALVED_GAUSSIAN + SEPARATION_ERROR / root
+        strict = np.maximum(HALVED_GAUSSIAN + CLINE_ERROR / root, HALVED_EVEN_CLINE)
+        to_all = evidence.distance if beyond is None else np.hstack([evidence.distance, beyond])
+        in_line = _in_line(to_all, (found > needed) & (found < strict))
+        # The noise edge takes all stretches of the genome to be alike. A cut can follow the longest
+        # haplotypes instead, if samples are many beside them, but such a cut leaves no gap.
+        uneven = UNEVEN_LD * n * evidence.noise**2 / evidence.spread / evidence.chance
+        bar = np.maximum(1 + uneven * (found < NO_GAP), _among_several(evidence.ratio))
+        return cls(evidence, bar, found, np.where(in_line, strict, needed))
 
-        # Where samples outnumber SNPs, a cut can follow single SNPs: their noise counts too.
-        sampling = 1 / (n_snps + len(groups.labels)) if n_snps else 0
-        kinship_variance = np.maximum((noise / spread) ** 2 - sampling, 0)
-        allowance = np.minimum(kinship_variance / (2 * _COUSIN_SPREAD**2), _MOST_ALLOWANCE)
-        allowance[separation > _PLAINLY_APART] = 0
-        chance = noise_edge(n, noise, spread) * (_BEST_CUT + _SMALL_SAMPLE / n + allowance)
+    def distinct(self, least: np.ndarray | float = 1.0) -> np.ndarray:
+        """Whether both tests are passed, with evidence above `least` too."""
+        enough = self.evidence.ratio > np.maximum(self.evidence_needed, least)
+        return enough & (self.separation > self.separation_needed)
 
-        smaller = np.minimum(size[:, None], size)
-        family = (smaller < FAMILY_SIZE) & (n - smaller > _FAMILY_RATIO * smaller)
-        chance = np.maximum(chance, family * _FAMILY_RELATEDNESS * spread * product / n) + TINY
-        needed = _HALVED_GAUSSIAN + _SEPARATION_ERROR / np.sqrt(n)
-        strict = np.maximum(_HALVED_GAUSSIAN + _CLINE_ERROR / np.sqrt(n), _HALVED_EVEN_CLINE)
-        in_doubt = (separation > needed) & (separation < strict)
-        to_all = distance if beyond is None else np.hstack([distance, beyond])
-        needed = np.where(_in_line(to_all, in_doubt), strict, needed)
-        return cls(distance, spread, chance, distance * product / n / chance, separation, needed)
 
-    @property
-    def distinct(self) -> np.ndarray:
-        return (self.evidence > 1) & (self.separation > self.separation_needed)
+def _among_several(ratio: np.ndarray) -> np.ndarray:
+    """The ratio that each pair needs: 1, or more among several groups that are hardly distinct.
+
+    Those may be pieces of one population. A piece picked from m times as many samples is tighter
+    by chance, in step with log(e m): the choices that were made for each of its members.
+    """
+    others = np.where(np.eye(len(ratio), dtype=bool), np.inf, ratio)
+    bars = np.log(np.e * np.arange(2, len(ratio) + 2)) / np.log(2 * np.e)
+    own = np.where(np.sort(others, axis=1) < bars, bars, 1).max(axis=1)
+    return np.minimum(own[:, None], own)
 
 
 def _in_line(distance: np.ndarray, asked: np.ndarray) -> np.ndarray:
@@ -90,12 +103,12 @@ def _in_line(distance: np.ndarray, asked: np.ndarray) -> np.ndarray:
     return found
 
 
-def _separation(groups: Groups) -> np.ndarray:
+def separation(groups: Groups) -> np.ndarray:
     """The distance between two groups along the line through their centres, in pooled SDs."""
-    size, to_centres = groups.size, groups.distances()
-    lead = to_centres - groups.own(to_centres)
+    size, lead = groups.size, groups.distances()
+    lead -= groups.own(lead)
     mean = groups.totals(lead) / size[:, None]
-    scatter = np.maximum(groups.totals(lead**2) - size[:, None] * mean**2, TINY)
+    scatter = np.maximum(groups.totals(np.square(lead, out=lead)) - size[:, None] * mean**2, TINY)
     return (mean + mean.T) / np.sqrt(
         (scatter + scatter.T) / np.maximum(size[:, None] + size - 2, 1)
     )

@@ -1,93 +1,129 @@
-"""The default method: SHIPS with a null that is measured in each node."""
+"""The default method's finest groups: SHIPS with a null that is measured in each node."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ships_cli.algebra.sharing import allele_sharing
+from ships_cli.genotypes.tallies import tally_samples
 from ships_cli.genotypes.view import Genotypes
-from ships_cli.population.calibrated.artefacts import Variants, find_artefacts, same_frequencies
-from ships_cli.population.calibrated.hierarchy import Hierarchy
-from ships_cli.population.calibrated.relatives import Baseline, find_relatives, measure_baseline
-from ships_cli.population.calibrated.search import find_groups
+from ships_cli.population.calibrated.artefacts import (
+    Artefact,
+    Variants,
+    find_artefacts,
+    split_by_heterozygosity,
+)
+from ships_cli.population.calibrated.kinship import (
+    HALVED_SAMPLES,
+    GenomeKinship,
+    Kinship,
+    MatrixKinship,
+    unrelated_distances,
+)
+from ships_cli.population.calibrated.levels import Levels, find_levels
+from ships_cli.population.calibrated.search import find_groups, reassign
 from ships_cli.population.calibrated.splitting import Splitter
-from ships_cli.population.groups import Groups
-from ships_cli.population.matrices import canonical_order, row_bands
-from ships_cli.runtime.parallel import SERIAL, Threads
+from ships_cli.population.calibrated.thresholds import Tuning
+from ships_cli.population.groups import UNPLACED, Groups
+from ships_cli.population.matrices import row_bands
+from ships_cli.runtime.parallel import Threads
 
 _RETRIES = 3
-_NEARLY_COMPLETE = 0.95  # then every pair has about the same share of its calls in a region
+_MOST_MISSING = 0.05  # up to it, every pair has about the same share of its calls in a region
 
 
 @dataclass(frozen=True)
 class Populations:
-    """What the search found, before the tree is extended and cut."""
-
     groups: Groups  # relatives that were held out, and outliers, are unplaced
-    related: np.ndarray
-    order: np.ndarray
-    split: Splitter  # its similarity leaves the discounted variants out
-    n_snps: int | None
-    discounted: tuple[slice, ...] = ()
-    uneven_variants: int = 0
-    used: np.ndarray | None = None  # the variants behind that similarity, given genotypes
+    core: np.ndarray  # a mask of the samples that were not held out
+    order: np.ndarray  # of the samples: the same whatever the file's
+    split: Splitter  # its similarity leaves the artefacts out
+    kinship: Kinship
+    artefacts: tuple[Artefact, ...] = ()
+
+    def levels(self, tuning: Tuning) -> Levels:
+        core = self.core | (self.groups.labels != UNPLACED)
+        return find_levels(self.groups, self.kinship, lambda some: reassign(some, core), tuning)
 
 
 def find_populations(
-    similarity: np.ndarray,
-    threads: Threads = SERIAL,
-    n_snps: int | None = None,
-    baseline: Baseline | None = None,
-    start: np.ndarray | int = 0,
+    split: Splitter, order: np.ndarray, core: np.ndarray, n_snps: int | None
 ) -> Populations:
-    """From the matrix alone. `start` has labels to go on from."""
-    order, split = canonical_order(similarity), Splitter(similarity, threads)
-    relatives = find_relatives(similarity, order, baseline, threads)
-    groups = find_groups(split, order, relatives.core, n_snps, start)
-    return Populations(groups, relatives.related, order, split, n_snps)
+    """From the matrix alone."""
+    return Populations(find_groups(split, order, core), core, order, split, MatrixKinship(n_snps))
 
 
 def find_checked_populations(
-    similarity: np.ndarray, threads: Threads, genotypes: Genotypes, chromosomes: np.ndarray | None
+    split: Splitter,
+    order: np.ndarray,
+    core: np.ndarray,
+    genotypes: Genotypes,
+    chromosomes: np.ndarray,
 ) -> Populations:
     """With genotypes, a split that rests on a few variants must be found again without them."""
-    total = genotypes.n_variants
-    chromosomes = np.zeros(total, int) if chromosomes is None else chromosomes
-    in_region, uneven = np.zeros(total, bool), 0
-    used, start = np.arange(total), np.zeros(len(similarity), np.intp)
+    threads, used = split.threads, np.arange(genotypes.n_variants)
     variants = Variants.of(genotypes, chromosomes, threads)
-    for retry in range(_RETRIES + 1):
-        baseline = measure_baseline(variants.survey, threads)
-        found = find_populations(similarity, threads, len(used), baseline, start)
-        if retry == _RETRIES:
+    artefacts: list[Artefact] = []
+    groups = find_groups(split, order, core)
+    for _ in range(_RETRIES):
+        found = find_artefacts(variants, groups, order, threads)
+        kept = outside(found, len(used))
+        if not found:
             break
-        tree, _ = Hierarchy(found.groups, len(used)).pruned(found.groups.count)
-        artefacts = find_artefacts(variants, tree, found.order, threads)
-        kept = ~artefacts.uneven
-        for region in artefacts.regions:
-            kept[region] = False
-        if kept.all() or not kept[variants.surveyed].any():
-            break
-        uneven += int(artefacts.uneven.sum())
-        for region in artefacts.regions:
-            in_region[used[region.start] : used[region.stop - 1] + 1] = True
-        complete = baseline.called.min() >= _NEARLY_COMPLETE * variants.survey.n_variants
-        similarity = _without(similarity, variants.genotypes, kept, complete, threads)
-        variants, used, start = variants.take(kept), used[kept], found.groups.placed()
-    while pairs := same_frequencies(
-        variants.survey, found.groups, baseline.distance, found.order, threads
-    ):
-        found.groups.merge(pairs)
-    regions = _runs(in_region, chromosomes)
-    return replace(found, discounted=regions, uneven_variants=uneven, used=used)
+        artefacts += [Artefact(cause, used[some]) for cause, some in found]
+        split = replace(split, similarity=_without(split.similarity, variants, kept, threads))
+        variants, used = variants.take(kept), used[kept]
+        groups = find_groups(split, order, core, groups.placed())
+    expected = unrelated_distances(variants.screen, threads)
+    if split_by_heterozygosity(variants.screen, groups, expected, order, threads):
+        split = replace(split, similarity=_additive(split.similarity, variants.genotypes, threads))
+        groups = find_groups(split, order, core, groups.placed())
+    drawn = groups.draw(order[groups.labels[order] != UNPLACED], HALVED_SAMPLES)
+    kinship = GenomeKinship(variants.screen, drawn, expected, threads)
+    return Populations(groups, core, order, split, kinship, tuple(artefacts))
+
+
+def outside(artefacts: list[Artefact] | tuple[Artefact, ...], n_variants: int) -> np.ndarray:
+    """A mask of the variants that are in none of them."""
+    kept = np.ones(n_variants, bool)
+    for artefact in artefacts:
+        kept[artefact.variants] = False
+    return kept
+
+
+@dataclass(frozen=True)
+class _Heterozygotes:
+    """A `Source` whose calls are 1 for a heterozygote and 0 for either homozygote."""
+
+    view: Genotypes
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.view.n_variants, self.view.n_samples
+
+    def read(self, variants: np.ndarray, samples: np.ndarray) -> np.ndarray:
+        calls = self.view.take(samples=samples).read(variants)
+        return calls * (calls != 2)
+
+
+def _additive(similarity: np.ndarray, genotypes: Genotypes, threads: Threads) -> np.ndarray:
+    """1 - (x - y)² / 4 for genotypes x and y. Inbreeding adds only a level to a sample's row.
+
+    Allele sharing also counts whether both are heterozygous: |x - y| / 2 has that part added.
+    """
+    other = allele_sharing(Genotypes.of(_Heterozygotes(genotypes)), threads)
+    for band in row_bands(*other.shape):
+        other[band] = similarity[band] + np.nan_to_num(1 - other[band]) / 2
+    return other
 
 
 def _without(
-    similarity: np.ndarray, genotypes: Genotypes, kept: np.ndarray, complete: bool, threads: Threads
+    similarity: np.ndarray, variants: Variants, kept: np.ndarray, threads: Threads
 ) -> np.ndarray:
     """Allele sharing at the `kept` variants. With few missing calls, the others are subtracted."""
-    subtract = complete and kept.mean() > 0.5
-    other = allele_sharing(genotypes.take(~kept if subtract else kept), threads)
+    missing = tally_samples(variants.screen, threads)[1].max() / variants.screen.n_variants
+    subtract = missing <= _MOST_MISSING and kept.mean() > 0.5
+    other = allele_sharing(variants.genotypes.take(~kept if subtract else kept), threads)
     weight = np.float32(np.count_nonzero(~kept) / np.count_nonzero(kept))
 
     def combine(band: slice) -> None:
@@ -98,10 +134,3 @@ def _without(
 
     threads.run(combine, row_bands(*other.shape))
     return other
-
-
-def _runs(marked: np.ndarray, chromosomes: np.ndarray) -> tuple[slice, ...]:
-    joined = marked[:-1] & marked[1:] & (chromosomes[:-1] == chromosomes[1:])
-    starts = np.flatnonzero(marked & ~np.append(False, joined))
-    stops = np.flatnonzero(marked & ~np.append(joined, False)) + 1
-    return tuple(map(slice, starts.tolist(), stops.tolist()))

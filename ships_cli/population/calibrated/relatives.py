@@ -1,82 +1,71 @@
-"""Find close relatives, and choose samples among which there are none."""
+"""Close relatives: which of them to hold out, and how to find them when there is only a matrix."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from ships_cli.genotypes.tallies import allele_frequencies, tally_calls, tally_columns
-from ships_cli.genotypes.view import Genotypes
+from ships_cli.genotypes.runs import edges_of
+from ships_cli.population.calibrated.thresholds import LARGE_FAMILY, SMALLEST
 from ships_cli.population.matrices import row_bands
 from ships_cli.population.outliers import RARE_DEVIATION, SD_PER_MAD
 from ships_cli.runtime.parallel import SERIAL, Threads
 
 # Second-degree relatives are about 19% closer than unrelated samples, and third-degree ones 9%.
 _CLOSER = 0.13
-_NEIGHBOUR = 12  # the rank of the neighbour that is taken to be outside a sample's family
-_DUPLICATE = 0.1  # share of the distance to that neighbour
+_MOST_CLOSER = 0.9  # however noisy the matrix, such a pair is one sample twice
 _PROBES = 64
 
 
-@dataclass(frozen=True)
-class Relatives:
-    related: np.ndarray  # has a close relative
-    core: np.ndarray  # holds no close pair
+class ClosePairs(NamedTuple):
+    """Rows of the samples that are related to the second degree or closer; each pair once."""
+
+    first: np.ndarray
+    second: np.ndarray
+
+    def partners(self, n_samples: int) -> np.ndarray:
+        return np.bincount(np.append(self.first, self.second), minlength=n_samples)
+
+    def among(self, kept: np.ndarray) -> "ClosePairs":
+        """Renumbered for the samples of a mask."""
+        both, row = kept[self.first] & kept[self.second], kept.cumsum() - 1
+        return ClosePairs(row[self.first[both]], row[self.second[both]])
 
 
-@dataclass(frozen=True)
-class Baseline:
-    """What each sample's own genotypes say."""
+def without_small_families(pairs: ClosePairs, order: np.ndarray) -> np.ndarray:
+    """A mask that keeps one sample of each close pair, and large families whole.
 
-    distance: np.ndarray  # expected to an unrelated sample of its population
-    called: np.ndarray
-    error: np.ndarray  # of that distance, as a share of it
-
-
-def measure_baseline(genotypes: Genotypes, threads: Threads) -> Baseline:
-    """Unrelated genotypes differ by 4pq(1 - pq) alleles, and 2pq of genotypes are heterozygous."""
-
-    def count(span: slice) -> tuple[np.ndarray, np.ndarray]:
-        calls = genotypes.read(span)
-        return tally_columns(calls), allele_frequencies(tally_calls(calls))
-
-    by_sample, frequencies = zip(*threads.map(count, genotypes.spans()), strict=True)
-    heterozygous, missing = np.sum(by_sample, axis=0)
-    pq = np.concatenate(frequencies) * (1 - np.concatenate(frequencies))
-    factor = 1 - pq @ pq / pq.sum() if pq.any() else 1
-    called = np.maximum(genotypes.n_variants - missing, 1)
-    return Baseline(factor * heterozygous / called, called, np.maximum(heterozygous, 1) ** -0.5)
+    Scattered relatives only hide weak structure, but a large family is structure itself.
+    `order` lists the samples, and settles ties.
+    """
+    n = len(order)
+    partners = pairs.partners(n)
+    large = partners >= np.clip(n / 10, SMALLEST + 1, LARGE_FAMILY)
+    others = np.append(pairs.second, pairs.first)[np.append(*pairs).argsort(kind="stable")]
+    edges, kept = edges_of(partners), (partners == 0) | large
+    waiting = order[~kept[order]]
+    for sample in waiting[partners[waiting].argsort(kind="stable")].tolist():
+        kept[sample] = not kept[others[edges[sample] : edges[sample + 1]]].any()
+    return kept
 
 
-def find_relatives(
-    similarity: np.ndarray, order: np.ndarray, baseline: Baseline | None, threads: Threads = SERIAL
-) -> Relatives:
-    """Without a baseline, each sample's neighbours set the scale."""
-    n = len(similarity)
-    floor = (1 - _close_distances(similarity, order, baseline, threads)).astype(np.float32)
-    degree = np.empty(n, int)
+def pairs_in_matrix(
+    similarity: np.ndarray, order: np.ndarray, threads: Threads = SERIAL
+) -> ClosePairs:
+    """Pairs that are much closer than either sample is to its neighbours outside a family."""
+    floor = (1 - _close_distances(similarity, order, threads)).astype(np.float32)
 
-    def count_partners(band: slice) -> None:
-        close = similarity[band] >= np.maximum(floor, floor[band, None])
-        np.fill_diagonal(close[:, band], False)
-        degree[band] = [np.count_nonzero(row) for row in close] if close.any() else 0
+    def close(band: slice) -> np.ndarray:
+        found = np.argwhere(similarity[band] > np.maximum(floor, floor[band, None]))
+        found[:, 0] += band.start
+        return found[found[:, 0] < found[:, 1]]
 
-    threads.run(count_partners, row_bands(n, n))
-    related = degree > 0
-    core = np.ones(n, bool)
-    waiting = order[related[order]]
-    for sample in waiting[np.argsort(degree[waiting], kind="stable")]:
-        if core[sample]:
-            core &= similarity[sample] < np.maximum(floor, floor[sample])
-            core[sample] = True
-    return Relatives(related, core)
+    return ClosePairs(*np.concatenate(list(threads.map(close, row_bands(*similarity.shape)))).T)
 
 
-def _close_distances(
-    similarity: np.ndarray, order: np.ndarray, baseline: Baseline | None, threads: Threads
-) -> np.ndarray:
+def _close_distances(similarity: np.ndarray, order: np.ndarray, threads: Threads) -> np.ndarray:
     """A pair is close when its distance is within this for both samples."""
     n = len(similarity)
-    place = n - 1 - min(_NEIGHBOUR, n // 2)
+    place = n - 1 - min(LARGE_FAMILY, n // 2)
     shared = np.empty(n, np.float32)
 
     def find_neighbours(band: slice) -> None:
@@ -91,13 +80,4 @@ def _close_distances(
     difference = rows - similarity[order[(rows[:, order] == shared[probes, None]).argmax(axis=1)]]
     deviation = np.median(abs(difference - np.median(difference, axis=1)[:, None]), axis=1)
     noise = np.median(deviation / np.maximum(nearby[probes], 1e-9)) * SD_PER_MAD / np.sqrt(2)
-
-    typical = nearby
-    if baseline:
-        typical = baseline.distance
-        # Two poorly typed samples share few variants: the noise grows with the root of each.
-        noise = noise * np.median(baseline.called) / baseline.called
-        # Both samples' baselines would have to be too high, so each needs half the margin.
-        noise = np.maximum(noise, baseline.error / 2)
-    closer = np.maximum(_CLOSER, RARE_DEVIATION * noise)
-    return np.maximum((1 - closer) * typical, _DUPLICATE * nearby)
+    return (1 - np.clip(RARE_DEVIATION * noise, _CLOSER, _MOST_CLOSER)) * nearby

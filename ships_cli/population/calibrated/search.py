@@ -1,19 +1,22 @@
-"""Find the populations: split generously, then reassign and rejoin until all are distinct."""
+"""Find the finest groups: split generously, then reassign and rejoin until all are distinct."""
 
 import heapq
 from typing import NamedTuple
 
 import numpy as np
 
-from ships_cli.population.calibrated.evidence import FAMILY_SIZE, Pairs
+from ships_cli.population.calibrated.evidence import Pairs
 from ships_cli.population.calibrated.splitting import Splitter
-from ships_cli.population.groups import UNPLACED, Groups
+from ships_cli.population.calibrated.thresholds import (
+    PROMISING,
+    SMALLEST,
+    STRONG_EVIDENCE,
+    STRONG_SIZE,
+)
+from ships_cli.population.groups import UNPLACED, Groups, mutually_nearest
 from ships_cli.population.matrices import block
 from ships_cli.population.outliers import find_outliers
 
-SMALLEST = 3  # fewer samples show no spread of their own
-_PROMISING = 1.05  # times the noise edge; below it, the best cut is no better than chance
-_STRONG = 2.0  # evidence that outweighs the rejoining
 _ROUNDS = 4
 _PASSES = 10
 _NEW_LEAVES = 512  # in one round; this bounds the tables over pairs of leaves
@@ -23,25 +26,22 @@ def find_groups(
     split: Splitter,
     order: np.ndarray,
     core: np.ndarray,
-    n_snps: int | None,
     start: np.ndarray | int = 0,
 ) -> Groups:
     """Distinct groups of the samples marked in `core`, from the labels `start` onwards.
 
     Outliers are left unplaced.
     """
-    groups = _settled(split, np.where(core, start, UNPLACED), core, n_snps)
-    groups = _search(groups, split, order, core, n_snps)
+    groups = _settled(split, np.where(core, start, UNPLACED), core)
+    groups = _search(groups, split, order, core)
     # A small isolated population looks like one family, but lies far from every cluster.
     released = find_outliers(groups) & ~core
     if released.any():
-        groups = _search(groups, split, order, core | released, n_snps)
+        groups = _search(groups, split, order, core | released)
     return groups
 
 
-def _search(
-    groups: Groups, split: Splitter, order: np.ndarray, core: np.ndarray, n_snps: int | None
-) -> Groups:
+def _search(groups: Groups, split: Splitter, order: np.ndarray, core: np.ndarray) -> Groups:
     samples = order[core[order]]
     for _ in range(_ROUNDS):
         before, labels = groups.count, groups.placed()[samples]
@@ -51,26 +51,24 @@ def _search(
         labels = np.full(len(core), UNPLACED)
         for leaf, members in enumerate(leaves):
             labels[members] = leaf
-        groups = _settled(split, labels, core, n_snps)
+        groups = _settled(split, labels, core)
         if groups.count == before:
             break
-    return _finish(groups, split, samples, core, n_snps)
+    return _finish(groups, split, samples, core)
 
 
-def _finish(
-    groups: Groups, split: Splitter, samples: np.ndarray, core: np.ndarray, n_snps: int | None
-) -> Groups:
+def _finish(groups: Groups, split: Splitter, samples: np.ndarray, core: np.ndarray) -> Groups:
     """Rejoining can chain along a cline: part again any group whose halves are plainly distinct."""
     labels, count = groups.placed(), groups.count
     waiting = list(range(count))
     while waiting:
         group = waiting.pop()
         members = samples[labels[samples] == group]
-        if len(members) < 2 * FAMILY_SIZE or split(members).promise <= _PROMISING:
+        if len(members) < 2 * STRONG_SIZE or split(members).over_noise <= PROMISING:
             continue
-        trial = try_split(split, members, members, groups, n_snps)
-        strong = trial.pairs.distinct[0, 1] and trial.pairs.evidence[0, 1] > _STRONG
-        if strong and trial.size.min() >= FAMILY_SIZE:
+        trial = try_split(split, members, members, groups)
+        strong = trial.pairs.distinct(STRONG_EVIDENCE)[0, 1]
+        if strong and trial.size.min() >= STRONG_SIZE:
             labels[members[trial.side == 1]] = count
             waiting += [group, count]
             count += 1
@@ -82,13 +80,11 @@ def _finish(
 
 class Trial(NamedTuple):
     side: np.ndarray  # 0 or 1 for each member
-    size: np.ndarray  # of the halves, in the samples that shape them
+    size: np.ndarray  # of the halves, without held-out samples and outliers
     pairs: Pairs
 
 
-def try_split(
-    split: Splitter, members: np.ndarray, basis: np.ndarray, around: Groups, n_snps: int | None
-) -> Trial:
+def try_split(split: Splitter, members: np.ndarray, basis: np.ndarray, around: Groups) -> Trial:
     """Divide `members` in two as those in `basis` suggest, and judge it beside the other groups."""
     similarity = block(split.similarity, members, split.threads)
     first, second = (np.isin(members, half) for half in split(basis).halves)
@@ -102,19 +98,19 @@ def try_split(
     beyond = [
         to_others[halves.labels == half].mean(axis=0) - halves.spread[half] for half in (0, 1)
     ]
-    return Trial(halves.placed(), halves.size, Pairs.of(halves, n_snps, np.array(beyond)))
+    return Trial(halves.placed(), halves.size, Pairs.of(halves, np.array(beyond)))
 
 
-def _settled(split: Splitter, labels: np.ndarray, core: np.ndarray, n_snps: int | None) -> Groups:
+def _settled(split: Splitter, labels: np.ndarray, core: np.ndarray) -> Groups:
     groups = Groups(split.similarity, labels)
     reassign(groups, core)
-    while rejoin(groups, n_snps):
+    while rejoin(groups):
         reassign(groups, core)
     return groups
 
 
 def _grow(nodes: list[np.ndarray], split: Splitter) -> list[np.ndarray]:
-    """Divide, largest node first, while the eigenvalue clears the edge. Tiny leaves are dropped."""
+    """Divide, largest node first, while the eigenvalue clears noise. Tiny leaves are dropped."""
     waiting = sorted((-len(node), index, node) for index, node in enumerate(nodes))
     made = len(nodes)
     leaves: list[np.ndarray] = []
@@ -122,7 +118,7 @@ def _grow(nodes: list[np.ndarray], split: Splitter) -> list[np.ndarray]:
         room = len(node) > SMALLEST and made < len(nodes) + 2 * _NEW_LEAVES
         if (
             room
-            and split(node).promise > _PROMISING
+            and split(node).over_noise > PROMISING
             and max(map(len, split(node).halves)) >= SMALLEST
         ):
             for half in split(node).halves:
@@ -133,29 +129,25 @@ def _grow(nodes: list[np.ndarray], split: Splitter) -> list[np.ndarray]:
     return leaves
 
 
-def reassign(groups: Groups, core: np.ndarray) -> None:
+def reassign(groups: Groups, core: np.ndarray) -> Groups:
     """Move each sample of `core` to the nearest centre that it has no part in."""
-    shaping = core & ~find_outliers(groups)
+    counted = core & ~find_outliers(groups)
     earlier = groups.labels
     for _ in range(_PASSES):
         nearest = groups.distances().argmin(axis=0)
-        large = np.bincount(nearest[shaping], minlength=groups.count) >= SMALLEST
-        labels = np.where(shaping & large[nearest], nearest, UNPLACED)
+        large = np.bincount(nearest[counted], minlength=groups.count) >= SMALLEST
+        labels = np.where(counted & large[nearest], nearest, UNPLACED)
         if not large.any() or np.array_equal(labels, earlier):  # settled, or swapping to and fro
-            return
+            break
         earlier = groups.labels
         if not groups.move_to(labels):
-            return
+            break
+    return groups
 
 
-def rejoin(groups: Groups, n_snps: int | None) -> bool:
+def rejoin(groups: Groups) -> bool:
     """Merge groups that are not distinct, where each is the other's nearest such group."""
-    pairs = Pairs.of(groups, n_snps)
-    distance = np.where(pairs.distinct, np.inf, pairs.distance)
-    np.fill_diagonal(distance, np.inf)
-    nearest = distance.argmin(axis=1)
-    mutual = [
-        (a, b) for a, b in enumerate(nearest) if nearest[b] == a < b and distance[a, b] < np.inf
-    ]
+    pairs = Pairs.of(groups)
+    mutual = mutually_nearest(np.where(pairs.distinct(), np.inf, pairs.evidence.distance))
     groups.merge(mutual)
     return bool(mutual)

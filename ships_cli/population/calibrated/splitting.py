@@ -1,29 +1,28 @@
 """Propose a split of a node, along the leading eigenvector of its centred similarities."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from ships_cli.algebra.eigen import leading_eigenpair
 from ships_cli.population.calibrated.evidence import TINY, noise_edge
+from ships_cli.population.calibrated.thresholds import MOST_NOISE
 from ships_cli.population.groups import Groups, residual_squares
 from ships_cli.population.matrices import block, times
 from ships_cli.population.mixture import fit_mixture, two_means
 from ships_cli.runtime.parallel import SERIAL, Threads
 
-# Enough for any eigenvalue that clears the edge; reassignment polishes the rest.
+# Enough for any eigenvalue that clears the noise; reassignment polishes the rest.
 _MAX_STEPS = 30
 _TOLERANCE = 1e-2
-# Scatter above this share of the variance comes from further groups, so it must not end the search.
-_MOST_NOISE = 0.05
 
 
 @dataclass(frozen=True)
 class Proposal:
     members: np.ndarray
     axis: np.ndarray  # the eigenvector; or a mask, where there is too little to fit
-    promise: float  # the eigenvalue over the noise edge
+    over_noise: float  # the eigenvalue, over the largest that noise gives
 
     @cached_property
     def halves(self) -> tuple[np.ndarray, np.ndarray]:
@@ -37,12 +36,13 @@ class Proposal:
         return self.members[first], self.members[~first]
 
 
+@dataclass(frozen=True)
 class Splitter:
     """Proposes splits, and remembers them: most clusters outlast a round unchanged."""
 
-    def __init__(self, similarity: np.ndarray, threads: Threads = SERIAL) -> None:
-        self.similarity, self.threads = similarity, threads
-        self._known: dict[bytes, Proposal] = {}
+    similarity: np.ndarray
+    threads: Threads = SERIAL
+    _known: dict[bytes, Proposal] = field(default_factory=dict, init=False)
 
     def __call__(self, members: np.ndarray) -> Proposal:
         """`members` are two or more; neither half is empty."""
@@ -74,5 +74,5 @@ def _leading_axis(similarity: np.ndarray, threads: Threads) -> tuple[np.ndarray,
 
     value, vector = leading_eigenpair(apply, n, _TOLERANCE, _MAX_STEPS)
     noise = np.sqrt(max(squares - value**2, 0) / (n * (n - 3)))
-    edge = noise_edge(n, noise, max(level.mean(), noise / _MOST_NOISE))
+    edge = noise_edge(n, noise, max(level.mean(), noise / MOST_NOISE))
     return vector, value / max(float(edge), TINY)

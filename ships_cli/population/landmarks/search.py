@@ -12,11 +12,19 @@ import numpy as np
 
 from ships_cli.algebra.sharing import Progress, allele_sharing
 from ships_cli.genotypes.view import Genotypes
-from ships_cli.population.calibrated.evidence import Pairs
-from ships_cli.population.calibrated.populations import find_checked_populations
-from ships_cli.population.calibrated.search import SMALLEST
+from ships_cli.population.calibrated.artefacts import SCREENED_VARIANTS, Artefact
+from ships_cli.population.calibrated.evidence import Pairs, separation
+from ships_cli.population.calibrated.kinship import (
+    HALVED_SAMPLES,
+    GenomeKinship,
+    unrelated_distances,
+)
+from ships_cli.population.calibrated.populations import find_checked_populations, outside
+from ships_cli.population.calibrated.splitting import Splitter
+from ships_cli.population.calibrated.thresholds import NO_GAP, SMALLEST
 from ships_cli.population.completion import fill_unknown
-from ships_cli.population.groups import UNPLACED, disjoint_pairs
+from ships_cli.population.groups import UNPLACED, mutually_nearest
+from ships_cli.population.matrices import canonical_order
 from ships_cli.population.outliers import find_outliers
 from ships_cli.population.streamed import StreamedGroups, stream_distances
 from ships_cli.runtime.parallel import SERIAL, Threads, Workers
@@ -32,20 +40,20 @@ _LEAST_DRAWN = 30  # of each cluster, to measure its noise
 
 class _Finding(NamedTuple):
     labels: np.ndarray
-    related: np.ndarray
-    used: np.ndarray
-    discounted: tuple[slice, ...]
-    uneven_variants: int
+    gapless: np.ndarray  # (groups, groups)
+    artefacts: tuple[Artefact, ...]
 
 
-def _search_landmarks(genotypes: Genotypes, chromosomes: np.ndarray, threads: Threads) -> _Finding:
+def _search_landmarks(
+    task: tuple[Genotypes, np.ndarray], chromosomes: np.ndarray, threads: Threads
+) -> _Finding:
+    genotypes, core = task
     similarity = allele_sharing(genotypes, threads)
     fill_unknown(similarity)
-    found = find_checked_populations(similarity, threads, genotypes, chromosomes)
-    assert found.used is not None
-    return _Finding(
-        found.groups.labels, found.related, found.used, found.discounted, found.uneven_variants
-    )
+    split, order = Splitter(similarity, threads), canonical_order(similarity)
+    found = find_checked_populations(split, order, core | ~core.any(), genotypes, chromosomes)
+    gapless = (separation(found.groups) < NO_GAP) & ~np.eye(found.groups.count, dtype=bool)
+    return _Finding(found.groups.labels, gapless, found.artefacts)
 
 
 @dataclass
@@ -55,20 +63,21 @@ class LandmarkSearch:
     everything: Genotypes
     chromosomes: np.ndarray
     keys: np.ndarray
+    core: np.ndarray  # a mask of the samples that are not held out as relatives
     n_landmarks: int
     seed: int
     threads: Threads
     workers: Workers
     progress: Progress | None = None
-    discounted: list[slice] = field(default_factory=list)
-    uneven_variants: int = 0
+    artefacts: list[Artefact] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         n = self.everything.n_samples
         self.used = np.arange(self.everything.n_variants)
-        self.related, self._held_out = np.zeros((2, n), bool)
+        self._held_out = ~self.core
         self._farness = np.full(n, np.nan)  # from the centre of the sample's node
         self._searched_with = np.full(n, UNPLACED)  # a number for each node that did not split
+        self._in_cline = np.zeros(n, bool)
         self._rng = np.random.default_rng(self.seed)
 
     @property
@@ -76,7 +85,7 @@ class LandmarkSearch:
         return self.everything.take(self.used)
 
     def find(self, least_drawn: int) -> StreamedGroups:
-        """The populations. Their `sample` holds at least `least_drawn`, if there are as many."""
+        """The finest groups. Their `sample` holds at least `least_drawn`, if there are as many."""
         labels, groups = np.zeros(len(self.keys), np.intp), None
         for _ in range(_ROUNDS):
             before, n_used = labels.max() + 1, len(self.used)
@@ -90,6 +99,14 @@ class LandmarkSearch:
             self._farness = groups.distances()[labels, np.arange(len(labels))]
         assert groups is not None
         return groups
+
+    def kinship(self, groups: StreamedGroups) -> GenomeKinship:
+        """Measured on the groups' `sample`."""
+        some = self.genotypes.thinned(SCREENED_VARIANTS)
+        expected = np.full(len(self.keys), np.nan)
+        expected[groups.drawn] = unrelated_distances(some.take(samples=groups.drawn), self.threads)
+        drawn = groups.draw(self._shuffled(groups.drawn), HALVED_SAMPLES)
+        return GenomeKinship(some, drawn, expected, self.threads)
 
     def measure(self, labels: np.ndarray, members: np.ndarray | None = None) -> StreamedGroups:
         genotypes = self.genotypes if members is None else self.genotypes.take(samples=members)
@@ -115,9 +132,14 @@ class LandmarkSearch:
         for _ in range(_DEPTH):
             drawn = [self._draw(members) for members in waiting]
             parts: list[np.ndarray] = []
-            for members, landmarks, found in zip(waiting, drawn, self._search(drawn), strict=True):
+            for members, landmarks, finding in zip(
+                waiting, drawn, self._search(drawn), strict=True
+            ):
+                found, sliced = self._accepted(finding, members)
                 whole = len(landmarks) == len(members)
                 pieces = self._place(members, landmarks, found) if found.max() else [members]
+                for piece, is_slice in zip(pieces, sliced, strict=True):
+                    self._in_cline[piece] = is_slice
                 for piece in pieces[1:]:
                     labels[piece] = labels.max() + 1
                 if len(pieces) > 1 and not whole:
@@ -128,6 +150,19 @@ class LandmarkSearch:
             if not (waiting := parts):
                 break
         return labels
+
+    def _accepted(self, finding: _Finding, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The landmarks' labels, and for each label whether it is a slice of a cline.
+
+        Fresh landmarks would cut a slice into ever thinner ones, so it is parted only at gaps.
+        """
+        if self._in_cline[members].mean() <= 0.5:
+            return finding.labels, finding.gapless.sum(axis=1) > 0
+        reach = finding.gapless | np.eye(len(finding.gapless), dtype=bool)
+        for _ in range(len(reach).bit_length()):
+            reach = reach @ reach
+        part = np.unique(reach.argmax(axis=1), return_inverse=True)[1]
+        return np.append(part, UNPLACED)[finding.labels], np.ones(part.max() + 1, bool)
 
     def _was_searched(self, members: np.ndarray) -> bool:
         counts = np.bincount(self._searched_with[members] + 1, minlength=2)[1:]
@@ -141,44 +176,55 @@ class LandmarkSearch:
             chromosomes=self.chromosomes[self.used],
             threads=self.threads if alone else SERIAL,
         )
-        return list(self.workers.map(task, (self.genotypes.take(samples=some) for some in drawn)))
+        tasks = ((self.genotypes.take(samples=some), self.core[some]) for some in drawn)
+        return list(self.workers.map(task, tasks))
 
-    def _search(self, drawn: list[np.ndarray]) -> list[np.ndarray]:
-        """The labels of each node's landmarks. Notes the relatives and artefacts that were met."""
+    def _search(self, drawn: list[np.ndarray]) -> list[_Finding]:
+        """Search each node's landmarks, and note the outliers and artefacts that were met."""
         findings = self._findings(drawn)
         kept = np.ones(len(self.used), bool)
         for landmarks, found in zip(drawn, findings, strict=True):
-            self.related[landmarks] |= found.related
             self._held_out[landmarks] = found.labels == UNPLACED
-            kept &= np.isin(np.arange(len(kept)), found.used)
-            self.uneven_variants += found.uneven_variants
-            self.discounted += [
-                slice(int(self.used[run.start]), int(self.used[run.stop - 1]) + 1)
-                for run in found.discounted
-            ]
-        self.used = self.used[kept] if kept.any() else self.used
-        return [found.labels for found in findings]
+            kept &= outside(found.artefacts, len(kept))
+        if kept.any():
+            met = (artefact for found in findings for artefact in found.artefacts)
+            self.artefacts += [Artefact(cause, self.used[some]) for cause, some in met]
+            self.used = self.used[kept]
+        return findings
 
     def _place(
         self, members: np.ndarray, landmarks: np.ndarray, found: np.ndarray
     ) -> list[np.ndarray]:
-        shaping = np.full(len(members), UNPLACED)
-        shaping[np.searchsorted(members, landmarks)] = found
-        groups = self.measure(shaping, members)
+        counted = np.full(len(members), UNPLACED)
+        counted[np.searchsorted(members, landmarks)] = found
+        groups = self.measure(counted, members)
         labels = groups.placed()
         self._farness[members] = groups.distances()[labels, np.arange(len(members))]
         return [members[labels == label] for label in range(groups.count)]
 
+    def moved_once(self, groups: StreamedGroups) -> StreamedGroups:
+        """With everyone at the nearest of these centres."""
+        moved = self.measure(self._counted(groups.nearest(), groups.labels == UNPLACED))
+        if np.isin(np.arange(moved.count), moved.labels[groups.drawn]).all():
+            moved.draw_sample(groups.drawn, groups.similarity)
+        else:
+            moved.draw_sample(*self._sample(moved, self.n_landmarks))
+        return moved
+
     def _reassign(self, labels: np.ndarray) -> StreamedGroups:
-        """Move everyone to the nearest centre, until the centres hardly change."""
-        excluded = self._held_out
+        """Move everyone to the nearest centre, until the centres hardly change.
+
+        Borders creep along a cline without end, so it also stops when the moves no longer dwindle.
+        """
+        excluded, before = self._held_out, np.inf
         for _ in range(_PASSES):
-            groups = self.measure(self._shaping(labels, excluded))
+            groups = self.measure(self._counted(labels, excluded))
             labels, excluded = groups.nearest(), self._held_out | find_outliers(groups)
-            shaping = np.where(excluded, UNPLACED, labels)
-            moved = shaping != groups.labels
-            touched = np.bincount(np.append(shaping[moved], groups.labels[moved]) + 1)[1:]
-            if (touched <= (1 - _UNCHANGED) * groups.size[: len(touched)]).all():
+            counted = np.where(excluded, UNPLACED, labels)
+            moved = counted != groups.labels
+            touched = np.bincount(np.append(counted[moved], groups.labels[moved]) + 1)[1:]
+            settled = (touched <= (1 - _UNCHANGED) * groups.size[: len(touched)]).all()
+            if settled or before / 2 < (before := moved.sum()):
                 break
         return groups
 
@@ -189,13 +235,13 @@ class LandmarkSearch:
         """
         refused: set[frozenset[int]] = set()
         while True:
-            tables, size = Pairs.of(groups, len(self.used)), groups.size
+            tables, size = Pairs.of(groups), groups.size
             members = [np.flatnonzero(groups.labels == group) for group in range(groups.count)]
             names = [int(some[0] + len(self.keys) * len(some)) for some in members]
-            doubtful = np.triu(~tables.distinct, 1)
+            doubtful = ~tables.distinct()
             for a, b in np.argwhere(doubtful).tolist():
                 doubtful[a, b] = frozenset((names[a], names[b])) not in refused
-            pairs = disjoint_pairs(np.argwhere(doubtful), tables.distance, lambda a, b: True)
+            pairs = mutually_nearest(np.where(doubtful, tables.evidence.distance, np.inf))
             if not pairs:
                 return
             drawn = []
@@ -208,7 +254,7 @@ class LandmarkSearch:
             refused |= {frozenset((names[a], names[b])) for a, b in pairs}
             groups.merge([p for p, f in zip(pairs, findings, strict=True) if not f.labels.max()])
 
-    def _shaping(self, labels: np.ndarray, excluded: np.ndarray) -> np.ndarray:
+    def _counted(self, labels: np.ndarray, excluded: np.ndarray) -> np.ndarray:
         """Labels from 0 without the excluded samples, or any group too small to have a spread."""
         labels = np.where(excluded, UNPLACED, labels)
         large = np.bincount(labels + 1, minlength=2)[1:] >= SMALLEST
@@ -220,11 +266,7 @@ class LandmarkSearch:
         """Equally many of each group, as far as its size allows, and their similarities."""
         order = self._shuffled(np.arange(len(self.keys)))
         order = order[np.argsort(groups.labels[order] == UNPLACED, kind="stable")]
-        labels, turn = groups.placed()[order], np.empty(len(order), np.intp)
-        for label in range(groups.count):
-            turn[labels == label] = np.arange(np.count_nonzero(labels == label))
-        count = max(n_drawn, np.count_nonzero(turn < _LEAST_DRAWN))
-        drawn = np.sort(order[np.argsort(turn, kind="stable")[:count]])
+        drawn = np.sort(groups.draw(order, n_drawn, _LEAST_DRAWN))
         similarity = allele_sharing(self.genotypes.take(samples=drawn), self.threads)
         fill_unknown(similarity)
         return drawn, similarity

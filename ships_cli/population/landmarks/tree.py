@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from ships_cli.algebra.sharing import sharing_bytes
-from ships_cli.population.calibrated.populations import Populations
+from ships_cli.population.calibrated.hierarchy import Hierarchy
+from ships_cli.population.calibrated.levels import find_levels
 from ships_cli.population.calibrated.splitting import Splitter
-from ships_cli.population.clustering import Clustering, ClusterSettings, grow_tree, judge
+from ships_cli.population.clustering import Clustering, ClusterSettings, Pruning
 from ships_cli.population.dispersion import within_dispersion
 from ships_cli.population.groups import UNPLACED
 from ships_cli.population.landmarks.search import LandmarkSearch
 from ships_cli.population.matrices import canonical_order, indicators
 from ships_cli.population.streamed import StreamedGroups, streaming_bytes
-from ships_cli.population.summary import N_COMPONENTS
 from ships_cli.population.tree import Tree
 
 _USUAL_LEAVES = 40
@@ -26,44 +26,43 @@ def landmark_bytes(n_samples: int, n_landmarks: int, threads: int) -> int:
 
 
 def cluster_by_landmarks(
-    search: LandmarkSearch, settings: ClusterSettings
-) -> tuple[Clustering, np.ndarray, np.ndarray, np.ndarray]:
-    """The clustering; the last landmarks, with their similarities; everyone's coordinates."""
+    search: LandmarkSearch, settings: ClusterSettings, related: np.ndarray
+) -> tuple[Clustering, np.ndarray, np.ndarray]:
+    """The clustering, and the last landmarks with their similarities."""
     groups = search.find(least_drawn=2 * (settings.max_k or settings.k or 0))
     drawn, similarity = groups.drawn, groups.similarity
-    found = Populations(
-        groups.sample,
-        search.related,
-        canonical_order(similarity),
-        Splitter(similarity, search.threads),
-        len(search.used),
-        tuple(search.discounted),
-        search.uneven_variants,
-    )
-    small, records, k = grow_tree(found, settings, groups)
+    levels = find_levels(groups, search.kinship(groups), search.moved_once, settings.tuning)
+    fine_of = levels.fine_of.copy()
+    fine_of[drawn] = groups.sample.keeping_all(fine_of[drawn])
+    hierarchy = Hierarchy(levels, groups.sample, fine_of[drawn])
+    split, order = Splitter(similarity, search.threads), canonical_order(similarity)
+    pruning = Pruning.of(levels, hierarchy, split, order, settings)
 
-    population = groups.nearest()
-    population[drawn] = groups.sample.placed()
-    leaves, leaf = np.unique(small.leaf_of, return_inverse=True)
-    shaping = np.full(len(population), UNPLACED)
-    shaping[drawn] = leaf
-    to_leaves = search.measure(shaping).distances()
-    coordinates = _coordinates(to_leaves)
-    open_to = np.zeros((len(leaves), groups.count), bool)
-    open_to[leaf, population[drawn]] = True
-    to_leaves[~open_to[:, population]] = np.inf
-    leaf_of = leaves[to_leaves.argmin(axis=0)]
-    leaf_of[drawn] = small.leaf_of
-    tree = replace(small, leaf_of=leaf_of)
-
-    within = _within(groups, population, tree, within_dispersion(similarity, small))
-    labels = tree.labels(k)
-    if k <= groups.count:
-        chosen = groups.joined(_labels_of(population, labels))
+    small, k = pruning.tree, pruning.k
+    tree = replace(small, leaf_of=_carried(search, small.leaf_of, drawn, fine_of))
+    within = _within(groups, fine_of, tree, within_dispersion(similarity, small))
+    if k <= groups.count and levels.clusters is groups:
+        chosen = groups.joined(_labels_of(fine_of, tree.labels(k)))
     else:
-        chosen = search.measure(labels)
-        chosen.draw_sample(drawn, similarity)
-    return judge(found, settings, tree, records, chosen, within), drawn, similarity, coordinates
+        chosen = search.measure(tree.labels(k))
+    found = replace(pruning, tree=tree).judge(chosen, within, related, tuple(search.artefacts))
+    return found, drawn, similarity
+
+
+def _carried(
+    search: LandmarkSearch, leaf_of: np.ndarray, drawn: np.ndarray, fine_of: np.ndarray
+) -> np.ndarray:
+    """Everyone's leaf, from those of the `drawn` samples: the nearest within its fine group."""
+    leaves, leaf = np.unique(leaf_of, return_inverse=True)
+    labels = np.full(len(fine_of), UNPLACED)
+    labels[drawn] = leaf
+    to_leaves = search.measure(labels).distances()
+    open_to = np.zeros((len(leaves), fine_of.max() + 1), bool)
+    open_to[leaf, fine_of[drawn]] = True
+    to_leaves[~open_to[:, fine_of]] = np.inf
+    everyone = leaves[to_leaves.argmin(axis=0)]
+    everyone[drawn] = leaf_of
+    return everyone
 
 
 def _labels_of(population: np.ndarray, coarser: np.ndarray) -> np.ndarray:
@@ -83,15 +82,3 @@ def _within(
         within[k - 1] = ((sums @ member * member).sum(axis=0) / (2 * size @ member)).sum()
     within[last:] = within[last - 1] + of_landmarks[last:] - of_landmarks[last - 1]
     return within
-
-
-def _coordinates(to_leaves: np.ndarray) -> np.ndarray:
-    """Principal axes of the samples' inner products with the leaves' centres."""
-    inner = (to_leaves.mean(axis=0) - to_leaves) / 2
-    inner -= inner.mean(axis=1, keepdims=True)
-    values, vectors = np.linalg.eigh(inner @ inner.T)
-    values, vectors = values[::-1][:N_COMPONENTS], vectors[:, ::-1][:, :N_COMPONENTS]
-    # An inner product is a coordinate times the centres' own; this leaves the coordinate.
-    scale = np.maximum(values * len(inner) / inner.shape[1], 1e-20) ** -0.25
-    vectors *= np.sign(vectors[abs(vectors).argmax(axis=0), np.arange(len(values))])
-    return inner.T @ (vectors * scale)

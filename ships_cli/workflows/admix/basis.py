@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ships_cli.algebra.kinship.relatives import Relatives
 from ships_cli.algebra.products import StandardisedCalls, standardise
 from ships_cli.errors import InputError
 from ships_cli.genotypes.tallies import tally_samples
@@ -21,6 +22,7 @@ class Basis:
     variants: np.ndarray  # rows of the cohort
     fitted: np.ndarray  # a mask of its samples
     record: dict[str, Any] = field(default_factory=dict)
+    relatives: Relatives | None = None
 
     def standardised(self, run: Run, cohort: Cohort) -> StandardisedCalls:
         genotypes = cohort.genotypes.take(self.variants, self.fitted)
@@ -50,7 +52,7 @@ def default_basis(run: Run, cohort: Cohort, kinship: PathLike | None) -> Basis:
 
     relatives, record = find_relatives(run, cohort, kinship)
     found = principal_components(run, cohort, relatives)
-    return Basis(found.variants, found.fitted, dict(record))
+    return Basis(found.variants, found.fitted, dict(record), relatives)
 
 
 def ploidy_and_calls(run: Run, x: StandardisedCalls) -> tuple[np.ndarray, np.ndarray]:

@@ -63,7 +63,7 @@ def fit_unsupervised(
         basis = plain_basis(cohort)
         x = basis.standardised(run, cohort)
     else:
-        clusters = _clusters(run, cohort)
+        clusters = _clusters(run, cohort, basis)
     _check_size(ks[-1], x.shape[1], "" if plain else "unrelated ")
     solver, information = _solver(run, x, ks[-1], plain)
     with run.stage("fit"):
@@ -108,7 +108,7 @@ def fit_supervised(
     cohort = packed_cohort(run, cohort)
     basis = plain_basis(cohort) if plain else default_basis(run, cohort, kinship)
     basis = replace(basis, fitted=basis.fitted | (codes >= 0))
-    clusters = None if plain else _clusters(run, cohort)
+    clusters = None if plain else _clusters(run, cohort, basis)
     x, codes = basis.standardised(run, cohort), codes[basis.fitted]
     solver = _solver(run, x, k, plain)[0]
     with run.stage("fit"):
@@ -126,13 +126,14 @@ def _check_size(k: int, n_samples: int, kind: str = "") -> None:
         raise InputError(f"{n_samples} {kind}samples cannot show {k} sources. Lower --k.")
 
 
-def _clusters(run: Run, cohort: Cohort) -> pd.Categorical | None:
+def _clusters(run: Run, cohort: Cohort, basis: Basis) -> pd.Categorical | None:
     from ships_cli.population.tree import cluster_names
     from ships_cli.workflows.steps.populations import default_clusters
 
     if not cohort.variants["KIND"].isin(["autosome", "unplaced"]).any():
         return None
-    found = default_clusters(run, cohort)
+    assert basis.relatives is not None
+    found = default_clusters(run, cohort, basis.relatives)
     return pd.Categorical(found.names, cluster_names(found.tree_order))
 
 

@@ -90,7 +90,9 @@ def computed_structure(run: Run, cohort: Cohort, model: str, kinship: PathLike |
     (n, count), p = components.scores.shape, len(components.variants)
     harmless = np.arange(1, count + 1) * n / p**2 < _TOLERATED_LEAK
     scores = components.scores[:, harmless | components.axes.above_noise]
-    ancestry = pd.DataFrame({"CLUSTER": default_clusters(run, cohort).names}, dtype=object)
+    ancestry = pd.DataFrame(
+        {"CLUSTER": default_clusters(run, cohort, relatives).names}, dtype=object
+    )
     families = Families.of(relatives)
     return Structure(
         ancestry.assign(**component_columns(scores)),

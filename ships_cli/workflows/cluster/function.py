@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Unpack
@@ -9,37 +10,57 @@ from typing import Unpack
 import numpy as np
 import pandas as pd
 
+from ships_cli.algebra.kinship.relatives import Relatives
 from ships_cli.errors import InputError
 from ships_cli.genotypes.view import Genotypes
-from ships_cli.io.genotypes.filesets import GenotypeInput
+from ships_cli.io.genotypes.filesets import Cohort, GenotypeInput
 from ships_cli.io.matrices.samples import SampleMatrix, id_file, read_sample_matrix
 from ships_cli.io.paths import PathLike, TableInput
 from ships_cli.io.tables.side_tables import read_sample_list
 from ships_cli.population.bootstrap import bootstrap_bytes, bootstrap_clusters
+from ships_cli.population.calibrated.populations import outside
 from ships_cli.population.clustering import ClusterSettings
 from ships_cli.population.compare import compare_labels
 from ships_cli.population.matrices import block
 from ships_cli.population.summary import (
+    N_COMPONENTS,
     measure_diversity,
     nearest_clusters,
     principal_coordinates,
     representatives,
 )
 from ships_cli.population.tree import cluster_names
+from ships_cli.workflows.cluster.findings import cluster_kinds, discounted_table, findings
 from ships_cli.workflows.cluster.tables import (
     CLUSTER_DETAILS,
     ClusterResult,
     Samples,
+    add_levels,
     newick,
     partition_tables,
 )
-from ships_cli.workflows.cluster.words import closing_words, findings
+from ships_cli.workflows.cluster.words import closing_words
 from ships_cli.workflows.options import Filters, Shared, split_options
 from ships_cli.workflows.run import Run, log, start_run
-from ships_cli.workflows.steps.cohort import read_cohort, without_sex_chromosomes
+from ships_cli.workflows.steps.cohort import AutosomeRecord, read_cohort, without_sex_chromosomes
+from ships_cli.workflows.steps.components import (
+    TooLittleVariation,
+    component_columns,
+    principal_components,
+)
 from ships_cli.workflows.steps.filters import recorded_filters
 from ships_cli.workflows.steps.labels import read_labels
-from ships_cli.workflows.steps.populations import PopulationFit, Route, fit_genotypes, fit_matrix
+from ships_cli.workflows.steps.populations import (
+    PopulationFit,
+    Route,
+    check_route,
+    close_pairs,
+    fit_genotypes,
+    fit_matrix,
+    matrix_bytes,
+)
+from ships_cli.workflows.steps.relatives import find_relatives
+from ships_cli.workflows.steps.store import packed_cohort
 
 
 def cluster(
@@ -56,6 +77,7 @@ def cluster(
     labels: TableInput | None = None,
     label_name: str | None = None,
     bootstrap: int | None = None,
+    kinship: PathLike | None = None,
     **shared: Unpack[Shared],
 ) -> ClusterResult:
     """Find populations, with the options of `ships cluster`. Without `out` nothing is written."""
@@ -64,6 +86,8 @@ def cluster(
         raise InputError("Give genotypes (--bfile, --vcf, ...) or --similarity: one of the two.")
     if bootstrap is not None and (bootstrap < 1 or not has_genotypes):
         raise InputError("--bootstrap resamples the genome: it needs genotypes, and 1 or more.")
+    if kinship is not None and not has_genotypes:
+        raise InputError("--kinship needs genotypes. Leave it out, or give --bfile instead.")
     way = Route(route, landmarks)
     filters, resources = split_options(shared)
     with start_run("clusters", out, resources) as run:
@@ -73,7 +97,7 @@ def cluster(
         if similarity is None:
             assert genotypes is not None
             whole, source = read_cohort(run, genotypes, filters)
-            cohort, autosomes = without_sex_chromosomes(whole)
+            cohort, autosomes = _clustered_chromosomes(whole, filters)
             records += [source, autosomes]
             ids = cohort.samples[["FID", "IID"]]
         else:
@@ -81,34 +105,64 @@ def cluster(
             records.append(matrix_source)
             ids = matrix.samples[["FID", "IID"]]
         known = None if labels is None else read_labels(labels, ids, label_name)
-        if cohort and bootstrap and not way.uses_landmarks(len(ids), method):
-            _check_bootstrap_fits(run, cohort.genotypes)
-
-        fit = (
-            fit_genotypes(run, cohort, settings, way)
-            if cohort
-            else fit_matrix(run, matrix, settings)
-        )
-        samples = Samples(ids, fit.placed)
-        with run.stage("summary"):
-            result = _tabulate(run, samples, fit)
-            if cohort:
-                used = _add_diversity(run, result, cohort.genotypes.take(samples=fit.placed), fit)
-                records.append({"variants_summarised": used})
-        if cohort and bootstrap:
-            _add_support(run, result, cohort.genotypes, samples, fit, settings, bootstrap)
-            records.append({"bootstrap": bootstrap})
+        if cohort:
+            need = check_route(run, cohort, settings, way)
+            if bootstrap and not way.uses_landmarks(len(ids), method):
+                _check_bootstrap_fits(run, cohort.genotypes)
+            cohort = packed_cohort(run, cohort, need)
+            relatives, related = find_relatives(run, cohort, kinship)
+            axes = _components(run, cohort, relatives)
+            fit = fit_genotypes(run, cohort, relatives, settings, way)
+            result = _tabulate(Samples(ids, fit.placed), fit, axes[fit.placed], relatives)
+            result = replace(result, discounted=discounted_table(fit, cohort.variants))
+            records += [related, _add_diversity(run, result, cohort.genotypes, fit)]
+            if bootstrap:
+                _add_support(run, result, cohort, relatives, fit, settings, bootstrap)
+                records.append({"bootstrap": bootstrap})
+        else:
+            fit = fit_matrix(run, matrix, settings)
+            axes = principal_coordinates(fit.similarity, run.threads)
+            result = _tabulate(Samples(ids, fit.placed), fit, axes, None)
+        add_levels(result, fit.clustering.counts)
         if known is not None:
-            comparison = compare_labels(known, result.clusters["CLUSTER"].to_numpy())
-            table = ids.assign(LABEL=pd.Series(known, dtype=object))
-            result = replace(result, labels=table, comparison=comparison)
-            records.append({"ari": comparison.ari})
+            result = _compared(result, known)
+            assert result.level_ari is not None
+            records.append({"ari": result.level_ari["CLUSTER"], "level_ari": result.level_ari})
         result.write(run)
-        found = findings(fit.clustering, cohort)
+        found = findings(fit.clustering, result.discounted)
         run.describe(*records, fit.record, {"k": result.k}, found)
         for line in closing_words(result, fit.clustering, settings, found):
             log.info("%s", line)
     return result
+
+
+def _clustered_chromosomes(cohort: Cohort, filters: Filters) -> tuple[Cohort, AutosomeRecord]:
+    """Sex chromosomes and MT count only where --chr asks for nothing else."""
+    if filters.get("chr") and not cohort.variants["KIND"].isin(["autosome", "unplaced"]).any():
+        return cohort, AutosomeRecord(variants_used=len(cohort.variants), variants_left_out={})
+    return without_sex_chromosomes(cohort)
+
+
+def _components(run: Run, cohort: Cohort, relatives: Relatives) -> np.ndarray:
+    """(samples, N_COMPONENTS): those of `ships pca`, and 0 for any that too little data lack."""
+    axes = np.zeros((len(cohort.samples), N_COMPONENTS))
+    with suppress(TooLittleVariation):
+        scores = principal_components(run, cohort, relatives, N_COMPONENTS).scores
+        axes[:, : scores.shape[1]] = scores
+    return axes
+
+
+def _compared(result: ClusterResult, known: np.ndarray) -> ClusterResult:
+    levels = {
+        level: compare_labels(known, result.clusters[level].to_numpy())
+        for level in ("BROAD", "CLUSTER", "FINE")
+    }
+    return replace(
+        result,
+        labels=result.clusters[["FID", "IID"]].assign(LABEL=pd.Series(known, dtype=object)),
+        comparison=levels["CLUSTER"],
+        level_ari={level: comparison.ari for level, comparison in levels.items()},
+    )
 
 
 def _read_matrix(
@@ -124,7 +178,7 @@ def _read_matrix(
         matrix = read_sample_matrix(
             path,
             lambda n: run.require_memory(
-                9 * n * n, "Give the genotypes instead, or raise --memory."
+                matrix_bytes(n), "Give the genotypes instead, or raise --memory."
             ),
         )
     kept = np.ones(len(matrix.samples), bool)
@@ -146,10 +200,13 @@ def _read_matrix(
     ), record
 
 
-def _tabulate(run: Run, samples: Samples, fit: PopulationFit) -> ClusterResult:
+def _tabulate(
+    samples: Samples, fit: PopulationFit, axes: np.ndarray, relatives: Relatives | None
+) -> ClusterResult:
     found = fit.clustering
-    tables = partition_tables(samples, found.tree, found.k)
+    tables = partition_tables(samples, found.tree, found.tree.partitions(), found.k)
     tables["summary"][list(CLUSTER_DETAILS)] = np.nan
+    tables["summary"]["KIND"] = cluster_kinds(found, relatives, fit.placed)
     labels = found.labels
     tables["clusters"] = samples.table(
         {
@@ -169,30 +226,28 @@ def _tabulate(run: Run, samples: Samples, fit: PopulationFit) -> ClusterResult:
     )
     heatmap.insert(0, "CLUSTER", cluster_names(labels[shown]))
     heatmap.insert(1, "ROW", rows)
-    axes = fit.coordinates
-    if axes is None:
-        axes = principal_coordinates(fit.similarity, found.tree.leaf_of, run.threads)
     return ClusterResult(
         **tables,
         gap=found.gap.table(found.k).assign(**found.evidence),
-        pcs=samples.table({f"PC{i}": axis.round(6) + 0.0 for i, axis in enumerate(axes.T, 1)}),
+        pcs=samples.table(component_columns(axes)),
         heatmap=heatmap,
         labels=None,
-        newick=newick(found.tree, found.k),
+        newick=newick(found.tree, labels),
         comparison=None,
     )
 
 
 def _add_diversity(
     run: Run, result: ClusterResult, genotypes: Genotypes, fit: PopulationFit
-) -> int:
-    """Returns the number of variants that it rests on."""
-    diversity = measure_diversity(genotypes, fit.clustering.labels, run.threads)
+) -> dict[str, int]:
+    with run.stage("summary"):
+        genotypes = genotypes.take(samples=fit.placed)
+        diversity = measure_diversity(genotypes, fit.clustering.labels, run.threads)
     nearest, fst = nearest_clusters(diversity.fst)
-    details = diversity.missing, diversity.heterozygosity, cluster_names(nearest), fst
-    for name, values in zip(CLUSTER_DETAILS, details, strict=True):
-        result.summary[name] = values
-    return diversity.n_variants
+    summary = result.summary
+    summary["MISSING"], summary["HET"] = diversity.missing, diversity.heterozygosity
+    summary["NEAREST"], summary["FST"] = cluster_names(nearest), fst
+    return {"variants_summarised": diversity.n_variants}
 
 
 def _check_bootstrap_fits(run: Run, genotypes: Genotypes) -> None:
@@ -203,21 +258,21 @@ def _check_bootstrap_fits(run: Run, genotypes: Genotypes) -> None:
 def _add_support(
     run: Run,
     result: ClusterResult,
-    genotypes: Genotypes,
-    samples: Samples,
+    cohort: Cohort,
+    relatives: Relatives,
     fit: PopulationFit,
     settings: ClusterSettings,
     replicates: int,
 ) -> None:
     found = fit.clustering
-    counted = np.ones(genotypes.n_variants, bool)
-    for region in found.discounted:
-        counted[region] = False
-    genotypes = genotypes.take(counted, np.flatnonzero(fit.placed)[fit.reference])
+    resampled = np.isin(np.arange(len(fit.placed)), np.flatnonzero(fit.placed)[fit.reference])
+    counted = fit.variants[outside(found.artefacts, len(fit.variants))]
+    genotypes = cohort.genotypes.take(counted, resampled)
     _check_bootstrap_fits(run, genotypes)
     with run.stage("bootstrap"):
         support = bootstrap_clusters(
             genotypes,
+            close_pairs(relatives).among(resampled),
             found.labels[fit.reference],
             settings,
             replicates,
@@ -225,7 +280,5 @@ def _add_support(
             run.workers,
             partial(run.progress, "Bootstrap"),
         )
-    stability = np.full(len(found.margin), np.nan)
-    stability[fit.reference] = support.stability
-    result.clusters["SUPPORT"] = samples.table({"SUPPORT": stability})["SUPPORT"]
+    result.clusters["SUPPORT"] = pd.Series(support.stability, np.flatnonzero(resampled))
     result.summary["BP"], result.summary["AU"] = support.bp, support.au.round(4)

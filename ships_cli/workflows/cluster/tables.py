@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from ships_cli.population.clustering import Counts
 from ships_cli.population.compare import Comparison
 from ships_cli.population.tree import Tree, cluster_names
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from ships_cli.workflows.run import Run
 
 SAMPLE_DETAILS = ("RUNNER_UP", "MARGIN", "FLAG")
-CLUSTER_DETAILS = ("MISSING", "HET", "NEAREST", "FST")
+CLUSTER_DETAILS = ("MISSING", "HET", "NEAREST", "FST", "KIND")
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class ClusterResult:
     labels: pd.DataFrame | None
     newick: str
     comparison: Comparison | None = None  # of the given labels with the clusters
+    level_ari: dict[str, float] | None = None  # the same index for BROAD, CLUSTER and FINE
+    discounted: pd.DataFrame | None = None
 
     @property
     def k(self) -> int:
@@ -59,9 +62,13 @@ class Samples:
         return pd.concat([self.ids, pd.DataFrame(given, self.ids.index)], axis=1)
 
 
-def partition_tables(samples: Samples, tree: Tree, k: int) -> dict[str, pd.DataFrame]:
-    """`clusters`, `pruning`, `tree`, `summary` and `covar`, with the columns that a tree gives."""
-    partitions = tree.partitions()
+def partition_tables(
+    samples: Samples, tree: Tree, partitions: np.ndarray, k: int
+) -> dict[str, pd.DataFrame]:
+    """`clusters`, `pruning`, `tree`, `summary` and `covar`, with the columns that a tree gives.
+
+    `partitions` is (samples, tree.max_k): the labels of each cut.
+    """
     labels = partitions[:, k - 1]
     names = cluster_names(labels)
     nodes = tree.table()
@@ -83,6 +90,18 @@ def partition_tables(samples: Samples, tree: Tree, k: int) -> dict[str, pd.DataF
     }
 
 
+def add_levels(result: ClusterResult, counts: Counts) -> None:
+    """The trailing columns that name the other levels, from the pruning table."""
+    clusters, summary = result.clusters, result.summary
+    for name, count in ("BROAD", counts.broad), ("FINE", counts.fine):
+        cut = result.pruning[f"K{count}"]
+        clusters[name] = cut.map({f"C{i}": f"{name[0]}{i}" for i in range(1, count + 1)})
+        result.gap[name] = (result.gap["K"] == count).astype(np.int8)
+    levels = clusters[["CLUSTER", "BROAD", "FINE"]].dropna().drop_duplicates().groupby("CLUSTER")
+    summary["BROAD"] = summary["CLUSTER"].map(levels["BROAD"].first())
+    summary["NFINE"] = summary["CLUSTER"].map(levels.size())
+
+
 def saved_tree(nodes: pd.DataFrame, finest: pd.Series) -> Tree:
     """The tree behind OUT.clusters.tree.tsv and the last column of the pruning table."""
     divided = nodes["PARENT"].to_numpy()[1::2].astype(np.intp)
@@ -90,9 +109,10 @@ def saved_tree(nodes: pd.DataFrame, finest: pd.Series) -> Tree:
     return Tree(divided, nodes["QUALITY"].to_numpy(float)[divided], leaves[finest].to_numpy())
 
 
-def newick(tree: Tree, k: int) -> str:
+def newick(tree: Tree, labels: np.ndarray) -> str:
     """The clusters are the leaves, so the text holds no ID of the user's."""
-    text = dict(zip(tree.nodes_at(k).tolist(), cluster_names(tree.labels(k)), strict=True))
+    k = int(labels.max()) + 1
+    text = dict(zip(tree.nodes_at(k).tolist(), cluster_names(labels), strict=True))
     for step in range(k - 1, 0, -1):
         text[int(tree.divided[step - 1])] = f"({text[2 * step - 1]},{text[2 * step]})"
     return f"{text[0]};" if k > 1 else "(C1);"

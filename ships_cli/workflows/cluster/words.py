@@ -1,10 +1,9 @@
 """The closing summary of `ships cluster`, in plain words."""
 
 from collections.abc import Iterator, Sequence
-from typing import NotRequired, TypedDict
 
-from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.population.clustering import Clustering, ClusterSettings
+from ships_cli.workflows.cluster.findings import Findings
 from ships_cli.workflows.cluster.tables import ClusterResult
 from ships_cli.workflows.run import log
 
@@ -14,36 +13,24 @@ _FLAG_WORDS = {
     "outlier": "far from every cluster",
     "intermediate": "between two clusters",
 }
-
-
-class Findings(TypedDict):
-    clines: list[str]
-    discounted: NotRequired[list[str]]
-
-
-def findings(found: Clustering, cohort: Cohort | None) -> Findings:
-    """What no table tells: pairs of clusters without a gap, and the regions left out."""
-    record = Findings(clines=[f"C{a + 1}/C{b + 1}" for a, b in found.clines])
-    if cohort and found.discounted:
-        ends = [cohort.variants.iloc[[run.start, run.stop - 1]] for run in found.discounted]
-        record["discounted"] = [f"{end.CHR.iloc[0]}:{end.BP.min()}-{end.BP.max()}" for end in ends]
-    return record
+_KIND_WORDS = {
+    "clone": ("a clone: copies of one genotype", "clones, each copies of one genotype"),
+    "family": ("a large family or cross", "large families or crosses"),
+}
 
 
 def closing_words(
-    result: ClusterResult,
-    found: Clustering,
-    settings: ClusterSettings,
-    record: Findings,
+    result: ClusterResult, found: Clustering, settings: ClusterSettings, record: Findings
 ) -> Iterator[str]:
     summary, k = result.summary, result.k
     n = summary["N"].sum()
-    if k == 1:
-        reason = "as asked" if settings.k or found.reached_max_k else "no split is beyond chance"
-        yield f"Found one population of {n} samples: {reason}."
-    else:
-        how = f"Cut {n} samples into {k} clusters" if settings.k else f"Found {k} clusters"
-        yield f"{how}, of {_listed([str(size) for size in summary['N']])} samples."
+    yield _verdict(result, found, settings, record)
+    for kind, words in _KIND_WORDS.items():
+        if names := summary["CLUSTER"][summary["KIND"] == kind].tolist():
+            subject = "All" if len(names) == k > 1 else _listed(names)
+            yield f"{subject} {'is' if len(names) == 1 else 'are'} {words[len(names) > 1]}."
+    if settings.method != "paper" and found.counts.fine > 1:
+        yield _levels(found)
     if summary["FST"].notna().any():
         closest = summary.loc[summary["FST"].idxmin()]
         yield f"The closest are {closest.CLUSTER} and {closest.NEAREST}, at Fst {closest.FST:.2g}."
@@ -58,16 +45,53 @@ def closing_words(
         f"{flags[flag]} {words}" for flag, words in _FLAG_WORDS.items() if flag in flags
     ]:
         yield f"Assigned but flagged: {_listed(flagged)}."
-    if places := record.get("discounted"):
-        yield f"Discounted {_listed(places)}: it splits samples alone, as an inversion does."
-    if found.uneven_variants:
-        yield f"Discounted {found.uneven_variants} variants whose missing calls follow a batch."
+    for place in record.get("discounted", ()):
+        cause = (
+            "they split samples alone"
+            if " " in place
+            else "it splits samples alone, as an inversion does"
+        )
+        yield f"Discounted {place}: {cause}."
     if "AU" in summary:
         yield f"Bootstrap: {(summary['AU'] >= 0.95).sum()} of {k} clusters have AU >= 0.95."
+    if result.level_ari and found.counts.broad < found.counts.fine:
+        scores = [f"{ari:.3f} for {level}" for level, ari in result.level_ari.items()]
+        yield f"Adjusted Rand index against the labels: {_listed(scores)}."
     if unplaced := len(result.clusters) - n:
         log.warning("%d samples share too few called variants with the rest, and get NA.", unplaced)
     if found.reached_max_k:
         log.warning("K reached --max-k (%d). There may be more clusters: raise it.", k)
+
+
+def _verdict(
+    result: ClusterResult, found: Clustering, settings: ClusterSettings, record: Findings
+) -> str:
+    sizes, k = result.summary["N"], result.k
+    n = sizes.sum()
+    if k > 1:
+        how = f"Cut {n} samples into {k} clusters" if settings.k else f"Found {k} clusters"
+        return f"{how}, of {_listed([str(size) for size in sizes])} samples."
+    if settings.k or found.reached_max_k:
+        return f"Found one population of {n} samples: as asked."
+    if record["continuum"]:
+        return (
+            f"Found a continuum of {n} samples: they differ in ancestry beyond chance, but no gap "
+            "parts them into clusters. The principal components describe it."
+        )
+    if found.counts.fine > 1:
+        return f"Found one population of {n} samples, with families in it."
+    if (result.clusters["FLAG"] == "relative").sum() > n / 2:
+        return f"Found small families among {n} samples, and no structure between them."
+    return f"Found one population of {n} samples: no split is beyond chance."
+
+
+def _levels(found: Clustering) -> str:
+    broad, k, fine = found.counts
+    if broad == fine:
+        return "The structure has one level, so BROAD and FINE are these clusters too."
+    coarser = f"joins them into {broad} groups" if broad < k else "is the same"
+    finer = f"parts them into {fine}" if fine > k else "is the same"
+    return f"Other levels: BROAD {coarser}, and FINE {finer}."
 
 
 def _listed(words: Sequence[str]) -> str:

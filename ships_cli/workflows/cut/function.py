@@ -20,6 +20,7 @@ def cut(
     out: PathLike | None = None,
     *,
     k: int | None = None,
+    level: str | None = None,
     select: Select | None = None,
     fraction: float | None = None,
     min_ld: float | None = None,
@@ -35,6 +36,8 @@ def cut(
         cause = "has two saved trees" if analyses else "has no finished run"
         raise InputError(f"{results} {cause}. Name OUT.clusters or OUT.blocks.")
     if analyses == ["blocks"]:
+        if level is not None:
+            raise InputError("--level cuts a tree of samples. Name OUT.clusters, or leave it out.")
         return cut_blocks(
             results,
             out,
@@ -47,6 +50,10 @@ def cut(
             formats=formats,
             **resources,
         )
-    if k is None or formats or {select, fraction, min_ld, max_size, max_kb} != {None}:
-        raise InputError("A tree of samples is cut by --k, and by no other option. Give --k.")
-    return cut_clusters(results, out, k=k, **resources)
+    if (
+        (k is None) == (level is None)
+        or formats
+        or {select, fraction, min_ld, max_size, max_kb} != {None}
+    ):
+        raise InputError("A tree of samples is cut by --k or --level alone. Give one of them.")
+    return cut_clusters(results, out, k=k, level=level, **resources)

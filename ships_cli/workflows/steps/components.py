@@ -37,6 +37,10 @@ _REGION_ROUNDS = 3
 _MOST_IN_REGIONS = 0.25  # of the variants. More is the rule, as in a cross, and no exception.
 
 
+class TooLittleVariation(InputError):
+    """There are no components."""
+
+
 @dataclass(frozen=True)
 class Components:
     scores: np.ndarray  # (samples, components); NaN for a sample with no calls
@@ -114,7 +118,7 @@ def _packed(run: Run, cohort: Cohort, rows: np.ndarray, count: int) -> Genotypes
 
 def _varying(x: StandardisedCalls) -> StandardisedCalls:
     if x.shape[1] < 3 or np.count_nonzero(x.scale) < 2:
-        raise InputError(
+        raise TooLittleVariation(
             "Principal components need at least 3 samples and 2 variants that vary; there are "
             f"{x.shape[1]} and {np.count_nonzero(x.scale)}. Check the input and the filters."
         )

@@ -8,10 +8,12 @@ from typing import NotRequired, TypedDict
 import numpy as np
 import pandas as pd
 
+from ships_cli.algebra.kinship.relatives import STEPS, Relatives
 from ships_cli.errors import InputError
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.genotypes.plink_tables import sample_ids
 from ships_cli.io.matrices.samples import SampleMatrix
+from ships_cli.population.calibrated.relatives import ClosePairs, without_small_families
 from ships_cli.population.clustering import Clustering, ClusterSettings, find_clusters
 from ships_cli.population.completion import as_similarity, fill_unknown
 from ships_cli.population.coverage import comparable_samples
@@ -21,13 +23,14 @@ from ships_cli.population.matrices import block
 from ships_cli.population.tree import cluster_names
 from ships_cli.workflows.run import Run, log
 from ships_cli.workflows.steps.cohort import without_sex_chromosomes
+from ships_cli.workflows.steps.compared_variants import compared_variants
 from ships_cli.workflows.steps.sharing import whole_matrix
 
 ROUTES = ("auto", "exact", "landmarks")
 EXACT_UP_TO = 20_000  # samples. Fixed, so that the machine never changes the result.
 LANDMARKS = 2000
 _LEAST_LANDMARKS = 20
-_CLUSTERING_BYTES = 9  # for each cell of the matrix: itself, and the copies of its largest nodes
+_USE_LANDMARKS = "Use --route landmarks, which never forms the full matrix, or raise --memory."
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ class Route:
 class RouteRecord(TypedDict):
     route: str
     landmarks: NotRequired[int]
+    variants_compared: NotRequired[int]
     matrix_kind: NotRequired[str]
 
 
@@ -63,40 +67,70 @@ class PopulationFit:
     clustering: Clustering
     reference: np.ndarray  # the placed samples that `similarity` covers
     similarity: np.ndarray
-    coordinates: np.ndarray | None = None  # where the matrix does not cover everyone
+    variants: np.ndarray  # rows of the cohort that it rests on, as the artefacts count them
+
+
+def close_pairs(relatives: Relatives, degree: int = 2) -> ClosePairs:
+    close = np.isin(relatives.degree, [name for name, steps in STEPS.items() if steps <= degree])
+    return ClosePairs(relatives.first[close], relatives.second[close])
+
+
+def matrix_bytes(n_samples: int) -> int:
+    """The matrix, and the copies of its largest nodes."""
+    return 9 * n_samples**2
+
+
+def check_route(run: Run, cohort: Cohort, settings: ClusterSettings, route: Route) -> int:
+    """Refuse what cannot be done, before any work. Returns the bytes that it will need."""
+    n = len(cohort.samples)
+    settings.check(n, len(cohort.variants))
+    need, remedy = matrix_bytes(n), _USE_LANDMARKS
+    if route.uses_landmarks(n, settings.method):
+        need = landmark_bytes(n, route.landmarks or LANDMARKS, run.threads.count)
+        remedy = "Lower --landmarks or --threads."
+    run.require_memory(need, remedy)
+    return need
 
 
 def fit_genotypes(
-    run: Run, cohort: Cohort, settings: ClusterSettings, route: Route
+    run: Run, cohort: Cohort, relatives: Relatives, settings: ClusterSettings, route: Route
 ) -> PopulationFit:
     with run.stage("filters"):
         placed = comparable_samples(cohort.genotypes, run.threads)
     cohort = cohort if placed.all() else cohort.take(samples=placed)
-    genotypes, n = cohort.genotypes, len(cohort.samples)
-    settings.check(n, genotypes.n_variants)
-    chromosomes = pd.factorize(cohort.variants["CHR"].to_numpy())[0]
+    check_route(run, cohort, settings, route)
+    thin_below = 0 if settings.method == "paper" else settings.tuning.thin_below
+    rows, chromosomes = compared_variants(run, cohort, thin_below)
+    genotypes, n = cohort.genotypes.take(rows), len(cohort.samples)
+    pairs = close_pairs(relatives).among(placed)
+    record = RouteRecord(route="exact", variants_compared=len(rows))
     if route.uses_landmarks(n, settings.method):
         count = route.landmarks or LANDMARKS
-        record = RouteRecord(route="landmarks", landmarks=count)
-        return PopulationFit(
-            record, placed, *_fit_landmarks(run, cohort, chromosomes, settings, count)
-        )
-    log.info("Route: exact, on all pairs of %d samples at %d variants.", n, genotypes.n_variants)
-    remedy = "Use --route landmarks, which never forms the full matrix, or raise --memory."
-    run.require_memory(_CLUSTERING_BYTES * n * n, remedy)
-    similarity = whole_matrix(run, genotypes, remedy)
+        log.info("Route: landmarks, %d drawn afresh in each node of the %d samples.", count, n)
+        with run.stage("clusters"):
+            keys = _sample_keys(cohort.samples)
+            core = without_small_families(pairs, np.argsort(keys))
+            search = LandmarkSearch(
+                *(genotypes, chromosomes, keys, core, count, run.seed, run.threads, run.workers),
+                progress=partial(run.progress, "Placing samples"),
+            )
+            found, drawn, similarity = cluster_by_landmarks(search, settings, pairs.partners(n) > 0)
+        record |= {"route": "landmarks", "landmarks": count}
+        return PopulationFit(record, placed, found, drawn, similarity, rows)
+    log.info("Route: exact, on all pairs of %d samples at %d variants.", n, len(rows))
+    similarity = whole_matrix(run, genotypes, _USE_LANDMARKS)
     with run.stage("clusters"):
         fill_unknown(similarity)
         found = find_clusters(
-            similarity, settings, run.threads, genotypes, chromosomes, workers=run.workers
+            similarity, settings, run.threads, genotypes, chromosomes, None, run.workers, pairs
         )
-    return PopulationFit({"route": "exact"}, placed, found, np.arange(len(similarity)), similarity)
+    return PopulationFit(record, placed, found, np.arange(n), similarity, rows)
 
 
 def fit_matrix(run: Run, matrix: SampleMatrix, settings: ClusterSettings) -> PopulationFit:
     n = len(matrix.samples)
     settings.check(n, matrix.n_snps)
-    run.require_memory(_CLUSTERING_BYTES * n * n, "Give the genotypes instead, or raise --memory.")
+    run.require_memory(matrix_bytes(n), "Give the genotypes instead, or raise --memory.")
     record = RouteRecord(route="matrix", matrix_kind=as_similarity(matrix.values))
     log.info("Read a %s matrix of %d samples.", record["matrix_kind"], n)
     placed, similarity = _comparable(run, matrix.values)
@@ -104,7 +138,9 @@ def fit_matrix(run: Run, matrix: SampleMatrix, settings: ClusterSettings) -> Pop
         found = find_clusters(
             similarity, settings, run.threads, n_snps=matrix.n_snps, workers=run.workers
         )
-    return PopulationFit(record, placed, found, np.arange(len(similarity)), similarity)
+    return PopulationFit(
+        record, placed, found, np.arange(len(similarity)), similarity, np.arange(0)
+    )
 
 
 @dataclass(frozen=True)
@@ -118,10 +154,10 @@ class DefaultClusters:
         return cluster_names(self.labels)
 
 
-def default_clusters(run: Run, cohort: Cohort) -> DefaultClusters:
+def default_clusters(run: Run, cohort: Cohort, relatives: Relatives) -> DefaultClusters:
     """The CLUSTER column that `ships cluster` gives this cohort."""
     cohort, _ = without_sex_chromosomes(cohort)
-    fit = fit_genotypes(run, cohort, ClusterSettings(seed=run.seed), Route())
+    fit = fit_genotypes(run, cohort, relatives, ClusterSettings(seed=run.seed), Route())
     found, labels = fit.clustering.labels, np.full(len(fit.placed), -1)
     labels[fit.placed] = found
     return DefaultClusters(labels, pd.unique(found[fit.clustering.tree.leaf_order()]))
@@ -136,26 +172,7 @@ def _comparable(run: Run, similarity: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return placed, block(similarity, np.flatnonzero(placed), run.threads)
 
 
-def _fit_landmarks(
-    run: Run, cohort: Cohort, chromosomes: np.ndarray, settings: ClusterSettings, count: int
-) -> tuple[Clustering, np.ndarray, np.ndarray, np.ndarray]:
-    n = len(cohort.samples)
-    log.info(
-        "Route: landmarks, %d drawn afresh in each node of the %d samples. "
-        "Relatives are flagged only where both were drawn.",
-        *(count, n),
-    )
-    run.require_memory(
-        landmark_bytes(n, count, run.threads.count), "Lower --landmarks or --threads."
-    )
-    with run.stage("clusters"):
-        # Draws follow the IDs, so the order of the samples does not matter.
-        digests = (
-            blake2s(ascii(pair).encode()).digest()[:8] for pair in sample_ids(cohort.samples)
-        )
-        keys = np.frombuffer(b"".join(digests), "<u8")
-        progress = partial(run.progress, "Placing samples")
-        search = LandmarkSearch(
-            cohort.genotypes, chromosomes, keys, count, run.seed, run.threads, run.workers, progress
-        )
-        return cluster_by_landmarks(search, settings)
+def _sample_keys(samples: pd.DataFrame) -> np.ndarray:
+    """Draws follow the IDs, so the order of the samples does not matter."""
+    digests = (blake2s(ascii(pair).encode()).digest()[:8] for pair in sample_ids(samples))
+    return np.frombuffer(b"".join(digests), "<u8")

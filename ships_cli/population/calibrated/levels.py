@@ -1,0 +1,106 @@
+"""From the finest distinct groups to the three levels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from ships_cli.population.calibrated.centres import cuts_of, group_tree, sharpest_cut
+from ships_cli.population.calibrated.evidence import Evidence, Pairs
+from ships_cli.population.calibrated.kinship import Kinship, minor_families
+from ships_cli.population.calibrated.thresholds import LEVEL_CONTRAST, Tuning
+from ships_cli.population.groups import Groups, mutually_nearest
+
+Some = TypeVar("Some", bound=Groups)
+
+
+@dataclass(frozen=True)
+class Levels:
+    fine: Groups
+    clusters: Groups
+    fine_of: np.ndarray  # for every sample, held-out ones too
+    cluster_of: np.ndarray  # for each fine group
+    broad_of: np.ndarray  # for each cluster
+
+
+def find_levels(
+    fine: Some, kinship: Kinship, reassigned: Callable[[Some], Some], tuning: Tuning
+) -> Levels:
+    """`reassigned` moves samples to their nearest centres, and may change its argument."""
+    clusters = _join_families(fine.joined(np.arange(fine.count)), kinship)
+    if clusters.count > 1:
+        clusters = _join_kin(clusters, kinship, reassigned, tuning)
+    fine_of = fine.nearest()
+    if clusters.count == fine.count:
+        return Levels(fine, fine, fine_of, np.arange(fine.count), _broad(fine))
+    cluster = clusters.nearest()
+    homes = _majority(fine_of, cluster)
+    # Samples have moved since the fine groups were found: each takes one within its cluster.
+    astray = np.flatnonzero((homes[fine_of] != cluster) & np.isin(cluster, homes))
+    distances = np.where(homes[:, None] == cluster[astray], fine.distances()[:, astray], np.inf)
+    fine_of[astray] = distances.argmin(axis=0)
+    cluster_of = np.unique(homes, return_inverse=True)[1]
+    if cluster_of.max() + 1 < clusters.count:
+        clusters = fine.joined(cluster_of)
+    return Levels(fine, clusters, fine_of, cluster_of, _broad(clusters))
+
+
+def _join_families(groups: Some, kinship: Kinship) -> Some:
+    while True:
+        evidence = Evidence.of(groups)
+        family = minor_families(groups, evidence, kinship)
+        if not (pairs := mutually_nearest(np.where(family, evidence.distance, np.inf))):
+            return groups
+        groups.merge(pairs)
+
+
+def _join_kin(
+    groups: Some, kinship: Kinship, reassigned: Callable[[Some], Some], tuning: Tuning
+) -> Some:
+    """Join the groups that a web of kinship could have made, but none across the sharpest cut.
+
+    Each union is noisier than its parts, so without that limit many crosses would fuse into one.
+    """
+    sharp = None
+    while True:
+        pairs = Pairs.of(groups)
+        evidence, most = pairs.evidence, 1 + tuning.kinship_evidence
+        joined = ~pairs.distinct(most)
+        np.fill_diagonal(joined, False)
+        if joined.any():
+            variance = kinship.variance(groups, evidence)
+            weight = (variance / (variance + tuning.kinship_scale**2)) ** 2
+            joined &= ~pairs.distinct(1 + tuning.kinship_evidence * weight)
+        if joined.any():
+            if sharp is None:
+                cut = sharpest_cut(groups, cuts_of(group_tree(groups, groups.count)))
+                sharp = cut[groups.placed()]
+            part = _majority(groups.placed(), sharp)
+            joined &= part[:, None] == part
+        joined |= minor_families(groups, evidence, kinship)
+        if not (nearest := mutually_nearest(np.where(joined, evidence.distance, np.inf))):
+            return groups
+        groups.merge(nearest)
+        groups = reassigned(groups)
+
+
+def _majority(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The commonest label in each group. Both are given for every sample."""
+    width = labels.max() + 1
+    cells = np.bincount(groups * width + labels, minlength=(groups.max() + 1) * width)
+    return cells.reshape(-1, width).argmax(axis=1)
+
+
+def _broad(clusters: Groups) -> np.ndarray:
+    """The sharpest cut of the clusters' tree, among those that join near ones and part far ones."""
+    distance, weight = clusters.between(), np.outer(clusters.size, clusters.size)
+    np.fill_diagonal(weight, 0)
+
+    def is_level(labels: np.ndarray) -> bool:
+        inside = labels[:, None] == labels
+        near, far = (np.average(distance, weights=weight * side) for side in (inside, ~inside))
+        return bool(far > LEVEL_CONTRAST * near)
+
+    coarser = list(filter(is_level, cuts_of(group_tree(clusters, clusters.count))[1:]))
+    return sharpest_cut(clusters, coarser or [np.arange(clusters.count)])

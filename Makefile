@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO := build/demo
 
-.PHONY: setup demo test lint format bench accuracy accuracy-blocks accuracy-assoc accuracy-loci accuracy-admix test-data clean
+.PHONY: setup demo test lint format bench accuracy accuracy-blocks accuracy-assoc accuracy-loci accuracy-admix accuracy-kinship test-data clean
 
 setup: $(VENV)/installed
 
@@ -38,7 +38,7 @@ bench: setup
 accuracy: setup
 	$(BIN)/python -m scripts.accuracy.populations $(ARGS)
 
-accuracy-blocks accuracy-assoc accuracy-loci accuracy-admix: setup
+accuracy-blocks accuracy-assoc accuracy-loci accuracy-admix accuracy-kinship: setup
 	$(BIN)/python -m scripts.$(subst -,.,$@) $(ARGS)
 
 test-data: setup

@@ -13,6 +13,7 @@ from scripts.bench.breadth import BREADTH
 from scripts.bench.case import Case
 from scripts.bench.formats import FORMATS, READING
 from scripts.bench.inputs import Inputs, UnavailableError
+from scripts.bench.kinship import KINSHIP
 from scripts.bench.measure import ROOT, Bench, FailedError, Outcome
 from scripts.bench.targets import PEERS, SCALE
 
@@ -21,6 +22,7 @@ GROUPS = {
     "scale": SCALE,
     "breadth": BREADTH,
     "formats": READING + FORMATS,
+    "kinship": KINSHIP,
     "admix": ADMIX,
     "assoc": ASSOC,
 }

@@ -54,6 +54,8 @@ SIMULATED = {
     "gwas": Simulated("blocks", 5000, 100_000, "--chromosomes 22 --trait quantitative"),
     "families": Simulated("families", 30_000, 88_000, "--trait quantitative"),
     "families_200k": Simulated("families", 200_000, 100_000, "--trait quantitative"),
+    "pedigrees_10k": Simulated("pedigrees", 10_000, 50_000),
+    "pedigrees_100k": Simulated("pedigrees", 100_000, 50_000),
     "dense": Simulated("blocks", 1000, 1_000_000),
     "dense_tenth": Simulated("blocks", 1000, 100_000),
     "mixtures": Simulated("mixtures", 4000, 50_000),

@@ -42,7 +42,7 @@ def kinship_section(pairs: pd.DataFrame, samples: pd.DataFrame, record: dict[str
         "ancestry. Inbreeding and low coverage raise it; contamination lowers it."
     )
     draw = partial(_draw_samples, samples)
-    parts.append(Picture("kinship-samples", "Missing calls and inbreeding", caption, draw))
+    parts.append(Picture("kinship-samples", "Samples", caption, draw))
     return Section("Relatives", summary, parts)
 
 
@@ -71,15 +71,15 @@ def _draw_pairs(pairs: pd.DataFrame) -> Figure:
 
 def _draw_samples(samples: pd.DataFrame) -> Figure:
     """Of many samples, those that stand out and an even choice of the others."""
-    xy = samples[["MISSING", "F"]].to_numpy(float)
-    odd = np.argsort(
-        -np.nan_to_num(abs(xy - samples[["MISSING", "F"]].median().to_numpy())), axis=0
-    )
+    across = "MISSING" if samples["MISSING"].any() else "HET"
+    xy = samples[[across, "F"]].to_numpy(float)
+    odd = np.argsort(-np.nan_to_num(abs(xy - samples[[across, "F"]].median().to_numpy())), axis=0)
     shown = np.union1d(evenly(len(xy), _MOST_POINTS), odd[: _MOST_POINTS // 10])
     left_out = 1 - samples["UNRELATED"].to_numpy()[shown]
     names = ["in the unrelated set", "left out of it"][: left_out.max() + 1]
     groups = Colouring(names, left_out, list(range(len(names))))
-    return _points(xy[shown], groups, ("Share of calls missing", "Inbreeding (F)"))
+    label = f"Share of calls {'missing' if across == 'MISSING' else 'heterozygous'}"
+    return _points(xy[shown], groups, (label, "Inbreeding (F)"))
 
 
 def _closest(pairs: pd.DataFrame) -> Table:

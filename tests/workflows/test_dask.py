@@ -64,6 +64,17 @@ def test_results_are_byte_identical(ships, cluster, tmp_path, command):
     assert checksums(tmp_path / "dask") == checksums(tmp_path / "local")
 
 
+def test_relatives_are_screened_on_the_workers(ships, cluster, tmp_path):
+    file, client, _ = cluster
+    ships("simulate", "pedigrees", "--samples", 3100, "--snps", 3000, "--out", tmp_path / "g")
+    arguments = "kinship", "--bfile", tmp_path / "g"
+    ships(*arguments, "--out", tmp_path / "local")
+    before = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
+    ships(*arguments, "--scheduler", file, "--out", tmp_path / "dask")
+    assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > before
+    assert checksums(tmp_path / "dask") == checksums(tmp_path / "local")
+
+
 def test_a_worker_killed_mid_run_changes_nothing(cluster, tmp_path):
     _, client, processes = cluster
     options = {"genotypes": TEST_DATA / "kg", "chr": "1-8", "bootstrap": 2}

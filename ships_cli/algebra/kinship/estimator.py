@@ -127,6 +127,7 @@ class SampleSums:
         terms[:, GENUINE] = np.where(homozygous & (hets == 0) & (not lines), 0.5, 1)
         terms[:, TRUST] = trust = self._trust()
         terms[:, SLACK] = (1 - trust) * np.einsum("ik,ik->i", scores, scores)
+        terms[:, SLACK] += hets / len(self.panel.samples)  # a small panel is a poor centre
         terms[:, SCORES : SCORES + scores.shape[1]] = scores
         return Estimator(terms, 1 / len(self.panel.samples))
 

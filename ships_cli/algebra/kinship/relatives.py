@@ -68,7 +68,7 @@ def _families(pairs: np.ndarray, kinship: np.ndarray, n: int) -> np.ndarray:
     sizes, links = np.bincount(heads), np.bincount(heads[pairs[:, 0]], minlength=heads.max() + 1)
     loose = ((sizes > largest) & (2 * links < _CLOSE_KNIT * sizes * (sizes - 1)))[heads]
     pairs, kinship = pairs[loose[pairs[:, 0]]], kinship[loose[pairs[:, 0]]]
-    for head, members in _regrouped(pairs[np.lexsort((*pairs.T, -kinship))].tolist(), largest):
+    for head, members in _regrouped(pairs[np.lexsort((*pairs.T, -kinship))].tolist()):
         heads[members] = head
     _, firsts, groups, totals = np.unique(heads, True, True, True)
     return np.argsort(np.lexsort((firsts, -totals)))[groups]
@@ -86,8 +86,8 @@ def _chained(pairs: np.ndarray, n: int) -> np.ndarray:
     return heads
 
 
-def _regrouped(pairs: list[list[int]], largest: int) -> Iterable[tuple[int, list[int]]]:
-    """Join the groups of each pair in turn, unless that makes a large and loose one."""
+def _regrouped(pairs: list[list[int]]) -> Iterable[tuple[int, list[int]]]:
+    """Join the groups of each pair in turn, if they are close-knit."""
     partners = defaultdict(list)
     for first, second in pairs:
         partners[first].append(second)
@@ -101,11 +101,10 @@ def _regrouped(pairs: list[list[int]], largest: int) -> Iterable[tuple[int, list
         sizes = len(members[small]), len(members[large])
         if small == large or (small, large, sizes) in refused:
             continue
-        if sum(sizes) > largest:
-            links = sum(heads[other] == large for one in members[small] for other in partners[one])
-            if links < _CLOSE_KNIT * sizes[0] * sizes[1]:
-                refused.add((small, large, sizes))
-                continue
+        links = sum(heads[other] == large for one in members[small] for other in partners[one])
+        if links < _CLOSE_KNIT * sizes[0] * sizes[1]:
+            refused.add((small, large, sizes))
+            continue
         heads |= dict.fromkeys(members[small], large)
         members[large] += members.pop(small)
     return members.items()

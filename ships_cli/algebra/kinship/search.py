@@ -85,7 +85,8 @@ def measure(
             pairs = every_pair(np.arange(n))
         elif done == 1:
             estimator, noise, doubt = so_far()
-            chance = -noise.sampling * NormalDist().inv_cdf(_affordable(_CHANCE_PARTNERS, n) / n)
+            passing = min(_affordable(_CHANCE_PARTNERS, n) / n, 0.5)
+            chance = -noise.sampling * NormalDist().inv_cdf(passing)
             if request.king and not ranked:  # it lists all that reach the degree, noise or not
                 chance = -np.inf
             floor = chance * noise.typical

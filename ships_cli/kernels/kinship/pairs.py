@@ -38,7 +38,7 @@ VARIANCE = 0  # of its genotypes around those that its ancestry predicts
 PER_HET = 1  # the variance that a heterozygous call stands for; 0 in a homozygous sample
 GENUINE = 2  # the share of the variance that is not due to drawing one allele at random
 TRUST = 3  # the share of its squared scores that is not due to patterns of missing calls
-SLACK = 4  # the rest of its squared scores, by which VARIANCE may be out
+SLACK = 4  # by how much VARIANCE may be out
 SCORES = FLOAT_LANES
 
 DUPLICATE = 2**-1.5  # the least kinship of one

@@ -138,8 +138,8 @@ SIMULATED: dict[str, Callable[[Generator], Known]] = {
     "5,000 SNPs": lambda rng: pedigrees(rng, snps=5000),
     "1,000 SNPs": lambda rng: pedigrees(rng, snps=1000),
     "60 samples": lambda rng: pedigrees(rng, samples=60, populations=1),
-    "All pseudo-haploid": lambda rng: pedigrees(rng, haploid=1, missing=0.3),
-    "The same, 90% of 400,000 missing": lambda rng: pedigrees(
+    "Pseudo-haploid, 30% missing": lambda rng: pedigrees(rng, haploid=1, missing=0.3),
+    "Pseudo-haploid, 90% of 400,000 missing": lambda rng: pedigrees(
         rng, haploid=1, missing=0.9, samples=300, snps=400_000
     ),
     "A third pseudo-haploid": lambda rng: pedigrees(rng, haploid=1 / 3),

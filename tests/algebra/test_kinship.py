@@ -13,7 +13,7 @@ from ships_cli.algebra.products import count_packed
 from ships_cli.algebra.store import PackedStore
 from ships_cli.genotypes.tallies import allele_frequencies
 from ships_cli.genotypes.view import Genotypes
-from ships_cli.kernels.kinship.pairs import PER_HET, WEIGHT_UNIT
+from ships_cli.kernels.kinship.pairs import PER_HET, SLACK, WEIGHT_UNIT
 from ships_cli.runtime.parallel import SERIAL
 from tests.helpers import random_calls
 
@@ -68,7 +68,7 @@ def test_kinship_is_half_the_correlation_of_what_ancestry_leaves():
     left = centred - direction @ (direction.T @ centred)
     left /= np.linalg.norm(left, axis=0)
     estimator, pairs = sums.estimator(None), every_pair(np.arange(40))
-    estimator.terms[:, PER_HET] = 0  # leaves out the correction by heterozygosity
+    estimator.terms[:, [PER_HET, SLACK]] = 0  # leaves out the corrections by heterozygosity
     found = estimator.estimate(pairs, chunk.count_pairs(pairs))[0]
     assert np.allclose(found, (left.T @ left)[tuple(pairs.T)] / 2, atol=1e-3)
 
@@ -77,7 +77,7 @@ def test_the_screen_tries_the_partners_with_most_of_a_samples_rare_alleles():
     calls = random_calls(2000, 700, missing=0.05)
     genotypes = packed(calls)
     tally, (sums, chunk) = count_packed(genotypes), sums_of(genotypes, np.empty((700, 0)))
-    carried, picks = screen._rare_alleles(genotypes, tally, SERIAL)
+    carried, picks = screen.Slots.of(tally).pick(genotypes, SERIAL, room_for(700, 8192))
     bits = np.unpackbits(carried.view(np.uint8), axis=2, bitorder="little")
     minor = np.where((tally[:, 2] > tally[:, 0])[:, None], 0, 2)
     assert (bits.sum(axis=(0, 2)) == ((calls == 1) | (calls == minor)).sum(axis=0)).all()
@@ -93,8 +93,8 @@ def test_the_screen_tries_the_partners_with_most_of_a_samples_rare_alleles():
                 if np.sum(~passes[tile[shared[tile] > count], sample]) >= 2:
                     break
                 expected |= {(j, sample) for j in tile[shared[tile] == count] if passes[j, sample]}
-    rule, seen = screen.Rule(0.02, 0.0, 0.0), np.ones(700)
-    found = screen.screen(genotypes, tally, chunk, estimator, rule, 2, seen, SERIAL, lambda *_: 0)
+    whole = screen.Screen(genotypes, np.arange(2000), chunk.weights, estimator, (0.02, 0.0, 0.0), 2)
+    found = whole.run(tally, np.ones(700), SERIAL, SERIAL, lambda *_: None)
     assert set(map(tuple, found.tolist())) == expected and len(expected) > 500
 
 

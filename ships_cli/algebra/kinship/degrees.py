@@ -24,7 +24,8 @@ _ALIKE = 0.999  # the correlation of duplicates, given faulty calls
 _BLIND = 1.0  # with a reach this poor, as within one gene, even identical genotypes are chance
 _SURE = 2  # standard errors between an estimate and another degree
 _PARENT_CHILD = 0.1  # of the opposite homozygotes of unrelated samples; siblings have 0.25
-_SAME_LINE = 0.45  # sister lines of a backcross reach the usual limit for duplicates
+_OPPOSITE_PER_HET = 0.2  # in unrelated samples, at common variants
+_SAME = 0.45  # less may be inbred relatives, or lines of a backcross, and not duplicates
 _PROBED_PAIRS = 50
 _PROBED_VARIANTS = 50_000
 _STRETCH = 25  # differences that unrelated samples would have in a stretch of the genome
@@ -71,8 +72,15 @@ def list_relatives(measured: Measured, genotypes: Genotypes, request: Request) -
     homozygous = (adjusted.terms[:, PER_HET] == 0) & (sums.calls > 0)
     pseudo_haploid = adjusted.terms[:, GENUINE] < 1
     lines = homozygous & ~pseudo_haploid
-    in_pair = (np.sum(kind[pairs] & (not king), axis=1) for kind in (lines, pseudo_haploid))
-    degree, certain = _degrees(kinship, error, counts, sums.control_counts, *in_pair)
+    n_lines, n_haploid = (
+        np.sum(kind[pairs] & (not king), axis=1) for kind in (lines, pseudo_haploid)
+    )
+    step, certain = _steps(kinship, error, n_lines > 0)
+    parental, clear = _parent_and_child(counts, sums.control_counts)
+    # Lines and pseudo-haploid samples look homozygous whether or not they share an allele.
+    can_tell = (n_haploid == 0) & (n_lines < 2)
+    certain &= (step != 1) | (can_tell & clear)
+    degree = np.array(DEGREES, object)[step + (step > 0) - ((step == 1) & can_tell & parental)]
     called = counts[:, CALLED]
     shares = counts[:, OPPOSITE] / called
     return Listed(
@@ -90,33 +98,25 @@ def _needed_deviations(deviations: np.ndarray, n_pairs: int) -> float:
             return needed
 
 
-def _degrees(
-    kinship: np.ndarray,
-    error: np.ndarray,
-    counts: np.ndarray,
-    control_counts: np.ndarray,
-    lines: np.ndarray,
-    pseudo_haploid: np.ndarray,
+def _steps(
+    kinship: np.ndarray, error: np.ndarray, with_line: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each pair's degree, and whether it is certain. The last two count a pair's such samples."""
-    limits = np.tile([least_kinship(degree) for degree in range(4)], (len(kinship), 1))
-    limits[lines > 0, 0] = _SAME_LINE
-    step = np.sum(kinship[:, None] < limits[:, :3], axis=1)
-    certain = np.all(abs(kinship[:, None] - limits) >= _SURE * error[:, None], axis=1)
+    """Each pair's degree from 0 to 3, and whether it is certain."""
+    step, certain = np.zeros(len(kinship), int), np.ones(len(kinship), bool)
+    for limit in np.where(with_line, _SAME, least_kinship(0)), *map(least_kinship, (1, 2, 3)):
+        step += kinship < limit
+        certain &= abs(kinship - limit) >= _SURE * error
+    return step, certain & ((step > 0) | (kinship >= _SAME))
 
-    # Unrelated samples have this many opposite homozygotes for each heterozygous call.
-    hets, control_hets = (c[:, [FIRST_HETS, SECOND_HETS]] for c in (counts, control_counts))
-    outbred = control_hets.min(axis=1) > control_counts[:, OPPOSITE]
-    rate = 0.2
+
+def _parent_and_child(counts: np.ndarray, controls: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Whether a pair has next to no opposite homozygotes, and whether the answer is clear."""
+    hets, control_hets = (some[:, [FIRST_HETS, SECOND_HETS]] for some in (counts, controls))
+    outbred, rate = control_hets.min(axis=1) > controls[:, OPPOSITE], _OPPOSITE_PER_HET
     if outbred.any():
-        rate = np.median(control_counts[outbred, OPPOSITE] / control_hets[outbred].mean(axis=1))
+        rate = np.median(controls[outbred, OPPOSITE] / control_hets[outbred].mean(axis=1))
     limit, opposite = _PARENT_CHILD * rate * hets.max(axis=1), counts[:, OPPOSITE]
-    # Lines and pseudo-haploid samples look homozygous whether or not they share an allele.
-    can_tell = (pseudo_haploid == 0) & (lines < 2)
-    parental = (step == 1) & can_tell & (opposite <= limit)
-    clear = abs(opposite - limit) >= np.maximum(_SURE * np.sqrt(limit), limit / 2)
-    certain &= (step != 1) | (can_tell & clear)
-    return np.array(DEGREES, object)[step + (step > 0) - parental], certain
+    return opposite <= limit, abs(opposite - limit) >= np.maximum(_SURE * np.sqrt(limit), limit / 2)
 
 
 def _share_stretches(measured: Measured, estimator: Estimator, genotypes: Genotypes) -> bool:
@@ -132,7 +132,7 @@ def _share_stretches(measured: Measured, estimator: Estimator, genotypes: Genoty
     close = close[np.argsort(-correlation[close], kind="stable")[:_PROBED_PAIRS]]
     votes = 0.0
     for pair in close:
-        if correlation[pair] > 2 * _SAME_LINE or not counts[pair, UNLIKE] + counts[pair, OPPOSITE]:
+        if correlation[pair] > 2 * _SAME or not counts[pair, UNLIKE] + counts[pair, OPPOSITE]:
             votes += 1
             continue
         first, second = genotypes.thinned(_PROBED_VARIANTS).take(samples=pairs[pair]).read().T

@@ -16,10 +16,12 @@ from ships_cli.genotypes.tallies import allele_frequencies
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.kernels.kinship.pairs import (
     GENUINE,
+    LEVERAGE,
     N_COUNTS,
     PER_HET,
     SCORES,
     SLACK,
+    SQUARES,
     TRUST,
     VARIANCE,
     WEIGHT,
@@ -105,10 +107,14 @@ class SampleSums:
     def inbreeding(self) -> np.ndarray:
         """Beside the sample's own ancestry: variance goes as 1 + F, and heterozygosity as 1 - F."""
         _, variance, hets = self._residuals()
-        absorbed = np.square(self.panel.axes).sum(axis=1) + 1 / len(self.panel.samples)
-        with np.errstate(invalid="ignore", divide="ignore"):
-            variance[self.panel.samples] /= np.where(absorbed < 1, 1 - absorbed, np.nan)
-            return (variance - hets) / (variance + hets)
+        with np.errstate(invalid="ignore"):
+            return (self._unfitted(variance) - hets) / (self._unfitted(variance) + hets)
+
+    def _unfitted(self, variance: np.ndarray) -> np.ndarray:
+        """With what the panel's samples lost to their own scores put back."""
+        left, whole = np.ones(len(variance)), len(self.panel.samples)
+        left[self.panel.samples] = 1 - 1 / whole - np.square(self.panel.axes).sum(axis=1)
+        return variance / np.where(left > 0, left, np.nan)
 
     def estimator(self, lines: bool | None) -> Estimator:
         """Samples with no heterozygous call are inbred `lines`, or else pseudo-haploid. Where that
@@ -118,15 +124,20 @@ class SampleSums:
         homozygous = homozygous_samples(hets, variance, self.panel.selfing) & judged
         if lines is None:
             lines = np.sum(homozygous & (hets > 0)) > _LINES_WITH_HETS * homozygous.sum()
-        per_het, outbred = 1.0, ~homozygous & (hets > 0)
-        if min(outbred.sum(), len(self.panel.samples)) >= FEWEST_TO_JUDGE:
-            per_het = np.clip(np.median(variance[outbred] / hets[outbred]), 1e-3, MOST_PER_HET)
+        per_het, panel = 1.0, self.panel.samples
+        outbred = panel[(~homozygous & (hets > 0))[panel]]
+        if len(outbred) >= FEWEST_TO_JUDGE:
+            ratios = self._unfitted(variance)[outbred] / hets[outbred]
+            per_het = np.clip(np.nanmedian(ratios), 1e-3, MOST_PER_HET)
         vectors = max(-(-scores.shape[1] // FLOAT_LANES), 1)
         terms = aligned_zeros((len(scores), SCORES + vectors * FLOAT_LANES), np.float32)
         terms[:, VARIANCE], terms[:, PER_HET] = variance, per_het * ~homozygous
         terms[:, GENUINE] = np.where(homozygous & (hets == 0) & (not lines), 0.5, 1)
         terms[:, TRUST] = trust = self._trust()
-        terms[:, SLACK] = (1 - trust) * np.einsum("ik,ik->i", scores, scores)
+        squares = np.square(scores)
+        terms[:, SQUARES] = squares.sum(axis=1)
+        terms[:, LEVERAGE] = squares @ (1 / (np.nansum(squares[panel], axis=0) + 1e-9))
+        terms[:, SLACK] = (1 - trust) * terms[:, SQUARES]
         terms[:, SLACK] += hets / len(self.panel.samples)  # a small panel is a poor centre
         terms[:, SCORES : SCORES + scores.shape[1]] = scores
         return Estimator(terms, 1 / len(self.panel.samples))

@@ -1,19 +1,21 @@
-"""Go through all pairs, and keep those that may be related.
+"""Go through all pairs of a large cohort, and keep those that may be related.
 
-Up to a few thousand samples, every pair gets a first estimate. Beyond, each sample ranks every 512
-others by how many of its rarest alleles they have, which costs about a nanosecond a pair, and
-estimates only go down that ranking until a few partners have proved unrelated.
+Each sample ranks every tile of 512 others by how many of its rarest alleles they have, which costs
+about a nanosecond a pair. Estimates only go down that ranking until a few partners prove unrelated.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from ships_cli.algebra.kinship.estimator import Estimator
-from ships_cli.algebra.kinship.planes import Chunk, bit_planes, room_for, sample_planes
+from ships_cli.algebra.kinship.planes import bit_planes, room_for, sample_planes
+from ships_cli.algebra.store import PackedStore
 from ships_cli.genotypes.runs import edges_of, evenly, ranks
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.kernels.kinship.bits import BITS, transpose
@@ -28,19 +30,19 @@ from ships_cli.kernels.kinship.screen import (
 )
 from ships_cli.kernels.sharing.counting import IN_ORDER, LEVELS
 from ships_cli.kernels.simd import LANES, aligned_zeros
-from ships_cli.runtime.parallel import Threads, Workers, spans
+from ships_cli.runtime.parallel import SERIAL, Threads, Workers, spans
 
 Tracker = Callable[[int, int, int], object]  # is told of tasks done, tasks in all, and pairs found
+Span = tuple[int, int]  # the first of some samples, and the one after the last
 
-EVERY_PAIR = BITS  # a patience that never runs out
+EVERY_PAIR = BITS  # a patience that never runs out, so that nothing is ranked
 _HALF_WORDS = HALF_WINDOWS * SLOTS // 64
-BYTES_PER_SAMPLE = HALVES * (8 * _HALF_WORDS + 2 * HALF_WINDOWS)
+BYTES_PER_SAMPLE = HALVES * (8 * _HALF_WORDS + 2 * HALF_WINDOWS) + 2 * 8 * _HALF_WORDS
 
-_LEAST_FREQUENCY = 0.01  # of an allele to pick; rarer calls are too often wrong
+_FEWEST_CARRIERS = 0.02  # of an allele to pick; rarer calls are too often wrong
 _LEAST_CALL_RATE = 0.8  # of the median variant's
 _STRATUM = 1.25  # the ratio between the call rates that one tile holds
-_SAMPLES_IN_TASK = 1 << 15
-_TILES_IN_REMOTE_TASK = 64
+_TILES_IN_TASK = (4, 64)  # on Dask, where each task first reads its samples
 
 
 class Rule(NamedTuple):
@@ -52,124 +54,158 @@ class Rule(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Task:
-    """Partners in `tiles`, which are runs of rows, against the later ones among `samples`."""
+class Screen:
+    genotypes: Genotypes
+    variants: np.ndarray  # those to estimate kinship on
+    weights: np.ndarray  # theirs, as in `Chunk`
+    estimator: Estimator
+    rule: Rule
+    patience: int  # unrelated partners after which a sample leaves a tile
 
-    carried: np.ndarray  # int64 (HALVES, rows, _HALF_WORDS)
-    picks: np.ndarray  # uint16 (HALVES, rows, HALF_WINDOWS)
-    planes: np.ndarray
-    weights: np.ndarray
-    terms: np.ndarray
-    rule: tuple[float, float, float, float]
-    patience: int
-    names: np.ndarray  # each row's sample
-    tiles: list[tuple[int, int]]
-    samples: tuple[int, int]
-
-    def compact(self) -> "_Task":
-        """Only the rows that it reads, to send to another machine."""
-        rows = np.union1d(np.arange(self.tiles[0][0], self.tiles[-1][1]), np.arange(*self.samples))
-        *tiles, samples = map(tuple, np.searchsorted(rows, [*self.tiles, self.samples]).tolist())
-        ranked = rows if self.patience < EVERY_PAIR else rows[:0]
-        return replace(
-            self,
-            **{name: getattr(self, name).take(ranked, 1) for name in ("carried", "picks")},
-            **{name: getattr(self, name)[rows] for name in ("planes", "terms", "names")},
-            tiles=tiles,
-            samples=samples,
-        )
-
-
-def screen(
-    genotypes: Genotypes,
-    counts: np.ndarray,
-    chunk: Chunk,
-    estimator: Estimator,
-    rule: Rule,
-    patience: int,
-    informative: np.ndarray,
-    workers: Workers,
-    tracker: Tracker,
-) -> np.ndarray:
-    """int32 (pairs, 2), sorted. `counts` is the tally of `genotypes`, and `informative` each
-    sample's share of alleles that were seen. `patience` is that of `screen_tile`."""
-    # A sample with few calls shares few alleles with anyone, so it is ranked among its like.
-    strata = np.log(np.clip(informative / np.median(informative), 0.1, 1)) / -np.log(_STRATUM)
-    order = np.argsort(strata.astype(int), kind="stable")
-    edges = edges_of(np.bincount(strata.astype(int))).tolist()
-    tiles = [(at, min(at + BITS, b)) for a, b in pairwise(edges) for at in range(a, b, BITS)]
-    ranked = genotypes.take(samples=order if patience < EVERY_PAIR else order[:0])
-    whole = _Task(
-        *_rare_alleles(ranked, counts, chunk.threads),
-        chunk.planes if len(edges) == 2 else chunk.planes[order],
-        chunk.weights,
-        estimator.terms[order],
-        (estimator.centring, *rule),
-        patience,
-        order.astype(np.int32),
-        tiles,
-        (0, len(order)),
-    )
-    local = isinstance(workers, Threads)
-    tasks = [
-        replace(whole, tiles=tiles[some], samples=(at, min(at + _SAMPLES_IN_TASK, len(order))))
-        for some in spans(len(tiles), 1 if local else _TILES_IN_REMOTE_TASK)
-        for at in range(tiles[some.start][0], len(order), _SAMPLES_IN_TASK)
-    ]
-    found, size = [], 0
-    for pairs in workers.map(_screen, tasks if local else map(_Task.compact, tasks)):
-        found.append(pairs)
-        tracker(len(found), len(tasks), size := size + len(pairs))
-    pairs = np.sort(np.concatenate(found), axis=1)
-    return pairs[np.lexsort(pairs.T[::-1])]
-
-
-def _rare_alleles(
-    genotypes: Genotypes, counts: np.ndarray, threads: Threads
-) -> tuple[np.ndarray, np.ndarray]:
-    """`carried` and `picks`, as `pick_alleles` fills them."""
-    n = genotypes.n_samples
-    carried = aligned_zeros((HALVES, n, _HALF_WORDS), np.int64)
-    picks = np.empty((HALVES, n, HALF_WINDOWS), np.uint16)
-    if not n:
-        return carried, picks
-    called = np.maximum(counts[:, :3].sum(axis=1), 1)
-    flipped = counts[:, 2] > counts[:, 0]
-    carriers = (counts[:, 1] + np.minimum(counts[:, 0], counts[:, 2])) / called
-    usable = (carriers >= 2 * _LEAST_FREQUENCY) & (called >= _LEAST_CALL_RATE * np.median(called))
-    variants = np.flatnonzero(usable)
-    variants = variants[evenly(len(variants), WINDOWS * (SLOTS - 1))]
-    windows = np.arange(len(variants)) * WINDOWS // max(len(variants), 1)
-    slots = np.full((WINDOWS, SLOTS), -1)
-    by_rarity = variants[np.lexsort((carriers[variants], windows))]
-    slots[windows, ranks(np.bincount(windows))] = by_rarity
-    odds = np.where(slots < 0, 0, 1 / np.maximum(carriers[slots], _LEAST_FREQUENCY) - 1)
-    room = room_for(n, HALF_WINDOWS * SLOTS)
-    for half, chosen in enumerate(slots.reshape(HALVES, -1)):
-        planes = sample_planes(genotypes, chosen, threads, room)
-        known = bit_planes(flipped[chosen].astype(int), 1).ravel(), odds.reshape(HALVES, -1)[half]
-        parts = [(planes[s], *known, carried[half, s], picks[half, s]) for s in spans(n, 4096)]
-        threads.run(lambda arguments: pick_alleles(*arguments), parts)
-    return carried, picks
-
-
-def _screen(task: _Task) -> np.ndarray:
-    carriers = aligned_zeros((HALVES, HALF_WINDOWS * SLOTS, LANES), np.int64)
-    targets = np.arange(0, carriers[0].size, LANES)
-    counters = aligned_zeros((LEVELS, BATCH, 4, LANES), np.int64)
-    carries, square = (aligned_zeros((size, LANES), np.int64) for size in (len(IN_ORDER), BITS))
-    scratch = counters, carries, np.full(BATCH, HALF_WINDOWS), IN_ORDER, np.zeros(LANES, np.int64)
-    data = carriers, task.picks.reshape(HALVES, -1), task.planes, task.weights, task.terms
-    room, found = np.empty((2 * BATCH * BITS, 2), np.int32), [np.empty((0, 2), np.int32)]
-    for tile in task.tiles:
-        if task.patience < EVERY_PAIR:
-            rows = np.minimum(tile[0] + np.arange(BITS), tile[1] - 1)
-            for carried, out in zip(task.carried, carriers, strict=True):
-                transpose(carried, rows, 0, targets, 0, square, out.ravel())
-        start, stop = max(task.samples[0], tile[0]), task.samples[1]
-        while start < stop:
-            start, size = screen_tile(
-                *data, task.rule, task.patience, tile, (start, stop), scratch, room
+    def run(
+        self,
+        tally: np.ndarray,
+        seen: np.ndarray,
+        threads: Threads,
+        workers: Workers,
+        track: Tracker,
+    ) -> np.ndarray:
+        """int32 (pairs, 2), sorted. `seen` is in proportion to each sample's known alleles."""
+        # A sample with few calls shares few alleles with anyone, so it is ranked among its like.
+        strata = (np.log(np.clip(seen / np.median(seen), 0.1, 1)) / -np.log(_STRATUM)).astype(int)
+        order, edges = np.argsort(strata, kind="stable"), edges_of(np.bincount(strata)).tolist()
+        tiles = [(at, min(at + BITS, b)) for a, b in pairwise(edges) for at in range(a, b, BITS)]
+        ordered, slots = self.take(order), Slots.of(tally)
+        if workers is threads:
+            tasks = _tasks(tiles, 1, _TILES_IN_TASK[1])
+            parts = threads.map(_Loaded(ordered, slots, threads).compare, tasks)
+        else:
+            side = int(np.clip(len(tiles) / math.sqrt(4 * workers.count), *_TILES_IN_TASK))
+            tasks = _tasks(tiles, side, side)
+            parts = workers.map(
+                partial(_compare_remotely, slots), _with_own_samples(ordered, tasks)
             )
-            found.append(task.names[room[:size]])
-    return np.concatenate(found)
+        found, size = [], 0
+        for pairs in parts:
+            found.append(np.sort(order[pairs].astype(np.int32), axis=1))
+            track(len(found), len(tasks), size := size + len(pairs))
+        pairs = np.concatenate(found)
+        return pairs[np.lexsort(pairs.T[::-1])]
+
+    def take(self, samples: np.ndarray) -> "Screen":
+        estimator = replace(self.estimator, terms=self.estimator.terms[samples])
+        return replace(self, genotypes=self.genotypes.take(samples=samples), estimator=estimator)
+
+
+@dataclass(frozen=True)
+class Slots:
+    """The variants to pick alleles from, as in kernels/kinship/screen.py: (HALVES, slots)."""
+
+    variants: np.ndarray  # -1 in an empty slot
+    flipped: np.ndarray
+    odds: np.ndarray
+
+    @classmethod
+    def of(cls, tally: np.ndarray) -> "Slots":
+        called = np.maximum(tally[:, :3].sum(axis=1), 1)
+        carriers = (tally[:, 1] + np.minimum(tally[:, 0], tally[:, 2])) / called
+        usable = (carriers >= _FEWEST_CARRIERS) & (called >= _LEAST_CALL_RATE * np.median(called))
+        variants = np.flatnonzero(usable)[evenly(int(usable.sum()), WINDOWS * (SLOTS - 1))]
+        windows = np.arange(len(variants)) * WINDOWS // max(len(variants), 1)
+        slots = np.full((WINDOWS, SLOTS), -1)
+        by_rarity = variants[np.lexsort((carriers[variants], windows))]
+        slots[windows, ranks(np.bincount(windows))] = by_rarity
+        slots = slots.reshape(HALVES, -1)
+        odds = np.where(slots < 0, 0, 1 / np.maximum(carriers[slots], _FEWEST_CARRIERS) - 1)
+        return cls(slots, tally[slots, 2] > tally[slots, 0], odds)
+
+    def pick(
+        self, genotypes: Genotypes, threads: Threads, room: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`carried` and `picks` of `pick_alleles`, each (HALVES, samples, ...)."""
+        n = genotypes.n_samples
+        carried = aligned_zeros((HALVES, n, _HALF_WORDS), np.int64)
+        picks = np.empty((HALVES, n, HALF_WINDOWS), np.uint16)
+        for half, variants in enumerate(self.variants):
+            planes = sample_planes(genotypes, variants, threads, room)
+            known = bit_planes(self.flipped[half].astype(int), 1).ravel(), self.odds[half]
+            parts = [(planes[s], *known, carried[half, s], picks[half, s]) for s in spans(n, 4096)]
+            threads.run(lambda arguments: pick_alleles(*arguments), parts)
+        return carried, picks
+
+
+class _Task(NamedTuple):
+    """Each of `samples` against the partners before it in `tiles`."""
+
+    tiles: list[Span]
+    samples: Span
+
+
+def _tasks(tiles: list[Span], height: int, width: int) -> list[_Task]:
+    """Rectangles of that many tiles, on and above the diagonal."""
+    return [
+        _Task(tiles[rows], (tiles[column][0], tiles[column : column + width][-1][1]))
+        for rows in spans(len(tiles), height)
+        for column in range(rows.start, len(tiles), width)
+    ]
+
+
+class _Loaded:
+    """A screen's genotypes, in the forms that its kernel reads."""
+
+    def __init__(self, screen: Screen, slots: Slots, threads: Threads) -> None:
+        self.screen, self.ranking, genotypes = (
+            screen,
+            screen.patience < EVERY_PAIR,
+            screen.genotypes,
+        )
+        room = room_for(genotypes.n_samples, max(slots.variants.shape[1], len(screen.variants)))
+        ranked = genotypes if self.ranking else genotypes.take(samples=slice(1))
+        self.carried, self.picks = slots.pick(ranked, threads, room)
+        self.planes = sample_planes(genotypes, screen.variants, threads, room)
+
+    def compare(self, task: _Task) -> np.ndarray:
+        screen, estimator = self.screen, self.screen.estimator
+        carriers = aligned_zeros((HALVES, HALF_WINDOWS * SLOTS, LANES), np.int64)
+        targets = np.arange(0, carriers[0].size, LANES)
+        counters = aligned_zeros((LEVELS, BATCH, 4, LANES), np.int64)
+        carries, square = (aligned_zeros((size, LANES), np.int64) for size in (len(IN_ORDER), BITS))
+        lengths, lanes = np.full(BATCH, HALF_WINDOWS), np.zeros(LANES, np.int64)
+        scratch = counters, carries, lengths, IN_ORDER, lanes
+        data = (
+            carriers,
+            self.picks.reshape(HALVES, -1),
+            self.planes,
+            screen.weights,
+            estimator.terms,
+        )
+        rule = (estimator.centring, *screen.rule), screen.patience
+        room, found = np.empty((2 * BATCH * BITS, 2), np.int32), [np.empty((0, 2), np.int32)]
+        for tile in task.tiles:
+            if self.ranking:
+                rows = np.minimum(tile[0] + np.arange(BITS), tile[1] - 1)
+                for carried, out in zip(self.carried, carriers, strict=True):
+                    transpose(carried, rows, 0, targets, 0, square, out.ravel())
+            start, stop = max(task.samples[0], tile[0]), task.samples[1]
+            while start < stop:
+                start, size = screen_tile(*data, *rule, tile, (start, stop), scratch, room)
+                found.append(room[:size].copy())
+        return np.concatenate(found)
+
+
+def _with_own_samples(
+    screen: Screen, tasks: list[_Task]
+) -> Iterator[tuple[Screen, np.ndarray, _Task]]:
+    for task in tasks:
+        rows = np.union1d(np.arange(task.tiles[0][0], task.tiles[-1][1]), np.arange(*task.samples))
+        *tiles, samples = map(tuple, np.searchsorted(rows, [*task.tiles, task.samples]).tolist())
+        yield screen.take(rows), rows, _Task(tiles, samples)
+
+
+def _compare_remotely(slots: Slots, work: tuple[Screen, np.ndarray, _Task]) -> np.ndarray:
+    screen, rows, task = work
+    needed = np.union1d(screen.variants, slots.variants[slots.variants >= 0])
+    genotypes = Genotypes.of(PackedStore.fill(screen.genotypes.take(needed)))
+    screen = replace(screen, genotypes=genotypes, variants=np.searchsorted(needed, screen.variants))
+    places = np.where(slots.variants < 0, -1, np.searchsorted(needed, slots.variants))
+    return rows[_Loaded(screen, replace(slots, variants=places), SERIAL).compare(task)]

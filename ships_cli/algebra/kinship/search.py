@@ -25,10 +25,10 @@ _FIRST_CHUNK = MOST_VARIANTS // 2
 _COMMON = 0.05
 _DOUBT = 4.0  # standard errors by which an early estimate may fall short
 
-# Numbers of samples. Up to the first, all pairs are held. Up to the others, none is ranked.
-_UNSCREENED, _UNRANKED, _UNRANKED_KING = 1500, 3000, 20_000
+_UNSCREENED = 1500  # samples, up to which all pairs are held
+_UNRANKED_KING = 20_000  # samples, up to which KING estimates every pair
 # What a large cohort can afford at least, and what is divided among the samples of a smaller one.
-_PATIENCE = (2, 160_000)  # unrelated partners that a sample tries in each tile
+_PATIENCE = (2, 120_000)  # unrelated partners that a sample tries in each tile
 _CHANCE_PARTNERS = (20, 300_000)  # unrelated partners that may pass the screen
 
 
@@ -45,8 +45,7 @@ class Measured:
 
 def search_bytes(n_samples: int, n_variants: int) -> int:
     planes = (min(n_variants, MOST_VARIANTS) + BITS) // 4
-    ranking = screening.BYTES_PER_SAMPLE + MOST_VARIANTS // 4
-    per_sample = planes + 1536 + ranking * (n_samples > _UNRANKED)
+    per_sample = planes + 1536 + screening.BYTES_PER_SAMPLE * (n_samples > _UNSCREENED)
     return n_samples * per_sample + 40 * min(n_samples, _UNSCREENED) ** 2 + 80 * n_variants
 
 
@@ -63,7 +62,7 @@ def measure(
     weight = np.sum(2 * frequencies * (1 - frequencies))
     chunks = _chunks(frequencies, n - tally[:, 3])
     room = room_for(n, max(map(len, chunks)))
-    ranked, floor = n > (_UNRANKED_KING if request.king else _UNRANKED), 0.0
+    ranked, floor = n > (_UNRANKED_KING if request.king else _UNSCREENED), 0.0
 
     def load(variants: np.ndarray, samples: slice = slice(None)) -> Chunk:
         return Chunk.of(genotypes.take(variants, samples), frequencies[variants], threads, room)
@@ -93,9 +92,8 @@ def measure(
             rule = screening.Rule(request.least, doubt, chance)
             patience = _affordable(_PATIENCE, n) if ranked else screening.EVERY_PAIR
             seen = np.maximum(sums.weights, 1e-9) / (1 + (sums.hets == 0))
-            pairs = screening.screen(
-                genotypes, tally, chunk, estimator, rule, patience, seen, workers, tracker
-            )
+            screen = screening.Screen(genotypes, variants, chunk.weights, estimator, rule, patience)
+            pairs = screen.run(tally, seen, threads, workers, tracker)
         counts = chunk.count_pairs(pairs, counts)
         if done.bit_count() == 1 and done < len(chunks):
             estimator, _, doubt = so_far()

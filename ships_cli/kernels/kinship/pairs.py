@@ -33,12 +33,14 @@ WEIGHT_UNIT = 14  # the weight of 2p(1 - p) = 1
 CALLED, WEIGHT, FIRST_HETS, SECOND_HETS, UNLIKE, OPPOSITE = range(6)
 N_COUNTS = 6
 
-# A sample's `terms` are float32, in whole vectors: these five, then from SCORES its ancestry.
+# A sample's `terms` are float32, in whole vectors: these, then from SCORES its ancestry.
 VARIANCE = 0  # of its genotypes around those that its ancestry predicts
 PER_HET = 1  # the variance that a heterozygous call stands for; 0 in a homozygous sample
 GENUINE = 2  # the share of the variance that is not due to drawing one allele at random
 TRUST = 3  # the share of its squared scores that is not due to patterns of missing calls
 SLACK = 4  # by how much VARIANCE may be out
+SQUARES = 5  # the sum of its squared scores
+LEVERAGE = 6  # the share of a variance that fitting its scores to the panel takes away
 SCORES = FLOAT_LANES
 
 DUPLICATE = 2**-1.5  # the least kinship of one
@@ -123,15 +125,18 @@ def pair_kinship(counts: Any, terms: np.ndarray, i: int, j: int, centring: float
     # Inbreeding adds as much variance as it takes heterozygosity. More may be the scores' error.
     apart = max(abs(var_i - var_j) - terms[i, SLACK] - terms[j, SLACK], abs(het_i - het_j))
     var_i, var_j = min(var_i, var_j + apart), min(var_j, var_i + apart)
-    if implied_i > 0 and implied_j > 0:
-        # Homozygosity that both have marks a population which the scores do not show.
-        shared = max(min(var_i - implied_i, var_j - implied_j), -centring * min(het_i, het_j))
-        var_i, var_j = var_i - shared, var_j - shared
     squares = splat_floats(0)
     for at in range(SCORES, terms.shape[1], FLOAT_LANES):
         step = load_floats(terms, i * terms.shape[1] + at)
         step = step - load_floats(terms, j * terms.shape[1] + at)
         squares = multiply_add(step, step, squares)
+    if implied_i > 0 and implied_j > 0:
+        # Homozygosity that both have marks a population which the scores do not show. The reverse
+        # marks a small one, which the scores fit too well.
+        alike = max(1 - total(squares) / (terms[i, SQUARES] + terms[j, SQUARES] + 1e-9), 0)
+        overfit = centring + alike * min(terms[i, LEVERAGE], terms[j, LEVERAGE])
+        shared = max(min(var_i - implied_i, var_j - implied_j), -overfit * min(het_i, het_j))
+        var_i, var_j = var_i - shared, var_j - shared
     residual = distance - total(squares) * min(terms[i, TRUST], terms[j, TRUST])
     variance = math.sqrt(var_i * var_j)
     genuine = math.sqrt(terms[i, GENUINE] * terms[j, GENUINE])

@@ -98,7 +98,7 @@ def measure(
         if done.bit_count() == 1 and done < len(chunks):
             estimator, _, doubt = so_far()
             kinship, error = estimator.estimate(pairs, counts)
-            hopeful = ~(kinship + doubt * error < request.least)  # as is one with no call yet
+            hopeful = ~(kinship < request.least - doubt * error)  # as is one with no call yet
             pairs, counts = pairs[hopeful], counts[hopeful]
     assert counts is not None
     return Measured(pairs, counts, sums, ranked, floor)

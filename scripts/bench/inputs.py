@@ -29,10 +29,13 @@ class Simulated:
         return [self.scenario, *sizes, *shlex.split(self.options), "--seed", "1"]
 
 
-def _shape(samples: int, snps: int, options: str = "", populations: int = 4) -> Simulated:
+def _shape(
+    samples: int, snps: int, options: str = "", populations: int = 4, chromosomes: int = 22
+) -> Simulated:
     """Populations, LD blocks and a trait in one fileset, so that every command has work."""
-    everything = f"--populations {populations} --fst 0.05 --trait quantitative --chromosomes 22"
-    return Simulated("blocks", samples, snps, f"{everything} {options}")
+    everything = f"--populations {populations} --fst 0.05 --chromosomes {chromosomes}"
+    trait = "" if "--trait" in options else "--trait quantitative"
+    return Simulated("blocks", samples, snps, f"{everything} {trait} {options}")
 
 
 SHAPES = {
@@ -40,7 +43,7 @@ SHAPES = {
     "wide": _shape(200, 3_000_000),
     "tall": _shape(30_000, 5000),
     "gappy": _shape(2000, 50_000, "--missing 0.3"),
-    "scaffolds": _shape(300, 400_000, "--chromosomes 20000"),
+    "scaffolds": _shape(300, 400_000, chromosomes=20_000),
     "populations": _shape(5000, 50_000, populations=100),
 }
 

@@ -29,6 +29,7 @@ log = logging.getLogger("ships_cli")
 command_line: ContextVar[list[str] | None] = ContextVar("command_line", default=None)
 
 DEFAULT_SEED = 1
+_HEADROOM = 1.2
 
 
 class Run:
@@ -63,7 +64,8 @@ class Run:
 
     def require_memory(self, size: float, remedy: str) -> None:
         if size > self.spare_memory:
-            need = math.ceil((size + self._held) / machine.MIB)
+            # Later steps may need more, and a batch job is slow to try again.
+            need = 100 * math.ceil(_HEADROOM * (size + self._held) / machine.MIB / 100)
             raise InputError(
                 f"This job needs about {need:,} MiB of memory, and has "
                 f"{self.memory // machine.MIB:,} MiB (--memory, or the job's limit). {remedy}"

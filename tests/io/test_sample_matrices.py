@@ -111,7 +111,7 @@ def test_a_matrix_too_large_is_refused_before_it_is_read(ships, tmp_path):
     (tmp_path / "m.mibs.id").write_text("".join(f"f s{i}\n" for i in range(9000)))
     (tmp_path / "m.mibs.bin").touch()
     arguments = "--similarity", tmp_path / "m.mibs.bin", "--memory", 500, "--out", tmp_path / "o"
-    assert "needs about 896 MiB" in ships.fails("cluster", *arguments)
+    assert "needs about 1,100 MiB" in ships.fails("cluster", *arguments)
 
 
 def test_sample_filters_apply_and_variant_filters_are_refused(ships, cohort, tmp_path):

@@ -14,7 +14,7 @@ def test_a_packed_store_counts_against_the_memory():
         packed_cohort(run, packed_cohort(run, cohort))
         calls = len(cohort.samples) * len(cohort.variants)
         assert calls / 4 <= before - run.spare_memory < calls / 3.5
-        with pytest.raises(InputError, match="needs about 503 MiB"):
+        with pytest.raises(InputError, match="needs about 700 MiB"):
             run.require_memory(before, "")
 
 

@@ -26,10 +26,12 @@ class Layout:
     rows: list[Row]
 
     def ids(self) -> list[tuple[str | None, str | None]]:
-        def field(row: Row, column: int | None) -> str | None:
-            return row.fields[column] if column is not None and column < len(row.fields) else None
+        return list(zip(self._column(self.family), self._column(self.sample), strict=True))
 
-        return [(field(row, self.family), field(row, self.sample)) for row in self.rows]
+    def _column(self, place: int | None) -> list[str | None]:
+        if place is None:
+            return [None] * len(self.rows)
+        return [fields[place] if place < len(fields) else None for _, fields in self.rows]
 
 
 class Roster:
@@ -112,6 +114,8 @@ def _match_pairs(layout: Layout, roster: Roster) -> list[tuple[Row, int]]:
     """Match on FID and IID; on IID alone if that fails and one side has no real families."""
     ids = list(zip(layout.rows, layout.ids(), strict=True))
     pairs = [(row, roster.by_pair[pair]) for row, pair in ids if pair in roster.by_pair]
+    if len(pairs) == len(ids):
+        return pairs
     named = [(row, pair) for row, pair in ids if len(roster.by_name.get(pair[1], ())) == 1]
     one_each = len({pair[1] for _, pair in named}) == len({pair for _, pair in named})
     no_families = _uninformative(roster.ids) or _uninformative(pair for _, pair in named)

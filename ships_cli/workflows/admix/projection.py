@@ -8,13 +8,12 @@ import pandas as pd
 from ships_cli.admixture.solver import project_samples
 from ships_cli.errors import InputError
 from ships_cli.io.genotypes.filesets import Cohort
-from ships_cli.io.genotypes.variant_matching import match_variants
 from ships_cli.io.paths import PathLike
 from ships_cli.io.results.files import Saved, load_results
 from ships_cli.workflows.admix.fitting import Ancestry, uncalled_samples
 from ships_cli.workflows.admix.tables import matrix_suffix
 from ships_cli.workflows.run import Run
-from ships_cli.workflows.steps.matching import LEAST_SHARED, report_overlap
+from ships_cli.workflows.steps.matching import LEAST_SHARED, report_overlap, shared_variants
 from ships_cli.workflows.steps.store import packed_cohort
 
 
@@ -40,8 +39,7 @@ def load_reference(run: Run, prefix: PathLike) -> Reference:
 
 def project_cohort(run: Run, cohort: Cohort, reference: Reference) -> Ancestry:
     saved = reference.saved
-    with run.stage("match variants"):
-        matches = match_variants(reference.variants, cohort.variants)
+    matches = shared_variants(run, reference.variants, cohort.variants)
     overlap = matches.counts | {"used": len(matches.new)}
     report_overlap(overlap, min(LEAST_SHARED, -(-len(reference.variants) // 2)))
     shared = [table[matches.reference] for table in reference.frequencies.values()]

@@ -10,7 +10,7 @@ import pandas as pd
 from ships_cli.errors import InputError
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.io.genotypes.filesets import Cohort, GenotypeInput
-from ships_cli.io.genotypes.variant_matching import PairedSource, match_variants
+from ships_cli.io.genotypes.variant_matching import PairedSource
 from ships_cli.io.paths import PathLike, TableInput, name_of
 from ships_cli.io.results.files import has_results, load_results
 from ships_cli.population.assignment import assign_samples, typed_everywhere
@@ -20,7 +20,7 @@ from ships_cli.workflows.options import Shared, split_options
 from ships_cli.workflows.run import Run, log, start_run
 from ships_cli.workflows.steps.cohort import read_cohort, without_sex_chromosomes
 from ships_cli.workflows.steps.labels import read_labels
-from ships_cli.workflows.steps.matching import report_overlap
+from ships_cli.workflows.steps.matching import report_overlap, shared_variants
 
 MOST_POPULATIONS = 300
 
@@ -49,7 +49,7 @@ def assign(
         known, labels = known.take(samples=labels >= 0), labels[labels >= 0]
         cohort, source = read_cohort(run, genotypes, filters)
         cohort, autosomes = without_sex_chromosomes(cohort)
-        paired, overlap = _shared_variants(run, known, labels, cohort)
+        paired, overlap = _paired_genotypes(run, known, labels, cohort)
         run.require_memory(streaming_bytes(paired.n_samples, len(names)), "Assign fewer at once.")
         with run.stage("distances"):
             everyone = np.append(labels, np.full(len(cohort.samples), -1))
@@ -115,11 +115,11 @@ def _reference_labels(
     return codes, names
 
 
-def _shared_variants(
+def _paired_genotypes(
     run: Run, reference: Cohort, labels: np.ndarray, cohort: Cohort
 ) -> tuple[Genotypes, dict[str, int]]:
+    matches = shared_variants(run, reference.variants, cohort.variants)
     with run.stage("match variants"):
-        matches = match_variants(reference.variants, cohort.variants)
         typed = typed_everywhere(reference.genotypes.take(matches.reference), labels, run.threads)
     counts = matches.counts | {"untyped": int((~typed).sum()), "used": int(typed.sum())}
     report_overlap(counts)

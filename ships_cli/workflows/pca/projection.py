@@ -10,14 +10,13 @@ from ships_cli.algebra.pca import corrected_scores, raw_scores, share_in_fit
 from ships_cli.algebra.products import standardise
 from ships_cli.errors import InputError
 from ships_cli.io.genotypes.filesets import Cohort
-from ships_cli.io.genotypes.variant_matching import match_variants
 from ships_cli.io.paths import PathLike
 from ships_cli.io.results.files import load_results
 from ships_cli.workflows.pca.tables import PcaResult, sample_table
 from ships_cli.workflows.pca.words import say_uncalled
 from ships_cli.workflows.run import Run, log
 from ships_cli.workflows.steps.components import call_rates, score_table
-from ships_cli.workflows.steps.matching import LEAST_SHARED, report_overlap
+from ships_cli.workflows.steps.matching import LEAST_SHARED, report_overlap, shared_variants
 from ships_cli.workflows.steps.store import packed_cohort
 
 Reference = tuple[PcaResult, dict[str, Any]]
@@ -48,8 +47,7 @@ def projected_tables(
 ) -> tuple[PcaResult, dict[str, Any]]:
     saved, record = reference
     assert saved.loadings is not None
-    with run.stage("match variants"):
-        matches = match_variants(saved.loadings, cohort.variants)
+    matches = shared_variants(run, saved.loadings, cohort.variants)
     overlap = matches.counts | {"used": len(matches.new)}
     report_overlap(overlap, min(LEAST_SHARED, -(-len(saved.loadings) // 2)))
 

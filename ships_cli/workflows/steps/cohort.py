@@ -13,8 +13,8 @@ from ships_cli.workflows.options import Filters
 from ships_cli.workflows.run import Run, log
 from ships_cli.workflows.steps.filters import Filtering, recorded_filters
 
-# A row of the cohort's tables, with the copies that filters make.
-_VARIANT_BYTES, _SAMPLE_BYTES = 240, 560
+# A row of the cohort's tables, with the copies that filters and matching a side table make.
+_VARIANT_BYTES, _SAMPLE_BYTES = 240, 900
 _SMALLER_FILES = "That is for the lists of variants and samples. Raise --memory, or give fewer."
 
 

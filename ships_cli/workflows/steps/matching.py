@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping
 
+import pandas as pd
+
 from ships_cli.errors import InputError
-from ships_cli.workflows.run import log
+from ships_cli.io.genotypes.variant_matching import Matches, match_variants
+from ships_cli.workflows.run import Run, log
 
 LEAST_SHARED = 200
 
@@ -13,6 +16,14 @@ _LEFT_OUT = {
     "duplicated": "duplicated",
     "untyped": "that a population of the reference lacks",
 }
+_MATCHING_BYTES = 250  # for each variant of either table
+
+
+def shared_variants(run: Run, reference: pd.DataFrame, new: pd.DataFrame) -> Matches:
+    need = _MATCHING_BYTES * (len(reference) + len(new))
+    run.require_memory(need, "Raise --memory, or use fewer variants.")
+    with run.stage("match variants"):
+        return match_variants(reference, new)
 
 
 def report_overlap(counts: Mapping[str, int], least: float = LEAST_SHARED) -> None:

@@ -1,8 +1,8 @@
 """How well block boundaries find simulated recombination hotspots, beside `plink1.9 --blocks`.
 
-    python scripts/accuracy/blocks.py [--seeds 5] [--first-seed 101] [--scenario NAME ...]
+    make accuracy-blocks ARGS="[--seeds 5] [--first-seed 101] [--scenario NAME ...]"
 
-Needs msprime and plink1.9. Prints the tables of docs/accuracy-blocks.md.
+Needs msprime and plink1.9. Prints the hotspot tables of docs/accuracy-blocks.md.
 """
 
 import argparse
@@ -21,8 +21,8 @@ from ships_cli.io.genotypes.fileset_writer import pack_calls, write_bed, write_b
 from ships_cli.workflows.cut.blocks import cut_blocks
 from ships_cli.workflows.ld_blocks.function import ld_blocks
 
-STATISTICS = ("r2", "hap-r2", "carrier-r2", "dprime")
-PLINK, ADVISED = "plink1.9 --blocks", "dprime broken-stick"
+PLINK, DEFAULT = "plink1.9 --blocks", "default"
+STATISTICS = ("composite-dprime", "dprime", "r2")
 TOLERANCE = 2  # SNPs
 HOTSPOTS, HOTSPOT_BP, LEAST_SPACING = 80, 2000, 10_000
 POPULATION_SIZE, MUTATION_RATE = 10_000, 1.25e-8
@@ -40,6 +40,8 @@ class Scenario:
     missing: float = 0.0
     errors: float = 0.0
     bottleneck: bool = False
+    inbred: bool = False
+    split: int = 0  # generations since three populations parted
 
 
 SCENARIOS = {
@@ -53,6 +55,11 @@ SCENARIOS = {
     "array density": Scenario(length=8_000_000, typed=0.25),
     "noisy calls": Scenario(missing=0.05, errors=0.005),
     "bottleneck": Scenario(bottleneck=True),
+    "inbred lines": Scenario(samples=200, inbred=True),
+    "mixed ancestry": Scenario(samples=501, split=2500),
+    "every variant": Scenario(maf=0),
+    "30 samples": Scenario(samples=30),
+    "sparse array": Scenario(length=16_000_000, typed=0.03, background_rate=3e-10),
 }
 
 
@@ -67,7 +74,7 @@ def recombination_map(scenario, rng):
 
 
 def simulate(scenario, seed, prefix):
-    """Write a fileset. Returns its positions, and the number of SNPs left of each hotspot."""
+    """Write a fileset. Returns the SNPs that measure distance, and each hotspot's place in them."""
     rng = np.random.default_rng(seed)
     centres, rates = recombination_map(scenario, rng)
     history = msprime.Demography.isolated_model([POPULATION_SIZE])
@@ -75,17 +82,24 @@ def simulate(scenario, seed, prefix):
         history = msprime.Demography.isolated_model([30_000], growth_rate=[0.003])
         history.add_population_parameters_change(900, initial_size=2000, growth_rate=0)
         history.add_population_parameters_change(2000, initial_size=POPULATION_SIZE)
+    samples = scenario.samples
+    if scenario.split:
+        history = msprime.Demography.isolated_model(np.array([1, 0.5, 0.5]) * POPULATION_SIZE)
+        for source in (1, 2):
+            history.add_mass_migration(scenario.split, source=source, dest=0, proportion=1)
+        samples = dict.fromkeys(range(3), scenario.samples // 3)
     ancestry = msprime.sim_ancestry(
-        scenario.samples, demography=history, recombination_rate=rates, random_seed=seed
+        samples, demography=history, recombination_rate=rates, random_seed=seed
     )
     mutated = msprime.sim_mutations(ancestry, MUTATION_RATE, model="binary", random_seed=seed)
     haplotypes = mutated.genotype_matrix().astype(np.int8)
     frequency = haplotypes.mean(axis=1)
-    kept = np.minimum(frequency, 1 - frequency) >= scenario.maf
+    maf = np.minimum(frequency, 1 - frequency)
+    kept = maf >= scenario.maf
     kept &= rng.random(len(kept)) < scenario.typed
     haplotypes = haplotypes[kept]
     haplotypes ^= rng.random(haplotypes.shape) < scenario.errors / 2
-    calls = haplotypes[:, ::2] + haplotypes[:, 1::2]
+    calls = haplotypes[:, ::2] + haplotypes[:, 0 if scenario.inbred else 1 :: 2]
     calls[rng.random(calls.shape) < scenario.missing] = MISSING
     positions = mutated.sites_position[kept].astype(int) + 1
 
@@ -97,6 +111,8 @@ def simulate(scenario, seed, prefix):
         prefix.with_suffix(".fam"),
         pd.DataFrame({"FID": names, "IID": names, "SEX": 0, "PHENO": "-9"}),
     )
+    if not scenario.maf:  # most SNPs are then too rare to tell the sides of a hotspot apart
+        positions = positions[maf[kept] >= Scenario.maf]
     return positions, np.searchsorted(positions, centres)
 
 
@@ -117,15 +133,23 @@ def score(blocks, positions, hotspots):
     }
 
 
-def block_tables(prefix):
-    """Each method's name and blocks."""
+def plink_blocks(prefix, out):
     options = "--blocks no-pheno-req --blocks-max-kb 1000 --threads 1 --memory 2000"
-    command = ["plink1.9", "--bfile", prefix, "--out", prefix, *options.split()]
+    command = ["plink1.9", "--bfile", prefix, "--out", out, *options.split()]
     subprocess.run(command, check=True, capture_output=True)
-    yield PLINK, pd.read_csv(f"{prefix}.blocks.det", sep=r"\s+")
+    return pd.read_csv(f"{out}.blocks.det", sep=r"\s+")
+
+
+def block_tables(prefix, every_rule):
+    """Each method's name and blocks."""
+    yield PLINK, plink_blocks(prefix, prefix)
+    yield DEFAULT, ld_blocks(prefix, threads=1).blocks
+    if not every_rule:
+        yield "r2 gap", ld_blocks(prefix, ld="r2", threads=1).blocks
+        return
     for statistic in STATISTICS:
-        yield f"{statistic} gap", ld_blocks(prefix, prefix, ld=statistic, threads=1).blocks
-        for rule in ("slope", "broken-stick"):
+        ld_blocks(prefix, prefix, ld=statistic, threads=1)
+        for rule in ("gap", "slope", "broken-stick"):
             yield f"{statistic} {rule}", cut_blocks(prefix, None, select=rule).blocks
         yield f"{statistic} true K", cut_blocks(prefix, None, k=HOTSPOTS + 1).blocks
 
@@ -136,7 +160,7 @@ def measure(names, seeds):
         for name in names:
             for seed in seeds:
                 truth = simulate(SCENARIOS[name], seed, prefix)
-                for method, blocks in block_tables(prefix):
+                for method, blocks in block_tables(prefix, name == "standard"):
                     yield {"Scenario": name, "seed": seed, "Method": method} | score(blocks, *truth)
 
 
@@ -165,8 +189,8 @@ def main():
     print_table(means.assign(Boundaries=means.Boundaries.round().astype(int)))
 
     f1 = scores.pivot_table("F1", ["Scenario", "seed"], "Method", sort=False)
-    shown = f1[[PLINK, "r2 gap", "r2 broken-stick", "dprime gap", ADVISED]]
-    lead = (f1[ADVISED] - f1[PLINK]).groupby("Scenario", sort=False)
+    shown = f1[[DEFAULT, PLINK, "r2 gap"]]
+    lead = (f1[DEFAULT] - f1[PLINK]).groupby("Scenario", sort=False)
     table = shown.groupby("Scenario", sort=False).mean()
     print("F1 in each scenario\n")
     print_table(table.assign(**{"Lead over PLINK": lead.mean(), "Least lead": lead.min()}))

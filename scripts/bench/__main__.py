@@ -9,6 +9,7 @@ from pathlib import Path
 
 from scripts.bench.admix import ADMIX
 from scripts.bench.assoc import ASSOC
+from scripts.bench.blocks import BLOCKS
 from scripts.bench.breadth import BREADTH
 from scripts.bench.case import Case
 from scripts.bench.formats import FORMATS, READING
@@ -22,6 +23,7 @@ GROUPS = {
     "scale": SCALE,
     "breadth": BREADTH,
     "formats": READING + FORMATS,
+    "blocks": BLOCKS,
     "kinship": KINSHIP,
     "admix": ADMIX,
     "assoc": ASSOC,

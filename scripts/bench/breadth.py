@@ -29,7 +29,7 @@ _OPTIONS = (
     "cluster --maf 0.2 --geno 0.01 --mind 0.05",
     "cluster --report",
     "ld-blocks",
-    *(f"ld-blocks --ld {statistic}" for statistic in ("hap-r2", "dprime", "carrier-r2")),
+    *(f"ld-blocks --ld {statistic}" for statistic in ("r2", "hap-r2", "dprime", "carrier-r2")),
     *(f"ld-blocks --select {rule}" for rule in ("slope", "broken-stick", "independent")),
     "ld-blocks --band-kb 500",
     "ld-blocks --min-ld 0.5",
@@ -115,7 +115,7 @@ BREADTH = [
             ("similarity", ships("similarity --bfile {cohort_missing} --format npy")),
             ("cluster", ships("cluster --bfile {cohort_missing}")),
             ("cluster-1000-genomes", ships("cluster --bfile {kg_phase3}")),
-            ("ld-blocks", ships("ld-blocks --bfile {study} --band 1000")),
+            ("ld-blocks", ships("ld-blocks --bfile {study} --ld r2 --band 1000")),
         )
     ),
 ]

@@ -1,9 +1,9 @@
 """The speed and memory targets: against other programs, and at scale."""
 
+from scripts.bench.blocks import PLINK_R2
 from scripts.bench.case import Case, plink, ships
 
 _DISTANCE = "--distance square bin4 ibs flat-missing"
-_R2 = "--r2 --ld-window 1001 --ld-window-kb 100000 --ld-window-r2 0.999"
 _SNPSTATS = "Rscript {here}/snpstats_ld.R {study} 100"
 _REGIONS = "--select independent --band 1000 --r2-floor 0.02 --min-size 100 --max-size 1500 --k 50"
 
@@ -29,8 +29,8 @@ PEERS = [
     ),
     Case(
         "blocks-band-1000",
-        ships("ld-blocks --bfile {study} --band 1000"),
-        plink("plink1.9", f"--bfile {{study}} {_R2}"),
+        ships("ld-blocks --bfile {study} --ld r2 --band 1000"),
+        plink("plink1.9", f"--bfile {{study}} {PLINK_R2}"),
         times_faster=5,
         with_avx512=7,
         megabytes=700,
@@ -131,8 +131,8 @@ SCALE = [
     ),
     Case(
         "dense-linear-in-h",
-        ships("ld-blocks --bfile {dense} --band 1000 --memory 6000"),
-        ships("ld-blocks --bfile {dense} --band 100", "{out}.peer"),
+        ships("ld-blocks --bfile {dense} --ld r2 --band 1000 --memory 6000"),
+        ships("ld-blocks --bfile {dense} --ld r2 --band 100", "{out}.peer"),
         times_slower=10,
         megabytes=6000 * 2**20 / 1e6,
     ),

@@ -6,11 +6,12 @@ from typing import Literal, Protocol
 
 import numpy as np
 
+from ships_cli.algebra.store import pack
 from ships_cli.genotypes.runs import full_reach
 from ships_cli.genotypes.view import CHUNK_CALLS, MISSING, Genotypes
 from ships_cli.kernels.ld import band as filling
 from ships_cli.kernels.ld.counting import COUNT_SCRATCH
-from ships_cli.kernels.ld.planes import N_PLANES, N_TOTALS, count_planes, pack, recode_carriers
+from ships_cli.kernels.ld.planes import N_PLANES, N_TOTALS, count_planes, lay_out, recode_carriers
 from ships_cli.kernels.ld.statistics import FIRST_AXIS
 from ships_cli.kernels.ld.vectors import OFFSET
 from ships_cli.kernels.simd import LANES, aligned_zeros
@@ -157,6 +158,8 @@ def ld_band(
     traits = aligned_zeros((n_groups * composite, FIRST_AXIS + n_axes, LANES), np.float64)
     holes = np.zeros((n_groups * LANES, n_words + 1), np.int32)
 
+    present = pack(np.ones((1, n_columns), np.int8))
+
     def load(snps: slice) -> None:
         calls = genotypes.read(snps)
         if ancestry and n_axes:
@@ -165,7 +168,7 @@ def ld_band(
             calls = _weigh_haploids(calls, haploid)
         if statistic == "carrier-r2":
             recode_carriers(calls)
-        pack(calls, snps.start // LANES, planes, holes)
+        lay_out(pack(calls), present, snps.start // LANES, planes, holes)
         count_planes(planes, snps.start // LANES, _groups(len(calls)), totals)
         if composite:
             group, lane = np.divmod(np.arange(snps.start, snps.stop) % (n_groups * LANES), LANES)

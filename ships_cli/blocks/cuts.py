@@ -141,6 +141,14 @@ def largest_clusters(tree: MergeTree, allowed: np.ndarray) -> np.ndarray:
     return ((opened - closed).cumsum()[:-1] == 0).nonzero()[0]
 
 
+def linked_share(tree: MergeTree, linked: np.ndarray) -> np.ndarray:
+    """For each merge, the lower of its two parts' shares of items in `linked` clusters."""
+    sizes = np.diff(largest_clusters(tree, linked), append=tree.n_items)
+    below = np.append(0, np.repeat(sizes > 1, sizes).cumsum())
+    halves = (tree.start, tree.boundary), (tree.boundary, tree.stop)
+    return np.minimum(*((below[stop] - below[start]) / (stop - start) for start, stop in halves))
+
+
 def block_means(tree: MergeTree, starts: np.ndarray) -> np.ndarray:
     """The mean similarity in each block of a partition into clusters; NaN for a single item."""
     step_of = np.empty(tree.n_items, np.int64)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ships_cli.blocks.cuts import MEAN_DECIMALS, Linkage, largest_clusters
+from ships_cli.blocks.cuts import MEAN_DECIMALS, Linkage, linked_share
 from ships_cli.blocks.tree import MergeTree
 from ships_cli.genotypes.map_order import Layout
 from ships_cli.genotypes.runs import ranks
@@ -90,16 +90,9 @@ def saved_tree(layout: Layout, merges: pd.DataFrame) -> tuple[MergeTree, np.ndar
     height, mean = (merges[name].to_numpy(np.float64) for name in ("HEIGHT", "MEAN_LD"))
     tree = MergeTree(layout.edges, first - 1, boundary, stop, height, mean)
     linked = merges["LINKED"].to_numpy() == 1
-    in_ld = merges["IN_LD"].to_numpy() == 1 if "IN_LD" in merges else _mostly_linked(tree, linked)
-    return tree, in_ld, linked
-
-
-def _mostly_linked(tree: MergeTree, linked: np.ndarray) -> np.ndarray:
-    """IN_LD for results of 0.1.0, which lack it: half the SNPs of each part are in blocks."""
-    sizes = np.diff(largest_clusters(tree, linked), append=tree.n_items)
-    surplus = np.append(0, np.repeat(np.where(sizes > 1, 1, -1), sizes).cumsum())
-    start, boundary, stop = (surplus[at] for at in (tree.start, tree.boundary, tree.stop))
-    return linked | ((boundary >= start) & (stop >= boundary))
+    if "IN_LD" not in merges:  # results of 0.1.0
+        return tree, linked_share(tree, linked) >= 0.5, linked
+    return tree, merges["IN_LD"].to_numpy() == 1, linked
 
 
 def stacked_by_chromosome(layout: Layout, tables: Sequence[dict[str, np.ndarray]]) -> pd.DataFrame:

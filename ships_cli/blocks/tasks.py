@@ -15,7 +15,15 @@ from ships_cli.algebra.ld_band import (
 )
 from ships_cli.blocks.ancestry import AncestrySource
 from ships_cli.blocks.band_width import Stretch, outrun_stretches
-from ships_cli.blocks.cuts import MEAN_DECIMALS, Cut, Linkage, cut_tree, default_rule, first_merges
+from ships_cli.blocks.cuts import (
+    MEAN_DECIMALS,
+    Cut,
+    Linkage,
+    cut_tree,
+    default_rule,
+    first_merges,
+    linked_share,
+)
 from ships_cli.blocks.gap_table import GapRows, gap_rows
 from ships_cli.blocks.linkage import haplotype_blocks, in_plain_ld
 from ships_cli.blocks.null import null_bytes, permuted_null
@@ -84,6 +92,7 @@ class TreeTask:
         else:
             in_ld = in_plain_ld(tree, band, statistic, chance_ld, chromosome, threads)
             linked = in_ld & first_merges(tree, gap_k)
+            in_ld &= linked_share(tree, linked) > 0
         linkage = Linkage(default_rule(statistic), in_ld, linked, gap_k)
         tree = replace(tree, mean=tree.mean.round(MEAN_DECIMALS))
         starts = cut_tree(tree, self.cut, (chromosome.positions, chromosome.positions), linkage)

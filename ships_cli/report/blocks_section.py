@@ -48,10 +48,10 @@ def _curve_picture(gap: pd.DataFrame | None, costs: pd.DataFrame | None) -> list
     draw = partial(chromosome_curves_figure, table, "GAP", "Gap(k)", "blocks")
     caption = (
         "Gap(k) is how much tighter k blocks are than k blocks of permuted SNPs. The band of one "
-        "standard error is often narrower than the line. By default the one-SE rule cuts the "
-        "tree, and runs of SNPs with no LD beyond chance are then dissolved into more blocks."
+        "standard error is often narrower than the line. Blocks need not number what the one-SE "
+        "rule chooses: haplotype blocks end wherever D′ drops, and SNPs without LD stay single."  # noqa: RUF001
     )
-    return [Picture("block-gap", "Choice of the number of blocks", caption + note, draw)]
+    return [Picture("block-gap", "Gap(k) and the number of blocks", caption + note, draw)]
 
 
 def blocks_section(

@@ -34,7 +34,7 @@ def test_recovery_matches_the_trees_clusters_and_cut(seed, n_items):
     assert boundaries.tolist() == [stop in cut for stop in stops]
 
 
-@pytest.mark.parametrize("statistic", ["r2", "dprime"])
+@pytest.mark.parametrize("statistic", ["composite-dprime", "r2"])
 def test_planted_blocks_are_supported(tmp_path, statistic):
     fileset = write_fileset(tmp_path / "x", planted_calls())
     blocks = ld_blocks(fileset, ld=statistic, bootstrap=30).blocks

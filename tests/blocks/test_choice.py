@@ -1,5 +1,7 @@
 """What the defaults choose: the number of blocks, which clusters count, and the band."""
 
+import json
+
 import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
@@ -9,7 +11,7 @@ from ships_cli.blocks import null
 from ships_cli.simulation.scenarios import simulate_cohort
 from ships_cli.workflows.ld_blocks.function import ld_blocks
 from tests.blocks.reference import linked_calls
-from tests.helpers import random_calls
+from tests.helpers import TEST_DATA, random_calls
 
 
 @pytest.mark.parametrize("statistic", FORMULAS)
@@ -40,9 +42,27 @@ def test_runs_of_unlinked_snps_between_blocks_stay_single(statistic):
     assert found.NSNPS.tolist() == sizes
 
 
+@pytest.mark.parametrize("statistic", ["composite-dprime", "r2", "dprime"])
+@pytest.mark.parametrize("select", ["gap", "slope", "broken-stick"])
+def test_no_rule_joins_unlinked_snps(statistic, select):
+    unlinked = ld_blocks(random_calls(500, 150).T, ld=statistic, select=select)
+    assert len(unlinked.blocks) == 500
+    sizes = [8, *[1] * 25, 15, 1, 1, 1, 6] * 8
+    found = ld_blocks(linked_calls(sizes, 400).T, ld=statistic, select=select).blocks
+    assert found.NSNPS.tolist() == sizes
+
+
+@pytest.mark.parametrize(("select", "by_adjclust"), [("broken-stick", 33), ("slope", 12)])
+def test_the_plain_counts_are_recorded(tmp_path, select, by_adjclust):
+    ld_blocks(TEST_DATA / "hapmap_chr22", tmp_path / "o", ld="r2", band=100, select=select)
+    assert json.loads((tmp_path / "o.blocks.json").read_text())["plain_counts"] == {
+        "22": by_adjclust
+    }
+
+
 def test_ld_from_population_structure_makes_no_blocks():
     calls = simulate_cohort("M3", 1, samples=2000, snps=1000, fst=0.05).genotypes.read()
-    assert (ld_blocks(calls.T).blocks.NSNPS == 1).mean() > 0.99
+    assert (ld_blocks(calls.T, ld="r2").blocks.NSNPS == 1).mean() > 0.99
 
 
 @pytest.mark.parametrize(("ld", "error"), [("r2", 2), ("composite-dprime", 6)])

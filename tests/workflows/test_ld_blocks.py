@@ -170,6 +170,24 @@ def test_contigs_too_short_for_k_get_what_they_can_hold(genome, select):
     assert counts.to_dict() == {name: min(size, 3) for name, size in SIZES.items()}
 
 
+@pytest.mark.parametrize("select", [None, "broken-stick"])
+def test_results_of_the_first_release_can_be_cut(tmp_path, select):
+    old = Path(__file__).parents[1] / "saved/format1/old"
+    found, saved = cut_blocks(old, tmp_path / "new", select=select), read_tsv(f"{old}.blocks.tsv")
+    assert found.blocks.NSNPS.sum() == saved.NSNPS.sum()
+    if select is None:
+        assert tables(tmp_path / "new") == tables(old)
+    else:
+        assert 1 < len(found.blocks) <= len(saved)
+
+
+def test_scaffolds_get_the_same_regions_together_as_alone(genome, monkeypatch):
+    together = ld_blocks(genome, select="independent", min_size=13, r2_floor=0.05)
+    monkeypatch.setattr(block_chromosomes, "_JOINED_SNPS", 0)
+    alone = ld_blocks(genome, select="independent", min_size=13, r2_floor=0.05)
+    assert together.blocks.equals(alone.blocks) and together.costs.equals(alone.costs)
+
+
 def test_a_long_chromosome_lists_a_sample_of_its_counts():
     calls = linked_calls([4, 1] * 2000, 60).T
     result = ld_blocks(calls, band=10, k=4321)

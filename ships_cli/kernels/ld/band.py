@@ -132,7 +132,7 @@ def fill_band(
                     )
                     if statistic == COMPOSITE_D_PRIME:
                         value, d_prime, r2, n = composite_ld(
-                            n, sx, sy, hx, hy, dot, traits, left, lane, right
+                            n, sx, sy, hx, hy, dot, n_samples, traits, left, lane, right
                         )
                         flag = where(
                             (n * r2 > least_chi2) & (r2 > FAINT_R2), SIGNIFICANT + 0.5, 0.5

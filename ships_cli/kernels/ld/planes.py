@@ -10,46 +10,44 @@ count that equals the row's length means that they did not fit.
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from ships_cli.kernels.jit import helper, kernel
+from ships_cli.kernels.jit import helper, inlined, kernel
 from ships_cli.kernels.ld.vectors import OFFSET_BITS, as_reals
-from ships_cli.kernels.simd import LANES, equal_bits, load, popcount, splat, store
+from ships_cli.kernels.products.packing import EVEN_BITS
+from ships_cli.kernels.simd import LANES, load, popcount, splat, store
 
 HOM, TWO, ABSENT = 0, 1, 2
 N_PLANES = 3
 SQUARES, SUM, MISSING, N_TOTALS = range(4)
 
 
+@inlined
+def _woven(words: np.ndarray, row: int, pair: int, bit: int) -> int:
+    """One of the two bits of 64 calls: the first word's in even places, the second's in odd."""
+    second = words[row, 2 * pair + 1] if 2 * pair + 1 < words.shape[1] else 0
+    return (words[row, 2 * pair] >> bit & EVEN_BITS) | (second >> bit & EVEN_BITS) << 1
+
+
 @kernel
-def pack(calls: np.ndarray, first_group: int, planes: np.ndarray, holes: np.ndarray) -> None:
-    """Write int8 `calls` (SNPs, samples) from `first_group` on, wrapping round at the end."""
-    n_snps, n_samples = calls.shape
-    for snp in range(n_snps):
+def lay_out(
+    words: np.ndarray, present: np.ndarray, first_group: int, planes: np.ndarray, holes: np.ndarray
+) -> None:
+    """Write packed `words` (SNPs, words) from `first_group` on, wrapping round at the end.
+
+    `present` is one packed row of 1s, which tells samples from padding.
+    """
+    for snp in range(len(words)):
         group, lane = (first_group + snp // LANES) % len(planes), snp % LANES
         n_holes = 0
         for word in range(planes.shape[2]):
-            first = word * 64
-            count = min(64, n_samples - first)
-            offset = snp * n_samples + first
-            if offset + 64 <= calls.size:
-                zero = equal_bits(calls, offset, 0)
-                one = equal_bits(calls, offset, 1)
-                two = equal_bits(calls, offset, 2)
-            else:
-                zero = one = two = 0
-                for bit in range(count):
-                    call = calls[snp, first + bit]
-                    zero |= (call == 0) << bit
-                    one |= (call == 1) << bit
-                    two |= (call == 2) << bit
-            valid = ~(-2 << (count - 1))
-            absent = valid & ~(zero | one | two)
-            planes[group, HOM, word, lane] = valid & (zero | two)
-            planes[group, TWO, word, lane] = valid & two
+            low, high = _woven(words, snp, word, 0), _woven(words, snp, word, 1)
+            absent = low & high
+            planes[group, HOM, word, lane] = _woven(present, 0, word, 0) & ~low
+            planes[group, TWO, word, lane] = high & ~low
             planes[group, ABSENT, word, lane] = absent
             while absent != 0 and n_holes < holes.shape[1]:
                 n_holes += 1
                 if n_holes < holes.shape[1]:
-                    holes[group * LANES + lane, n_holes] = first + trailing_zeros(absent)
+                    holes[group * LANES + lane, n_holes] = word * 64 + trailing_zeros(absent)
                 absent &= absent - 1
         holes[group * LANES + lane, 0] = n_holes
 

@@ -28,6 +28,7 @@ Reals = Any
 
 # The rows of `traits`. Each further row holds the SNPs' correlations with one axis of ancestry.
 RESCALE, SKEWNESS, FIRST_AXIS = 0, 1, 2
+_AXIS_ERROR = 0.05  # of the correlation that ancestry gives
 
 
 @inlined
@@ -73,6 +74,7 @@ def composite_ld(
     hx: Reals,
     hy: Reals,
     dot: Reals,
+    n_samples: int,
     traits: np.ndarray,
     left: int,
     lane: int,
@@ -94,6 +96,9 @@ def composite_ld(
             expected += load_repeated(traits, x + row * LANES) * load(traits, y + row * LANES)
         excess = where(variances > 0.0, r - expected, 0.0)
         adjusted = _share_of_limit(excess, expected, n, sx, sy)
+        # Calls often go missing in one population, which changes what ancestry gives to the rest.
+        doubt = magnitude(expected) * (_AXIS_ERROR + (n_samples - n) * (2 / n_samples))
+        excess = excess - smaller(larger(excess, 0.0 - doubt), doubt)
 
     rescale = load_repeated(traits, x + RESCALE * LANES) * load(traits, y + RESCALE * LANES)
     skews = load_repeated(traits, x + SKEWNESS * LANES) * load(traits, y + SKEWNESS * LANES)

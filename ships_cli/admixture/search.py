@@ -54,8 +54,10 @@ class Search:
     def _exchanged(self, fit: AdmixtureFit) -> AdmixtureFit:
         for _ in range(_MOST_EXCHANGES if fit.k > 1 else 0):
             least = min(merge_losses(self.x, fit).values())
-            for direction in unexplained(self.scores, fit.proportions).T[: self._tries]:
-                if direction @ direction <= _HOPELESS * least:
+            directions = unexplained(self.scores, fit.proportions).T[:SPARE_COMPONENTS]
+            noise = directions[-1] @ directions[-1] * (self._tries == _FEWEST_TRIES)
+            for direction in directions[: self._tries]:
+                if direction @ direction - noise <= _HOPELESS * (least - noise):
                     return fit
                 other = self._exchange(fit, direction)
                 if other.log_likelihood > fit.log_likelihood * (1 - _NEAR_PEAK):

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -14,16 +13,13 @@ from ships_cli.report.style import COLOURS, DPI, FAINT, INK, WIDTH, readable, sp
 
 # More hues than the shared seven, since a bar has no marker to tell two sources apart.
 _MORE_COLOURS = ("#F0E442", "#882255", "#A6D854", "#666666", "#8C510A", "#CAB2D6", "#00E0C6")
-_PALETTE = np.array(
-    [
-        *map(to_rgb, (*COLOURS, *_MORE_COLOURS)),
-        *(mpl.colormaps["tab20b"](i * 7 % 20)[:3] for i in range(20)),
-    ]
-)
+_LAST_COLOURS = ("#FFB3B3", "#003C30", "#FFE0B0", "#E7298A", "#C6DBEF", "#808000", "#9400D3")
+_HUES = np.array([to_rgb(tint) for tint in (*COLOURS, *_MORE_COLOURS, *_LAST_COLOURS)])
+_PALETTE = np.vstack([_HUES, 0.6 * _HUES, 0.5 + 0.5 * _HUES])
 _LEFT, _RIGHT, _GAP, _KEY_LINE = 0.5, 0.08, 0.09, 0.16  # inches
 _PLOT_WIDTH = WIDTH - _LEFT - _RIGHT
 COLUMNS = round(_PLOT_WIDTH * DPI)  # pixels; with more samples, each shows the mean of several
-_LEAST_WIDTH = 0.015  # of the plot, for a group among thousands of samples
+_LEAST_WIDTH = 0.018  # of the plot, for a group among thousands of samples
 _MOST_NAMED, _MOST_OUTLINED = 60, 150  # samples
 _LETTER, _LINE = 0.055, 0.1  # inches that text takes
 _LONGEST = 18
@@ -138,7 +134,9 @@ def _draw_row(axes: Axes, layout: BarLayout, q: np.ndarray, height: int) -> None
     axes.imshow(image, extent=(0, 1, 0, 1), origin="lower", aspect="auto", interpolation="none")
     if len(q) <= _MOST_OUTLINED:
         axes.vlines(layout.edges[1:-1], 0, 1, color="white", lw=0.4)
-    axes.vlines(layout.groups["START"][1:], 0, 1, color=INK, lw=0.6)
+    # Lines between many narrow groups would hide their colours.
+    wide = layout.groups[layout.groups["STOP"] - layout.groups["START"] > _LEAST_WIDTH / 2]
+    axes.vlines(np.union1d(wide["START"], wide["STOP"]), 0, 1, color=INK, lw=0.6)
     axes.set(xlim=(0, 1), ylim=(0, 1), xticks=[], yticks=[])
     axes.spines[:].set_visible(True)
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from ships_cli.admixture.solver import AdmixtureFit, Solver
 from ships_cli.admixture.start import (
-    merge_losses,
+    cheapest_merges,
     merged,
     start_from_proportions,
     start_from_tree,
     unexplained,
+    weakest_variance,
     with_source_added,
 )
 from ships_cli.algebra.products import Standardised
@@ -20,6 +21,7 @@ SPARE_COMPONENTS = 8  # beyond the k - 1 that k sources explain: where a new sou
 _NEAR_PEAK, _ROUGH = 3e-6, 3e-5  # tolerances of the solver
 # Directions tried before a peak is accepted. Small inputs can afford more, and have more peaks.
 _FEWEST_TRIES, _AFFORDED_CALLS = 3, 1 << 25
+_EXTRA_SOURCES = 6  # of their second start, which merges its way down
 _MOST_EXCHANGES = 12
 _HOPELESS = 0.25  # a direction that explains less than this share of the weakest source's variance
 _SAME_SPACE = 0.8  # cosine of the widest angle between two sets of proportions
@@ -36,7 +38,7 @@ class Search:
         """`last` has k - 1 sources, which keep their places. Else the largest comes first."""
         starts = [start_from_tree(self.x, self.scores[:, : k - 1], self.clusters, k)]
         if self._tries > _FEWEST_TRIES:
-            starts.append(start_from_tree(self.x, self.scores[:, : k + 2], 0 * self.clusters, k))
+            starts.append(self._merged_down(min(k + _EXTRA_SOURCES, self.x.shape[1]), k))
         if last is not None:
             direction = unexplained(self.scores, last.proportions)[:, 0]
             starts[0] = with_source_added(self.x, last, direction)
@@ -51,9 +53,16 @@ class Search:
         afforded = _AFFORDED_CALLS // (self.x.shape[0] * self.x.shape[1])
         return min(max(afforded, _FEWEST_TRIES), SPARE_COMPONENTS)
 
+    def _merged_down(self, larger: int, k: int) -> AdmixtureFit:
+        fit = start_from_tree(self.x, self.scores[:, : larger - 1], self.clusters, larger)
+        while fit.k > k:
+            fit = self.solver.climb(fit, _ROUGH)
+            fit = start_from_proportions(self.x, merged(fit.proportions, *cheapest_merges(fit)[0]))
+        return fit
+
     def _exchanged(self, fit: AdmixtureFit) -> AdmixtureFit:
         for _ in range(_MOST_EXCHANGES if fit.k > 1 else 0):
-            least = min(merge_losses(self.x, fit).values())
+            least = weakest_variance(self.x, fit)
             directions = unexplained(self.scores, fit.proportions).T[:SPARE_COMPONENTS]
             noise = directions[-1] @ directions[-1] * (self._tries == _FEWEST_TRIES)
             for direction in directions[: self._tries]:
@@ -71,8 +80,8 @@ class Search:
         """Add a source along `direction`, and merge the two that matter least, unless that only
         undoes the addition."""
         larger = self.solver.climb(with_source_added(self.x, fit, direction), _ROUGH)
-        losses, space = merge_losses(self.x, larger), np.linalg.qr(fit.proportions)[0]
-        for pair in sorted(losses, key=losses.__getitem__):
+        space = np.linalg.qr(fit.proportions)[0]
+        for pair in cheapest_merges(larger):
             proportions = merged(larger.proportions, *pair)
             if np.linalg.svd(space.T @ np.linalg.qr(proportions)[0])[1][-1] < _SAME_SPACE:
                 start = start_from_proportions(self.x, proportions)

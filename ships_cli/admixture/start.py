@@ -8,8 +8,10 @@ import numpy as np
 from ships_cli.admixture.solver import AdmixtureFit
 from ships_cli.algebra.pca import fit_axes, raw_scores
 from ships_cli.algebra.products import Standardised
+from ships_cli.genotypes.runs import evenly
 
 _EIGEN_STEPS = 5
+_MERGE_VARIANTS = 4000
 _GROUPS_PER_SOURCE = 3
 _TWO_MEANS_ROUNDS = 5
 _LEAST_RATIO = 0.1  # of a source's frequency to the cohort's, at the start
@@ -57,19 +59,42 @@ def with_source_added(x: Standardised, fit: AdmixtureFit, direction: np.ndarray)
     return start_from_proportions(x, np.hstack([fit.proportions * (1 - share), share]))
 
 
-def merge_losses(x: Standardised, fit: AdmixtureFit) -> dict[tuple[int, int], float]:
-    """The sum of squares that is no longer explained when two sources become one."""
+def weakest_variance(x: Standardised, fit: AdmixtureFit) -> float:
+    """The least that two sources explain by being apart, in the units of an eigenvalue."""
     scaled = 2 * (fit.frequencies - x.mean[:, None] / 2) * x.scale[:, None]
     products = scaled.T @ scaled / len(scaled)
     inverse = np.linalg.pinv(fit.proportions.T @ fit.proportions)
-
-    def contrast(matrix: np.ndarray, a: int, b: int) -> float:
-        return matrix[a, a] + matrix[b, b] - 2 * matrix[a, b]
-
-    return {
-        pair: contrast(products, *pair) / max(contrast(inverse, *pair), 1e-30)
+    return min(
+        _contrast(products, *pair) / max(_contrast(inverse, *pair), 1e-30)
         for pair in itertools.combinations(range(fit.k), 2)
-    }
+    )
+
+
+def cheapest_merges(fit: AdmixtureFit) -> list[tuple[int, int]]:
+    """Pairs of sources, by the likelihood that is lost if their carriers share frequencies."""
+    p = fit.frequencies[evenly(len(fit.frequencies), _MERGE_VARIANTS)]
+    inverse, sizes = (
+        np.linalg.pinv(fit.proportions.T @ fit.proportions),
+        fit.proportions.sum(0) + 1e-9,
+    )
+
+    def entropy(frequencies: np.ndarray) -> np.ndarray:
+        terms = frequencies * np.log(frequencies) + (1 - frequencies) * np.log1p(-frequencies)
+        return -terms.mean(axis=0)
+
+    def loss(pair: tuple[int, int]) -> float:
+        a, b = pair
+        weights = sizes[[a, b]] / (sizes[a] + sizes[b])
+        divergence = entropy(p[:, pair] @ weights) - own[[a, b]] @ weights
+        # For unmixed samples the divisor is 1 / their number; mixed ones lose less.
+        return divergence / max(weights.prod() * _contrast(inverse, a, b), 1e-30)
+
+    own = entropy(p)
+    return sorted(itertools.combinations(range(fit.k), 2), key=loss)
+
+
+def _contrast(matrix: np.ndarray, a: int, b: int) -> float:
+    return matrix[a, a] + matrix[b, b] - 2 * matrix[a, b]
 
 
 def merged(proportions: np.ndarray, kept: int, dropped: int) -> np.ndarray:

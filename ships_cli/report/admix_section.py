@@ -119,7 +119,9 @@ def _bar_pictures(
 ) -> list[Picture]:
     q, ids = tables.q[record["k"]], tables.samples["IID"]
     names = record["source_names"] if len(tables.q) == 1 else [None] * max(tables.q)
-    key = [f"Q{i}" + (f" ({readable(name, 14)})" if name else "") for i, name in enumerate(names, 1)]
+    key = [
+        f"Q{i}" + (f" ({readable(name, 14)})" if name else "") for i, name in enumerate(names, 1)
+    ]
 
     def picture(name: str, title: str, order: str, kind: str, layout: BarLayout) -> Picture:
         marks = {k: set(rows["GROUP"]) for k, rows in poor[poor["KIND"] == kind].groupby("K")}

@@ -22,7 +22,7 @@ COLUMNS = round(_PLOT_WIDTH * DPI)  # pixels; with more samples, each shows the 
 _LEAST_WIDTH = 0.018  # of the plot, for a group among thousands of samples
 _MOST_NAMED, _MOST_OUTLINED = 60, 150  # samples
 _LETTER, _LINE = 0.055, 0.1  # inches that text takes
-_LONGEST = 18
+_LONGEST = 27
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class BarLayout:
         below = ids if len(q) <= _MOST_NAMED else pd.Series("", ids.index)
         if labels is not None:
             shown = labels.fillna("").to_numpy()
-            below = (below.map(lambda name: readable(name, 12)) + " " + shown).str.strip()
+            below = (below.map(lambda name: readable(name, 18)) + " " + shown).str.strip()
         parts = np.arange(len(q)) if len(q) <= _MOST_NAMED else codes[order]
         runs = _runs(names, codes[order], edges), _runs(below.to_numpy()[order], parts, edges)
         return cls(order, edges, *runs, bool(widths.max() > 1))

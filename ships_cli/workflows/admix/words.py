@@ -52,7 +52,7 @@ def _say_fit(found: Ancestry) -> None:
         f" at K = {found.k}" * (len(ks) > 1),
     )
     if record["samples_haploid"]:
-        log.info("Counted %d samples without heterozygotes as haploid.", record["samples_haploid"])
+        log.info("Counted %d homozygous samples as haploid.", record["samples_haploid"])
     if projected := int((~found.fitted).sum()):
         log.info("Projected %d relatives and poorly called samples.", projected)
     if record.get("samples_labelled") == len(found.fitted):

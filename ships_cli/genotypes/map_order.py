@@ -50,7 +50,9 @@ class Layout:
         codes, names = pd.factorize(variants["CHR"].to_numpy()[analysed])
         natural = np.array(sorted(range(len(names)), key=lambda i: _natural_key(names[i])))
         ranks, positions = np.argsort(natural)[codes], variants["BP"].to_numpy()[analysed]
-        order = np.lexsort((positions, ranks))
+        onward = (ranks[1:] == ranks[:-1]) & (positions[1:] >= positions[:-1])
+        in_order = (onward | (ranks[1:] > ranks[:-1])).all()
+        order = slice(None) if in_order else np.lexsort((positions, ranks))
         edges = edges_of(np.bincount(ranks))
         return cls(variants, analysed[order], names[natural], edges, positions[order])
 

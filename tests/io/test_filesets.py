@@ -13,6 +13,7 @@ from ships_cli.io.genotypes.call_checks import check_calls
 from ships_cli.io.genotypes.chromosomes import classify_chromosomes
 from ships_cli.io.genotypes.fileset_writer import pack_calls
 from ships_cli.io.genotypes.filesets import open_cohort
+from ships_cli.io.tables import reading
 from tests.helpers import needs, random_calls, read_tsv, run_tool, write_fileset
 
 CALLS = random_calls(60, 13, 0.05)
@@ -75,6 +76,16 @@ def test_a_form_reads_as_the_clean_file(bfile, table, form):
     assert cohort.samples[["FID", "IID"]].equals(clean.samples[["FID", "IID"]])
     assert cohort.variants.equals(clean.variants)
     np.testing.assert_array_equal(cohort.genotypes.read(), CALLS)
+
+
+def test_a_table_is_read_in_pieces(bfile, monkeypatch):
+    clean = open_cohort(bfile)
+    monkeypatch.setattr(reading, "_CHARACTERS_PER_READ", 100)
+    edit(f"{bfile}.bim", lambda data: b"##a comment\n" * 30 + data + b"\n" * 300)
+    assert open_cohort(bfile, threads=2).variants.equals(clean.variants)
+    edit(f"{bfile}.bim", lambda data: data.replace(b"\t50000", b"\tfifty"))
+    with pytest.raises(InputError, match="line 80, position"):
+        open_cohort(bfile, threads=2)
 
 
 def test_sex_may_be_a_letter(tmp_path):

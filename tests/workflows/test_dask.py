@@ -12,6 +12,7 @@ import pytest
 import ships_cli
 from ships_cli.runtime.distributed import connect
 from tests.helpers import ROOT, SHIPS, TEST_DATA
+from tests.io.writers import write_as
 
 distributed = pytest.importorskip("distributed")
 
@@ -72,6 +73,15 @@ def test_relatives_are_screened_on_the_workers(ships, cluster, tmp_path):
     before = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
     ships(*arguments, "--scheduler", file, "--out", tmp_path / "dask")
     assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > before
+    assert checksums(tmp_path / "dask") == checksums(tmp_path / "local")
+
+
+@pytest.mark.parametrize("command", ["similarity", "ld-blocks --bootstrap 1", "kinship"])
+def test_workers_are_sent_the_calls_of_a_vcf(ships, cluster, tmp_path, command):
+    calls = ships_cli.simulate("blocks", samples=60, snps=600, populations=2).genotypes.read()
+    arguments = *command.split(), *write_as("vcf", tmp_path / "x", calls, [1, 2, 3] * 200)
+    ships(*arguments, "--out", tmp_path / "local")
+    ships(*arguments, "--scheduler", cluster[0], "--out", tmp_path / "dask")
     assert checksums(tmp_path / "dask") == checksums(tmp_path / "local")
 
 

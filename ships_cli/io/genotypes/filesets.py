@@ -20,9 +20,11 @@ from ships_cli.io.genotypes.pgen import PgenSource
 from ships_cli.io.genotypes.plink_tables import read_samples, read_variants
 from ships_cli.io.genotypes.sources import Opened, Stamp, sample_order
 from ships_cli.io.paths import PathLike
+from ships_cli.runtime.parallel import Threads
 
 GenotypeInput = PathLike | Sequence[PathLike] | InMemory
 
+_TABLE_THREADS = 3  # making the strings of a variant table holds the GIL
 _NOT_GENOTYPES = "Genotypes are a path, a list of paths, a NumPy array or a result of simulate."
 
 log = logging.getLogger("ships_cli")
@@ -75,9 +77,12 @@ def open_cohort(
     threads: int = 1,
     memory: float = math.inf,
     dosages: bool = False,
-    progress: Callable[[float], None] = lambda share: None,
+    progress: Callable[[float, int], None] = lambda share, variants: None,
 ) -> Cohort:
-    """`memory` is in bytes. Without `dosages`, the cohort has only their nearest calls."""
+    """`memory` is in bytes. Without `dosages`, the cohort has only their nearest calls.
+
+    `progress` is told the share of any streams that is read, and the number of their variants.
+    """
     filesets = filesets_of(genotypes)
     if isinstance(genotypes, InMemory):
         parts = [open_in_memory(genotypes)]
@@ -120,7 +125,7 @@ def _open_files(
     threads: int,
     memory: float,
     dosages: bool,
-    progress: Callable[[float], None],
+    progress: Callable[[float, int], None],
 ) -> list[Opened]:
     samples_in = cache(read_samples)
     opened = {
@@ -141,7 +146,7 @@ def _open_files(
 def _open_plink(fileset: Fileset, samples: pd.DataFrame, threads: int) -> Opened:
     assert fileset.variants
     stamp = Stamp.of(fileset.genotypes)
-    variants, autosomes = read_variants(fileset.variants)
+    variants, autosomes = read_variants(fileset.variants, Threads(min(threads, _TABLE_THREADS)))
     shape = len(variants), len(samples)
     if fileset.format == "bfile":
         (bed := BedSource(stamp, shape, threads)).check()

@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from itertools import islice
+from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -18,13 +19,14 @@ from ships_cli.io.tables.reading import (
     Row,
     choose_delimiter,
     parse_numbers,
+    read_pieces,
     read_rows,
-    read_text,
     short_line,
     split_lines,
     unquoted,
     usual_width,
 )
+from ships_cli.runtime.parallel import SERIAL, Threads
 
 _FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX", "PHENO"]
 _BIM_COLUMNS = ["CHR", "ID", "CM", "BP", "A1", "A2"]
@@ -33,7 +35,6 @@ _SEX_CODES = {"1": 1, "m": 1, "male": 1, "1.0": 1, "2": 2, "f": 2, "female": 2, 
 # Padding, or a space in any field but the second.
 _IRREGULAR_TABS = re.compile(rb" \t|\t[ \t]|^[^\t\n]* |^(?:[^\t\n]*\t){2}.* ", re.MULTILINE)
 _TOP_LINES = 50
-_ROWS_PER_CHUNK = 1 << 16
 
 
 def _full_rows(rows: list[Row]) -> int:
@@ -94,18 +95,49 @@ def sample_ids(samples: pd.DataFrame) -> list[tuple[str, str]]:
     return list(zip(samples["FID"].tolist(), samples["IID"].tolist(), strict=True))
 
 
-def read_variants(path: Path) -> tuple[pd.DataFrame, int | None]:
+def read_variants(path: Path, threads: Threads = SERIAL) -> tuple[pd.DataFrame, int | None]:
     """CHR, ID, BP, A1 and A2, as text but for BP; and any declared number of autosomes."""
-    text = read_text(path)
-    names, delimiter, skipped = _variant_layout(text)
-    *preamble, rest = text.split("\n", skipped)
-    autosomes = declared_autosomes("\n".join(preamble))
+    pieces, top = read_pieces(path), ""
+    for piece in pieces:
+        top += piece
+        if not piece.startswith("##", piece.rfind("\n", 0, -1) + 1):
+            break
+    names, delimiter, skipped = _variant_layout(top)
+    *preamble, rest = (top + "\n" * (not top.endswith("\n"))).split("\n", skipped)
+
+    def numbered() -> Iterator[tuple[int, bytes]]:
+        before = skipped
+        for piece in filter(None, chain([rest], pieces)):
+            yield before, (body := piece.encode(errors=ODD_BYTES))
+            before += int(np.count_nonzero(np.frombuffer(body, np.uint8) == ord("\n")))
+
+    def parse(task: tuple[int, bytes]) -> dict[str, np.ndarray]:
+        return _variant_columns(path, _cells(task[1], names, delimiter), names, task[0])
+
+    parts = list(threads.map(parse, numbered()))
+    if not sum(len(part["BP"]) for part in parts):
+        raise InputError(f"{path} lists no variants. It needs a line for each.")
+    columns = {name: np.concatenate([part.pop(name) for part in parts]) for name in [*parts[0]]}
+    first_words = re.split(r"[\s,;]+", rest[:1000].partition("\n")[0].strip())
+    dotted = f"{columns['BP'][0]}.000"
+    if 0 < columns["BP"].max() < 1000 and dotted in first_words[names.index("BP") :]:
+        raise InputError(
+            f"{path}, line {skipped + 1}: the point in the position {dotted} may mark thousands. "
+            "Write positions as whole numbers of base pairs."
+        )
+    typed = {
+        name: pd.Series(cells, dtype=cells.dtype, copy=False) for name, cells in columns.items()
+    }
+    return pd.DataFrame(typed, copy=False), declared_autosomes("\n".join(preamble))
+
+
+def _cells(body: bytes, names: list[str], delimiter: str) -> pd.DataFrame:
+    """A row for each line, as far as the last column that is needed."""
     width = max(names.index(name) for name in _BIM_COLUMNS if name != "CM") + 1
-    body = rest.encode(errors=ODD_BYTES) if len(preamble) == skipped else b""
     if delimiter in ("\t", BLANKS):
         delimiter = "\t" if _only_tabs_divide(body, names) else BLANKS
     # The made-up first line sets the number of columns, so no real line can shift them.
-    chunks = pd.read_csv(
+    return pd.read_csv(
         io.BytesIO(delimiter.join("x" * width).encode() + b"\n" + body),
         sep=r"\s+" if delimiter == BLANKS else delimiter,
         header=0,
@@ -119,25 +151,8 @@ def read_variants(path: Path) -> tuple[pd.DataFrame, int | None]:
         skipinitialspace=True,
         quoting=csv.QUOTE_NONE,
         encoding_errors=ODD_BYTES,
-        chunksize=_ROWS_PER_CHUNK,
         low_memory=False,
     )
-    first_words = re.split(r"[\s,;]+", rest[:1000].partition("\n")[0].strip())
-    del text, rest, body
-    parts = [_variant_columns(path, chunk, names, skipped) for chunk in chunks if len(chunk)]
-    if not sum(len(part["BP"]) for part in parts):
-        raise InputError(f"{path} lists no variants. It needs a line for each.")
-    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    dotted = f"{columns['BP'][0]}.000"
-    if 0 < columns["BP"].max() < 1000 and dotted in first_words[names.index("BP") :]:
-        raise InputError(
-            f"{path}, line {skipped + 1}: the point in the position {dotted} may mark thousands. "
-            "Write positions as whole numbers of base pairs."
-        )
-    typed = {
-        name: pd.Series(cells, dtype=cells.dtype, copy=False) for name, cells in columns.items()
-    }
-    return pd.DataFrame(typed, copy=False), autosomes
 
 
 def _only_tabs_divide(body: bytes, names: list[str]) -> bool:
@@ -180,7 +195,8 @@ def _variant_columns(
         columns = list(table.T)
     cells = {name: columns[names.index(name)] for name in _BIM_COLUMNS if name != "CM"}
     cells["ID"] = np.where(cells["ID"] == "", ".", cells["ID"])
-    short = np.flatnonzero(np.any([column == "" for column in cells.values()], axis=0))
+    texts = [column for name, column in cells.items() if name != "ID" and column.dtype == object]
+    short = np.flatnonzero(np.any([column == "" for column in texts], axis=0))
     if len(short):
         found = sum(column[short[0]] != "" for column in columns)
         raise short_line(path, int(lines[short[0]]), found, len(columns))

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ships_cli.algebra.store import PackedStore, pack
 from ships_cli.genotypes.runs import edges_of
-from ships_cli.io.genotypes.batches import Header
+from ships_cli.io.genotypes.batches import Batch, Header
 from ships_cli.io.genotypes.dosage_store import RowFile, StoredDosages
 from ships_cli.io.genotypes.names import Fileset
 from ships_cli.io.genotypes.sample_files import stream_samples
@@ -32,20 +32,22 @@ class Streaming:
     threads: int
     memory: float
     dosages: bool
-    progress: Callable[[float], None]
+    progress: Callable[[float, int], None]
 
     def open(self, filesets: list[Fileset]) -> list[Opened]:
         _compare_samples(filesets)
         threads = int(max(min(self.threads, self.memory // _WORKER_BYTES), 1))
         sizes = np.array([max(fileset.genotypes.stat().st_size, 1) for fileset in filesets])
-        done, stopped = np.zeros(len(filesets)), threading.Event()
+        done, counts = np.zeros((2, len(filesets)))
+        stopped = threading.Event()
 
         def open_one(index: int) -> Opened:
-            def advance(share: float) -> None:
+            def advance(batch: Batch) -> None:
                 if stopped.is_set():
                     raise InterruptedError
-                done[index] = share
-                self.progress(done @ sizes / sizes.sum())
+                done[index] = batch.progress
+                counts[index] += len(batch.values)
+                self.progress(done @ sizes / sizes.sum(), int(counts.sum()))
 
             share = max(threads * sizes[index] // sizes.sum(), 1)
             workers = min(share, sizes[index] // _FILE_BYTES_PER_WORKER, _MOST_WORKERS_PER_FILE)
@@ -65,7 +67,7 @@ class Streaming:
                 pool.shutdown(cancel_futures=True)
 
     def _open(
-        self, fileset: Fileset, workers: int, memory: float, advance: Callable[[float], None]
+        self, fileset: Fileset, workers: int, memory: float, advance: Callable[[Batch], None]
     ) -> Opened:
         path = fileset.genotypes
         stamp = Stamp.of(path) if path.resolve().is_file() else None  # a pipe has none
@@ -84,7 +86,7 @@ class Streaming:
                 nonlocal failed, has_dosages
                 for decoded in reading:
                     assert isinstance(decoded, Decoded)
-                    advance((batch := decoded.batch).progress)
+                    advance(batch := decoded.batch)
                     tables.append(batch.variants | {"BP": np.array(batch.variants["BP"], np.int64)})
                     failed += batch.failed
                     has_dosages |= decoded.has_dosages

@@ -92,16 +92,21 @@ def read_text(path: PathLike) -> str:
     return _plain_text(path, text)
 
 
-def read_lines(path: PathLike) -> Iterator[str]:
-    """The lines of `read_text` without their ends, for a file too large to hold."""
+def read_pieces(path: PathLike) -> Iterator[str]:
+    """`read_text` in runs of whole lines, for a file too large to hold."""
 
-    def batches() -> Iterator[str]:
+    def pieces() -> Iterator[str]:
         with _opened(path, "rt") as file:
             while text := file.read(_CHARACTERS_PER_READ) + file.readline():
                 yield text
 
-    for text in batches():
-        yield from _plain_text(path, text).removesuffix("\n").split("\n")
+    return (_plain_text(path, text) for text in pieces())
+
+
+def read_lines(path: PathLike) -> Iterator[str]:
+    """The lines of `read_pieces`, without their ends."""
+    for text in read_pieces(path):
+        yield from text.removesuffix("\n").split("\n")
 
 
 def read_rows(

@@ -42,7 +42,8 @@ def read_cohort(
 ) -> tuple[Cohort, InputRecord]:
     """With `dosages`, the cohort also carries any that the files have."""
 
-    def progress(share: float) -> None:
+    def progress(share: float, variants: int) -> None:
+        run.require_memory(_VARIANT_BYTES * variants, _SMALLER_FILES)
         run.progress("Reading genotypes", round(1000 * share), 1000)
 
     with run.stage("read tables"):

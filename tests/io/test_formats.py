@@ -196,13 +196,14 @@ def test_bgen_records(tmp_path, alleles, phased, ploidy, chances, expected):
 @needs("plink2")
 def test_plink2s_exports_read_as_its_pgen(tmp_path):
     path, out = write_as("vcf", tmp_path / "x", DOSAGES)[1], tmp_path / "p"
-    run_tool("plink2", "--vcf", path, "dosage=DS", "--make-pgen", "vzs", "--out", out)
+    run_tool("plink2", "--vcf", path, "dosage=DS", "--cow", "--make-pgen", "vzs", "--out", out)
     for export in ("bgen-1.2 ref-first", "vcf vcf-dosage=DS", "bcf vcf-dosage=GP"):
         run_tool("plink2", "--pfile", out, "vzs", "--export", *export.split(), "--out", out)
     for ending in ("pgen", "bgen", "vcf", "bcf"):
         cohort = open_cohort(f"{out}.{ending}", dosages=True)
         np.testing.assert_allclose(dosages_of(cohort), with_nan(DOSAGES), atol=1e-4)
         assert cohort.samples["IID"][3] == "s3"
+        assert cohort.autosomes == (None if ending == "bgen" else 29)
 
 
 def test_an_array_may_hold_dosages():

@@ -84,6 +84,17 @@ def test_fields_of_stacks_ipyrad_and_gatk_are_passed_over(tmp_path):
     np.testing.assert_array_equal(dosages_of(open_cohort(path, dosages=True)), expected)
 
 
+@pytest.mark.parametrize("form", ["vcf", "bcf"])
+@pytest.mark.parametrize(("caller", "no_reads"), [("GenotypeGVCFs", NA), ("other", 0)])
+def test_gatks_reference_calls_without_reads(tmp_path, form, caller, no_reads):
+    lines = f"##source={caller}\n##contig=<ID=1>\n"
+    lines += '##FORMAT=<ID=DP,Number=1,Type=Integer,Description="">\n'
+    records = "A GT:DP 0/0:0 0/0:5 0/0:.", "A GT:DP 0/1:0 0/0 ./.:0"
+    path = write_records(tmp_path / "x.vcf", *records, header=HEADER + lines)
+    cohort = open_cohort(convert(path, tmp_path / "x.bcf", "wb") if form == "bcf" else path)
+    np.testing.assert_array_equal(dosages_of(cohort), [[no_reads, 0, 0], [1, 0, NA]])
+
+
 FORMS = {
     "CRLF": lambda data: data.replace(b"\n", b"\r\n"),
     "BOM": lambda data: b"\xef\xbb\xbf" + data,

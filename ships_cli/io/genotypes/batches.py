@@ -19,6 +19,7 @@ class Header:
     n_samples: int
     names: list[str] | None  # a BGEN file need not hold them
     autosomes: int | None = None
+    from_gatk: bool = False  # versions 4.2.3 to 4.5 write 0/0 for a sample that has no reads
 
 
 @dataclass(frozen=True)

@@ -108,6 +108,8 @@ def open_cohort(
         if dosages:
             values = joined([part.dosages or CallsAsDosages(part.calls) for part in parts])
             measured = Genotypes.of(DosageSource(values))
+    if any(part.from_gatk for part in parts):
+        log.info("The calls are GATK's, so any 0/0 with no reads (DP=0) counts as missing.")
     if failed := sum(part.failed for part in parts):
         log.warning(
             "%d variants did not pass their FILTER, and are used all the same, as in PLINK. "

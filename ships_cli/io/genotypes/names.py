@@ -135,7 +135,7 @@ def _fileset(named: Named, samples: Path | None) -> Fileset:
         files = _plink_files(name, kind)
         if all(file.is_file() for file in files):
             return Fileset(kind, *files)
-        if found in (None, kind):
+        if found is None or files[0].is_file():
             raise _absent(named, files)
     raise _other_format(named, name, found)
 

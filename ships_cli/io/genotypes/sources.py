@@ -25,6 +25,7 @@ class Opened:
     has_dosages: bool = False  # even if they were not kept
     autosomes: int | None = None  # their number in the species, if the file declares it
     failed: int = 0  # variants whose FILTER marks them as failed
+    from_gatk: bool = False
 
 
 @dataclass(frozen=True)

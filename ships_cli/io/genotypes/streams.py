@@ -102,7 +102,8 @@ class Streaming:
         if rows and has_dosages:
             dosages = StoredDosages(store, rows, edges_of(np.concatenate(sizes)))
         variants = _variant_table(tables)
-        return Opened(samples, variants, store, dosages, has_dosages, header.autosomes, failed)
+        facts = has_dosages, header.autosomes, failed, header.from_gatk
+        return Opened(samples, variants, store, dosages, *facts)
 
 
 def _compare_samples(filesets: list[Fileset]) -> None:

@@ -45,12 +45,12 @@ def read_vcf(path: Path, share: Share) -> Reading:
 
         with _damage_named(path):
             text = io.BufferedReader(xopen(raw, "rb", threads=0), _BATCH_BYTES)  # type: ignore[type-var]
-            is_binary = text.peek(4).startswith(b"BCF\2")
-        if not is_binary:
+            start = text.peek()
+        if not start.startswith(b"BCF\2"):
             yield from _read_text(path, text, share, progress)
         elif size:
             os.lseek(raw.fileno(), 0, os.SEEK_SET)
-            yield from _read_binary(path, raw.fileno(), share, progress)
+            yield from _read_binary(path, raw.fileno(), _decoded(start), share, progress)
         else:
             raise InputError(f"{path} is BCF in a pipe. Name the file itself, or send VCF text.")
 
@@ -84,7 +84,9 @@ def _header(path: Path, names: list[str], lines: str) -> Header:
     name, times = Counter(names).most_common(1)[0]
     if times > 1:
         raise InputError(f"{path} has {times} samples named {name!r}. Give each its own name.")
-    return Header(len(names), names, declared_autosomes(lines))
+    return Header(
+        len(names), names, declared_autosomes(lines), "GATK" in lines or "GenotypeGVCFs" in lines
+    )
 
 
 def _allele_counts(sites: Sequence[Sequence[Any]]) -> list[int]:
@@ -107,13 +109,14 @@ def _batch(sites: Sequence[Sequence[Any]], values: np.ndarray, progress: float) 
 
 
 def _read_binary(
-    path: Path, descriptor: int, share: Share, progress: Callable[[], float]
+    path: Path, descriptor: int, start: str, share: Share, progress: Callable[[], float]
 ) -> Reading:
+    """`start` is the unpacked start of the file: htslib drops the ##chrSet line from a header."""
     with _damage_named(path):
         reader = cyvcf2.VCF(descriptor)
     with closing(reader):
         with _damage_named(path):
-            names, lines = reader.samples, reader.raw_header
+            names, lines = reader.samples, reader.raw_header + start.partition("#CHROM")[0]
         yield (header := _header(path, names, lines))
         size = variants_in_batch(header.n_samples)
         for number in count():
@@ -131,7 +134,7 @@ def _read_binary(
                     return f"{path}, at {rows[row][0]}:{rows[row][1]}"
 
                 sites = list(zip(*rows, strict=True))
-                values = decode_records(iter(records), _allele_counts(sites), len(names), place)
+                values = decode_records(iter(records), _allele_counts(sites), header, place)
                 yield _batch(sites, values, progress())
 
 
@@ -146,7 +149,7 @@ def _read_text(path: Path, text: IO[bytes], share: Share, progress: Callable[[],
     fixed, names = names[: len(_FIXED)], names[len(_FIXED) :]
     if [name.upper() for name in fixed] != _FIXED[: len(fixed)]:
         raise InputError(f"{path}, line {first - 1}: the columns must start {' '.join(_FIXED)}.")
-    yield _header(path, names, preamble)
+    yield (header := _header(path, names, preamble))
     numbered = "\t".join(map(str, range(len(names))))
     for number in count():
         with _damage_named(path):
@@ -161,21 +164,23 @@ def _read_text(path: Path, text: IO[bytes], share: Share, progress: Callable[[],
                 return f"{path}, line {numbers[row]}"
 
             sites = _sites(fields, place)
-            rest = _allele_counts(sites), len(names), place
+            rest = _allele_counts(sites), header, place
             values = decode_plain_calls(fields[8], *rest)
             if values is None:
-                with _parsed(fields[8], numbered) as records:
+                with _parsed(fields[8], numbered, header.from_gatk) as records:
                     values = decode_records(records, *rest)
             yield _batch(sites, values, progress())
         first += len(lines)
 
 
 @contextmanager
-def _parsed(tails: Sequence[bytes], samples: str) -> Iterator[Iterator[Any]]:
+def _parsed(tails: Sequence[bytes], samples: str, depths: bool) -> Iterator[Iterator[Any]]:
     """Records of lines from FORMAT on. Fields that are not declared stay text, which is quick."""
     forms = {tail[: tail.find(b"\t")] for tail in tails}
     used = filter(None, {dosage_field(_decoded(form).split(":")) for form in forms})
     kinds = {"GT": "1,Type=String", **dict.fromkeys(used, ".,Type=Float")}
+    if depths:
+        kinds["DP"] = ".,Type=Float"
     header = [
         "##fileformat=VCFv4.2",
         "##contig=<ID=1>",
@@ -194,17 +199,17 @@ def _decoded(text: bytes) -> str:
 
 
 def _column_line(path: Path, text: IO[bytes]) -> tuple[bytes, int, str]:
-    """The #CHROM line, the number of the line after it, and any ##chrSet line before it."""
-    preamble = b""
+    """The #CHROM line, the number of the line after it, and the lines before it."""
+    preamble: list[bytes] = []
     with _damage_named(path):
         for number, line in enumerate(iter(lambda: text.readline(1 << 30), b""), 1):
             line = line.removeprefix(b"\xef\xbb\xbf").strip()
             if line.upper().startswith((b"#CHROM\t", b"#CHROM \t")):
-                return line, number + 1, _decoded(preamble)
-            if line.startswith(b"##chrSet"):
-                preamble = line
-            elif line and not line.lstrip(b'"').startswith(b"##"):
+                return line, number + 1, _decoded(b"\n".join(preamble))
+            if line and not line.lstrip(b'"').startswith(b"##"):
                 break
+            if not line.startswith(b"##contig"):  # there may be millions
+                preamble.append(line)
     raise InputError(
         f"{path} is not a VCF or BCF file: its ## lines are not followed by a #CHROM line. "
         "A VCF is UTF-8 text, with tabs between the columns."

@@ -9,20 +9,20 @@ import numpy as np
 from ships_cli.errors import InputError
 from ships_cli.genotypes.dosages import encode_dosages
 from ships_cli.genotypes.view import MISSING
-from ships_cli.io.genotypes.batches import expected_alternates, polyploid
+from ships_cli.io.genotypes.batches import Header, expected_alternates, polyploid
 
 _UNCALLED, _NO_SECOND = -1, -2  # cyvcf2's codes of an allele
 _ROUNDING = 0.02  # of numbers written with two decimals
 
 
 def decode_plain_calls(
-    tails: Sequence[bytes], n_alleles: list[int], n_samples: int, place: Callable[[int], str]
+    tails: Sequence[bytes], n_alleles: list[int], header: Header, place: Callable[[int], str]
 ) -> np.ndarray | None:
     """int8 calls if every line, from FORMAT on, is GT and then three characters for each sample.
 
     Most large files are like that, and are then a table of bytes that needs no parsing.
     """
-    width = 2 + 4 * n_samples
+    width = 2 + 4 * header.n_samples
     if any(len(tail) != width or not tail.startswith(b"GT\t") for tail in tails):
         return None
     cells = np.frombuffer(b"".join(tails), np.uint8).reshape(-1, width)[:, 2:].view("<u4")
@@ -43,17 +43,20 @@ def dosage_field(fields: Container[str]) -> str | None:
 
 
 def decode_records(
-    records: Iterator[Any], n_alleles: list[int], n_samples: int, place: Callable[[int], str]
+    records: Iterator[Any], n_alleles: list[int], header: Header, place: Callable[[int], str]
 ) -> np.ndarray:
     """The next len(n_alleles) records as int8 calls, or as uint16 dosages if any has them."""
-    alleles = np.empty((len(n_alleles), n_samples, 3), np.int16)  # two, and the phase
+    alleles = np.empty((len(n_alleles), header.n_samples, 3), np.int16)  # two, and the phase
     # Records of one field, number of alleles and width are decoded together.
     alike: dict[tuple[str, int, int], dict[int, np.ndarray]] = defaultdict(dict)
+    depths = np.ones(alleles.shape[:2], np.float32) if header.from_gatk else None
     for row, count in enumerate(n_alleles):
         try:
             record = next(records)
             fields = record.FORMAT
             found = record.genotype.array() if "GT" in fields else None
+            if depths is not None and "DP" in fields:
+                depths[row] = record.format("DP")[:, 0]
         except Exception as error:  # cyvcf2 raises no narrower class
             raise InputError(
                 f"{place(row)}: the genotypes cannot be read. Each must follow the FORMAT column, "
@@ -73,6 +76,8 @@ def decode_records(
     haploid = second == _NO_SECOND
     second += haploid * (first - second)  # a haploid call counts twice
     calls = _calls(first, second, n_alleles, place)
+    if depths is not None:
+        calls[(depths == 0) & (calls == 0)] = MISSING
     if not alike:
         return calls
     values = calls.astype(np.float32)

@@ -83,7 +83,9 @@ class Case:
             if len(rows) not in searches:
                 genotypes, pairs = self.cohort.genotypes.take(rows), close_pairs(self.relatives)
                 fill_unknown(similarity := allele_sharing(genotypes))
-                found = search_matrix(similarity, run.threads, genotypes, chromosomes, None, pairs)
+                found = search_matrix(
+                    similarity, run.threads, genotypes, chromosomes, len(rows), pairs
+                )
                 searches[len(rows)] = found[0]
             levels = searches[len(rows)].levels(tuning)
             clusters = levels.cluster_of[levels.fine_of]

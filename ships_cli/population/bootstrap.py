@@ -124,7 +124,9 @@ def _replicate(
     else:
         order = canonical_order(similarity)
         core = without_small_families(relatives, order)
-        tree = grow_tree(find_populations(Splitter(similarity), order, core, n_snps), settings).tree
+        tree = grow_tree(
+            find_populations(Splitter(similarity, SERIAL, n_snps), order, core), settings
+        ).tree
     leaves, leaf = np.unique(tree.leaf_of, return_inverse=True)
     overlap = np.zeros((len(leaves), k))
     np.add.at(overlap, (leaf, labels), 1)

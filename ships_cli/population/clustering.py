@@ -147,11 +147,11 @@ def search_matrix(
     relatives: ClosePairs | None,
 ) -> tuple[Populations, np.ndarray]:
     """The calibrated method's finest groups, and a mask of the samples with a close relative."""
-    order, split = canonical_order(similarity), Splitter(similarity, threads)
+    order, split = canonical_order(similarity), Splitter(similarity, threads, n_snps)
     relatives = pairs_in_matrix(similarity, order, threads) if relatives is None else relatives
     core, related = without_small_families(relatives, order), relatives.partners(len(order)) > 0
     if not genotypes:
-        return find_populations(split, order, core, n_snps), related
+        return find_populations(split, order, core), related
     chromosomes = np.zeros(genotypes.n_variants, int) if chromosomes is None else chromosomes
     return find_checked_populations(split, order, core, genotypes, chromosomes), related
 

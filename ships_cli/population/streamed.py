@@ -20,12 +20,16 @@ from ships_cli.runtime.parallel import SERIAL, Threads, spans
 _ROUND = 4 * TABLES
 _LEAST_STEP, _MOST_STEP = 4 * _ROUND, 128 * _ROUND  # variants read at once
 _TASK_SAMPLES = 16 * STRIP
-_DISTANCE = abs(np.arange(3)[:, None] - np.arange(3)) / 2
+_SHARES = np.arange(3) / 2
+# Distances between the genotypes 0, 1 and 2: 1 - allele sharing, and the chance that an allele
+# drawn from each differs. The second is on average the same for a pseudo-haploid call.
+UNSHARED = abs(_SHARES[:, None] - _SHARES)
+MISMATCH = np.outer(_SHARES, 1 - _SHARES) + np.outer(1 - _SHARES, _SHARES)
 
 
 @dataclass(frozen=True)
 class GroupDistances:
-    mean: np.ndarray  # groups by samples: 1 - allele sharing with the members other than itself
+    mean: np.ndarray  # (groups, samples): the distance to the members other than itself
     called: np.ndarray  # each sample's number of calls
 
 
@@ -38,6 +42,7 @@ def stream_distances(
     labels: np.ndarray,
     threads: Threads = SERIAL,
     progress: Progress | None = None,
+    distance: np.ndarray = UNSHARED,
 ) -> GroupDistances:
     """Groups are 0, 1, ...; a sample labelled -1 is measured but is in none."""
     n, k = len(labels), labels.max() + 1
@@ -57,7 +62,9 @@ def stream_distances(
     baseline = 0
     for done, step in enumerate(steps, 1):
         calls = ordered.read(step)
-        costs, own_costs = _costs(tally_runs(calls, edges[1:])[..., :3], scale, totals.shape[1])
+        costs, own_costs = _costs(
+            tally_runs(calls, edges[1:])[..., :3], distance, scale, totals.shape[1]
+        )
         baseline += int(costs[:, 0, k + 1].sum())
         threads.run(partial(_add, calls, costs, own_costs, words), tasks)
         if progress:
@@ -68,20 +75,23 @@ def stream_distances(
     return GroupDistances(np.ascontiguousarray(totals[:, :k].T) * factor, totals[:, k].copy())
 
 
-def _costs(counts: np.ndarray, scale: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+def _costs(
+    counts: np.ndarray, distance: np.ndarray, scale: int, width: int
+) -> tuple[np.ndarray, np.ndarray]:
     """[variant, call, column]: the distance to each group, 1, and the variant's mean distance.
 
     The second array has the distances to each group for its own members.
     """
     n_variants, k, _ = counts.shape
-    summed, called = _DISTANCE @ counts.transpose(0, 2, 1), counts.sum(axis=2)[:, None]
+    summed, called = distance @ counts.transpose(0, 2, 1), counts.sum(axis=2)[:, None]
     everyone = np.maximum(called.sum(axis=2), 1)
     pooled = summed.sum(axis=2) / everyone
     costs = np.zeros((-(-n_variants // _ROUND) * _ROUND, 4, width), np.int32)
     own_costs = np.zeros((len(costs), 4, k), np.int32)
-    for table, others in (costs, called), (own_costs, called - 1):
-        mean = np.where(others > 0, summed / np.maximum(others, 1), pooled[..., None])
-        table[:n_variants, :3, :k] = np.rint(np.minimum(mean, 1) * scale)
+    own = summed - distance.diagonal()[:, None]
+    for table, total, others in (costs, summed, called), (own_costs, own, called - 1):
+        mean = np.where(others > 0, total / np.maximum(others, 1), pooled[..., None])
+        table[:n_variants, :3, :k] = np.rint(mean.clip(0, 1) * scale)
     typical = (summed.sum(axis=2) * counts.sum(axis=1)).sum(axis=1, keepdims=True) / everyone**2
     costs[:n_variants, :3, k], costs[:n_variants, :3, k + 1] = 1, np.rint(typical * scale)
     return costs, own_costs

@@ -228,10 +228,10 @@ def _region(effect: np.ndarray, chromosomes: np.ndarray) -> np.ndarray:
     total = excess[run].sum()
     if total <= limit:
         return np.arange(0)
-    # That run goes on wherever effects are above average. Its core is where they are nearer to
-    # the run's own mean than to the genome's.
+    # That run goes on wherever effects are above average. Its core is where they are a good
+    # part of the run's own mean.
     while True:
-        core = _best_run(excess - excess[run].mean() / 2, run)
+        core = _best_run(excess - excess[run].mean() / 4, run)
         if core == run or excess[core].sum() < _CORE_SHARE * total:
             return np.arange(run.start, run.stop)
         run = core

@@ -39,9 +39,11 @@ class Evidence:
     ratio: np.ndarray  # the sum of squares found, over that
 
     @classmethod
-    def of(cls, groups: Groups) -> "Evidence":
+    def of(cls, groups: Groups, n_snps: int | None = None) -> "Evidence":
         size, squares = groups.size, groups.size * groups.spread
         n, distance, noise = size[:, None] + size, groups.between(), groups.noise()
+        if n_snps:  # copies of a clone differ by so few errors that two may share one by chance
+            noise = np.maximum(noise, 1 / (2 * n_snps))
         spread = np.maximum((squares[:, None] + squares) / n, TINY)
         chance = noise_edge(n, noise, spread) * (BEST_CUT + SMALL_SAMPLE / n) + TINY
         return cls(distance, spread, noise, chance, distance * np.outer(size, size) / n / chance)
@@ -57,9 +59,11 @@ class Pairs:
     separation_needed: np.ndarray
 
     @classmethod
-    def of(cls, groups: Groups, beyond: np.ndarray | None = None) -> "Pairs":
+    def of(
+        cls, groups: Groups, n_snps: int | None = None, beyond: np.ndarray | None = None
+    ) -> "Pairs":
         """`beyond` has the distances from the groups' centres (rows) to those of other groups."""
-        evidence, found = Evidence.of(groups), separation(groups)
+        evidence, found = Evidence.of(groups, n_snps), separation(groups)
         n = groups.size[:, None] + groups.size
         root = np.sqrt(n)
         needed = HALVED_GAUSSIAN + SEPARATION_ERROR / root

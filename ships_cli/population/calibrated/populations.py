@@ -46,11 +46,10 @@ class Populations:
         return find_levels(self.groups, self.kinship, lambda some: reassign(some, core), tuning)
 
 
-def find_populations(
-    split: Splitter, order: np.ndarray, core: np.ndarray, n_snps: int | None
-) -> Populations:
+def find_populations(split: Splitter, order: np.ndarray, core: np.ndarray) -> Populations:
     """From the matrix alone."""
-    return Populations(find_groups(split, order, core), core, order, split, MatrixKinship(n_snps))
+    groups = find_groups(split, order, core)
+    return Populations(groups, core, order, split, MatrixKinship(split.n_snps))
 
 
 def find_checked_populations(

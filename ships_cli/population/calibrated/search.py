@@ -98,13 +98,13 @@ def try_split(split: Splitter, members: np.ndarray, basis: np.ndarray, around: G
     beyond = [
         to_others[halves.labels == half].mean(axis=0) - halves.spread[half] for half in (0, 1)
     ]
-    return Trial(halves.placed(), halves.size, Pairs.of(halves, np.array(beyond)))
+    return Trial(halves.placed(), halves.size, Pairs.of(halves, split.n_snps, np.array(beyond)))
 
 
 def _settled(split: Splitter, labels: np.ndarray, core: np.ndarray) -> Groups:
     groups = Groups(split.similarity, labels)
     reassign(groups, core)
-    while rejoin(groups):
+    while rejoin(groups, split.n_snps):
         reassign(groups, core)
     return groups
 
@@ -145,9 +145,9 @@ def reassign(groups: Groups, core: np.ndarray) -> Groups:
     return groups
 
 
-def rejoin(groups: Groups) -> bool:
+def rejoin(groups: Groups, n_snps: int | None) -> bool:
     """Merge groups that are not distinct, where each is the other's nearest such group."""
-    pairs = Pairs.of(groups)
+    pairs = Pairs.of(groups, n_snps)
     mutual = mutually_nearest(np.where(pairs.distinct(), np.inf, pairs.evidence.distance))
     groups.merge(mutual)
     return bool(mutual)

@@ -42,6 +42,7 @@ class Splitter:
 
     similarity: np.ndarray
     threads: Threads = SERIAL
+    n_snps: int | None = None  # if the similarity is allele sharing
     _known: dict[bytes, Proposal] = field(default_factory=dict, init=False)
 
     def __call__(self, members: np.ndarray) -> Proposal:

@@ -50,7 +50,7 @@ def _search_landmarks(
     genotypes, core = task
     similarity = allele_sharing(genotypes, threads)
     fill_unknown(similarity)
-    split, order = Splitter(similarity, threads), canonical_order(similarity)
+    split, order = Splitter(similarity, threads, genotypes.n_variants), canonical_order(similarity)
     found = find_checked_populations(split, order, core | ~core.any(), genotypes, chromosomes)
     gapless = (separation(found.groups) < NO_GAP) & ~np.eye(found.groups.count, dtype=bool)
     return _Finding(found.groups.labels, gapless, found.artefacts)
@@ -235,7 +235,7 @@ class LandmarkSearch:
         """
         refused: set[frozenset[int]] = set()
         while True:
-            tables, size = Pairs.of(groups), groups.size
+            tables, size = Pairs.of(groups, len(self.used)), groups.size
             members = [np.flatnonzero(groups.labels == group) for group in range(groups.count)]
             names = [int(some[0] + len(self.keys) * len(some)) for some in members]
             doubtful = ~tables.distinct()

@@ -35,7 +35,10 @@ def cluster_by_landmarks(
     fine_of = levels.fine_of.copy()
     fine_of[drawn] = groups.sample.keeping_all(fine_of[drawn])
     hierarchy = Hierarchy(levels, groups.sample, fine_of[drawn])
-    split, order = Splitter(similarity, search.threads), canonical_order(similarity)
+    split, order = (
+        Splitter(similarity, search.threads, len(search.used)),
+        canonical_order(similarity),
+    )
     pruning = Pruning.of(levels, hierarchy, split, order, settings)
 
     small, k = pruning.tree, pruning.k

@@ -13,9 +13,14 @@ from ships_cli.io.genotypes.filesets import Cohort, GenotypeInput
 from ships_cli.io.genotypes.variant_matching import PairedSource
 from ships_cli.io.paths import PathLike, TableInput, name_of
 from ships_cli.io.results.files import has_results, load_results
-from ships_cli.population.assignment import assign_samples, typed_everywhere
+from ships_cli.population.assignment import (
+    assign_samples,
+    distances_by_halves,
+    ploidy_noise,
+    typed_everywhere,
+)
 from ships_cli.population.coverage import LEAST_VARIANTS
-from ships_cli.population.streamed import stream_distances, streaming_bytes
+from ships_cli.population.streamed import streaming_bytes
 from ships_cli.workflows.options import Shared, split_options
 from ships_cli.workflows.run import Run, log, start_run
 from ships_cli.workflows.steps.cohort import read_cohort, without_sex_chromosomes
@@ -50,16 +55,14 @@ def assign(
         cohort, source = read_cohort(run, genotypes, filters)
         cohort, autosomes = without_sex_chromosomes(cohort)
         paired, overlap = _paired_genotypes(run, known, labels, cohort)
-        run.require_memory(streaming_bytes(paired.n_samples, len(names)), "Assign fewer at once.")
+        run.require_memory(
+            2 * streaming_bytes(paired.n_samples, len(names)), "Assign fewer at once."
+        )
         with run.stage("distances"):
             everyone = np.append(labels, np.full(len(cohort.samples), -1))
-            found = stream_distances(
-                paired, everyone, run.threads, partial(run.progress, "Placing")
-            )
-        distances, called = (
-            np.split(found.mean.T, [len(labels)]),
-            np.split(found.called, [len(labels)]),
-        )
+            progress = partial(run.progress, "Placing")
+            mean, calls, sampling = distances_by_halves(paired, everyone, run.threads, progress)
+        distances, called = np.split(mean, [len(labels)]), np.split(calls, [len(labels)])
         usable = called[0] >= min(LEAST_VARIANTS, np.median(called[0]))
         if np.bincount(labels[usable], minlength=len(names)).min() < 2:
             raise InputError(
@@ -68,7 +71,10 @@ def assign(
             )
         with run.stage("assign"):
             noise = np.maximum(np.median(called[0]) / np.maximum(called[1], 1), 1)
-            placed = assign_samples(distances[0][usable], labels[usable], distances[1], noise)
+            noise *= ploidy_noise(paired, labels, run.threads)
+            placed = assign_samples(
+                distances[0][usable], labels[usable], distances[1], sampling, noise
+            )
 
         named: np.ndarray = np.array([*names, None], object)
         typed = called[1] >= min(LEAST_VARIANTS, paired.n_variants / 2)

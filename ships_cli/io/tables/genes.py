@@ -126,7 +126,7 @@ def _read_bed(path: PathLike, lines: Iterable[tuple[int, str]]) -> Annotation:
     numbers, texts = list(numbered), list(numbered.values())
     rows: list[tuple[object, ...]] = []
     for place, fields in split_lines(texts, choose_delimiter(texts)):
-        if place <= 2 and not rows and not any(cell[:1].isdecimal() for cell in fields[1:3]):
+        if place <= 2 and not rows and not any(cell[:1].isdecimal() for cell in fields):
             continue  # a title, or a header
         sequence, low, high, name, _, strand, *_ = *fields, *[""] * 5
         start, end = _ends(path, numbers[place - 1], low, high, 1)

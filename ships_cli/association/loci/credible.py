@@ -1,7 +1,8 @@
 """Credible sets: those of a sum of single effects, widened where another fit is nearly as good.
 
 The fit is variational, and can settle on one variant that tags two causal ones. It is then sure of
-a variant that has no effect. Fitting again without each set's variants shows this up.
+a variant that has no effect. Fitting again without each set's variants shows this up, and so does
+summing over pairs of variants.
 """
 
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ships_cli.association.loci.evidence import Evidence
+from ships_cli.association.loci.pairs import covering_pairs
 from ships_cli.association.loci.susie import SingleEffects, fit_single_effects
 
 COVERAGE = 0.95
@@ -26,7 +28,12 @@ class CredibleSet:
 def credible_sets(evidence: Evidence, fit: SingleEffects) -> list[CredibleSet]:
     sets = effect_sets(fit, evidence.correlation)
     known = {int(variant) for members in sets for variant in members}
-    return [_widened(evidence, fit, members, known) for members in sets]
+    firsts, widened = np.array([members[0] for members in sets], int), []
+    for index, members in enumerate(sets):
+        members, rival = _with_rival(evidence, fit, members, known)
+        members = covering_pairs(evidence, members, np.delete(firsts, index), COVERAGE)
+        widened.append(CredibleSet(members, _purity(evidence.correlation, members), rival[members]))
+    return widened
 
 
 def effect_sets(fit: SingleEffects, correlation: np.ndarray) -> list[np.ndarray]:
@@ -47,10 +54,10 @@ def _purity(correlation: np.ndarray, members: np.ndarray) -> float:
     return min(float(np.abs(correlation[np.ix_(members, members)]).min()), 1)
 
 
-def _widened(
+def _with_rival(
     evidence: Evidence, fit: SingleEffects, members: np.ndarray, known: set[int]
-) -> CredibleSet:
-    """`known` are the variants of all the fit's sets."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """The set, and each variant's PIP in a rival that added to it. `known` are in some set."""
     count = len(evidence.z)
     others, inclusion = np.setdiff1d(np.arange(count), members), np.full(count, np.nan)
     if len(others):
@@ -63,4 +70,4 @@ def _widened(
                 inclusion[members], inclusion[others] = 0, rival.inclusion
                 added = np.unique(np.concatenate(new))
                 members = np.append(members, added[np.argsort(-inclusion[added], kind="stable")])
-    return CredibleSet(members, _purity(evidence.correlation, members), inclusion[members])
+    return members, inclusion

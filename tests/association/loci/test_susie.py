@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import logsumexp, softmax
+from scipy.stats import multivariate_normal
 
 from ships_cli.association.loci.credible import credible_sets, effect_sets
 from ships_cli.association.loci.evidence import Evidence, chi_square
+from ships_cli.association.loci.pairs import _posterior
 from ships_cli.association.loci.susie import fit_single_effects
 from tests.association.loci.cohorts import PlainModel, linked_calls, standardised
 from tests.helpers import needs, random_calls, run_tool
@@ -84,6 +86,17 @@ def test_a_set_of_a_variant_that_tags_two_causal_ones_gains_them():
     (found,) = credible_sets(evidence, fit)
     assert set(found.variants) == {0, 1, 2}
     assert found.rival_inclusion == pytest.approx([0, 1, 1], abs=0.01)
+
+
+def test_the_posterior_of_one_cause_or_two_is_that_of_normal_z_scores():
+    evidence = evidence_of(PlainModel.of(linked_calls()[:60:12], {1: 0.15}), binary=True)
+    r, prior = evidence.correlation, (evidence.z**2).max() - 1
+    weights = np.zeros((5, 5))  # single causes on the diagonal
+    for i, j in np.ndindex(5, 5):
+        covariance = r + prior / 2 * r[:, [i, j]] @ r[[i, j]]
+        weights[i, j] = multivariate_normal.pdf(evidence.z, cov=covariance) / (1 if i == j else 5)
+    singles, pairs = _posterior(evidence, 5)
+    assert np.diag(singles) + pairs == pytest.approx(weights / weights.sum(), abs=1e-5)
 
 
 def test_sets_hold_a_causal_variant_on_real_ld():

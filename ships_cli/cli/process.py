@@ -22,7 +22,16 @@ _UNUSED_BY = {
     "bed_reader": ("scipy", "pooch"),
 }
 _UNUSED_BY_SCIPY = ("f2py", "testing")  # it imports every name of numpy
+_RETRY_SECONDS = 0.05
 _REFUSED: Any = None  # in sys.modules, this makes an import fail
+
+
+class _Signalled(SystemExit):
+    """Its status is the shell's for a signal: 128 and the signal's number."""
+
+
+def _unwind(number: int, _: object) -> None:
+    raise _Signalled(128 + number)
 
 
 def run_as_process(program: Callable[[], object]) -> None:
@@ -32,7 +41,8 @@ def run_as_process(program: Callable[[], object]) -> None:
     # Unwind on a scheduler's signal, so that staged files are removed. nohup stays in force.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, lambda received, _: sys.exit(128 + received))
+            signal.signal(number, _unwind)
+    sys.unraisablehook = _signal_again
     # Grid Engine raises the stack limit to the job's memory, which each thread would reserve.
     threading.stack_size(8 << 20)
     # Scanning the libraries' objects for cycles would cost a fifth of a short run.
@@ -45,6 +55,19 @@ def run_as_process(program: Callable[[], object]) -> None:
         if isinstance(end.code, int):
             status.append(end.code)
         raise
+
+
+def _signal_again(lost: Any) -> None:
+    """Python drops an exception raised in a finaliser, or in a callback from the compiler."""
+    if isinstance(lost.exc_value, KeyboardInterrupt):
+        number = int(signal.SIGINT)
+    elif isinstance(lost.exc_value, _Signalled):
+        number = lost.exc_value.args[0] - 128
+    else:
+        return sys.__unraisablehook__(lost)
+    again = threading.Timer(_RETRY_SECONDS, os.kill, (os.getpid(), number))
+    again.daemon = True
+    again.start()
 
 
 def _exit_at_once(status: list[int]) -> None:

@@ -95,6 +95,29 @@ def test_sigterm_between_renames_waits_for_them(tmp_path, earlier):
     assert load_results(tmp_path / "o", "similarity").record["variants_used"] == 603
 
 
+SIGNAL_IN_A_FINALISER = """
+import signal, sys, time
+from ships_cli.cli.process import run_as_process
+class Doomed:
+    def __del__(self):
+        signal.raise_signal(int(sys.argv[1]))
+def program():
+    Doomed()
+    try:
+        time.sleep(100)
+    except KeyboardInterrupt:
+        sys.exit(130)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+run_as_process(program)
+"""
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_is_not_lost_where_python_drops_exceptions(number):
+    command = [sys.executable, "-c", SIGNAL_IN_A_FINALISER]
+    assert finish(start(int(number), command=command))[0] == 128 + number
+
+
 def test_a_disk_that_fills_leaves_earlier_results(tmp_path, earlier):
     code, errors = finish(
         similarity(tmp_path / "o", preexec_fn=limited(resource.RLIMIT_FSIZE, 9000))

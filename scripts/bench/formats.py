@@ -32,6 +32,13 @@ READING = [
         for kind in ("calls", "gatk", "imputed")
     ),
     Case(
+        "read-vcf/imputed-on-all-threads",
+        _read("in", threads="{threads}"),
+        f"{_TOOL} loop {{out}}.in.vcf.gz",
+        times_slower=1.3,
+        setup=_written("imputed", "medium"),
+    ),
+    Case(
         "read-vcf/two-files-in-parallel",
         _read("a", "b", threads="{threads}"),
         _read("a", "b"),

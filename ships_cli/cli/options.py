@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -70,6 +71,8 @@ def fileset_options(keyword: str, stem: str = "--", whose: str = "") -> Decorato
                 for option in _FORMATS
                 for name in options.pop(f"{stem[2:]}{option}".replace("-", "_"))
             ]
+            if any(named.option in ("vcf", "bgen") for named in names):
+                _find_files()
             return command(**{keyword: names}, **options)
 
         return with_names
@@ -82,6 +85,14 @@ def fileset_options(keyword: str, stem: str = "--", whose: str = "") -> Decorato
         for option, (metavar, help) in _FORMATS.items()
     )
     return stacked(*each, gather)
+
+
+def _find_files() -> None:
+    """Tell of a mistyped name now, and not after an hour of reading genotypes."""
+    context = click.get_current_context()
+    for parameter in context.command.params:
+        if parameter.type is FILE and (name := context.params.get(str(parameter.name))):
+            Path(name).stat()
 
 
 def _log_to_console(command: Command) -> Command:

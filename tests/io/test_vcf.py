@@ -9,6 +9,7 @@ import pytest
 
 from ships_cli import InputError
 from ships_cli.genotypes.dosages import NO_DOSAGE, ONE_ALLELE, read_dosages
+from ships_cli.io.genotypes import batches
 from ships_cli.io.genotypes.filesets import open_cohort
 from tests.helpers import needs, random_calls, run_tool
 from tests.io.writers import COLUMNS, HEADER, convert, vcf_text, write_as
@@ -57,7 +58,8 @@ def dosages_of(cohort):
 
 @pytest.mark.parametrize("form", ["vcf", "bcf", "no header lines"])
 @pytest.mark.parametrize("kind", [*RECORDS, "all together"])
-def test_records(tmp_path, form, kind):
+def test_records(tmp_path, monkeypatch, form, kind):
+    monkeypatch.setattr(batches, "BATCH_CALLS", 12)
     records, expected = zip(
         *([RECORDS[kind]] if kind in RECORDS else RECORDS.values()), strict=True
     )

@@ -133,6 +133,12 @@ def test_a_report_opens_the_genotypes_again(ships, simulated, tmp_path):
     ships("report", out, "--region", "1:1-20000", "--bgen", moved, "--sample", ids)
 
 
+def test_a_mistyped_name_is_told_before_a_stream_is_read(ships, tmp_path):
+    (vcf := tmp_path / "x.vcf").touch()
+    arguments = "--vcf", vcf, "--pheno", tmp_path / "absent", "--out", tmp_path / "o"
+    assert "absent: No such file" in ships.fails("assoc", *arguments)
+
+
 def test_the_api_takes_a_simulation(tmp_path):
     sizes = {"samples": 60, "snps": 400, "chromosomes": 2, "populations": 2, "fst": 0.2}
     cohort = ships_cli.simulate("blocks", tmp_path / "x", **sizes)

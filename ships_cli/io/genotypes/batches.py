@@ -11,7 +11,7 @@ import numpy as np
 
 from ships_cli.errors import InputError
 
-BATCH_CALLS = 1 << 19
+BATCH_CALLS = 1 << 18
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from ships_cli.io.genotypes.sources import Opened, Stamp, sample_order
 from ships_cli.io.genotypes.stream_workers import Decoded, Stream
 
 _HELD_BYTES = 1 << 23  # of packed calls. More go to disk, so that memory stays as with a .bed.
-_WORKER_BYTES = 120 << 20
+_WORKER_BYTES, _WORKER_BYTES_PER_SAMPLE = 80 << 20, 1500
 _FILE_BYTES_PER_WORKER = 1 << 21  # less does not repay starting one
 _MOST_WORKERS_PER_FILE = 8  # each of them unpacks the whole file
 
@@ -35,8 +35,8 @@ class Streaming:
     progress: Callable[[float, int], None]
 
     def open(self, filesets: list[Fileset]) -> list[Opened]:
-        _compare_samples(filesets)
-        threads = int(max(min(self.threads, self.memory // _WORKER_BYTES), 1))
+        each = _WORKER_BYTES + _WORKER_BYTES_PER_SAMPLE * _common_samples(filesets)
+        threads = int(max(min(self.threads, self.memory / each), 1))
         sizes = np.array([max(fileset.genotypes.stat().st_size, 1) for fileset in filesets])
         done, counts = np.zeros((2, len(filesets)))
         stopped = threading.Event()
@@ -106,16 +106,19 @@ class Streaming:
         return Opened(samples, variants, store, dosages, *facts)
 
 
-def _compare_samples(filesets: list[Fileset]) -> None:
-    """Refuse files of different samples before the long part. A pipe cannot be opened twice."""
-    first = None
-    for fileset in filesets if len(filesets) > 1 else ():
-        if fileset.genotypes.is_file():
+def _common_samples(filesets: list[Fileset]) -> int:
+    """Their number. Files that differ are refused before the long part; a pipe has to wait."""
+    first, count = None, 0
+    for fileset in filesets:
+        if fileset.genotypes.is_file() and not fileset.genotypes.is_relative_to("/dev"):
             with closing(Stream(fileset.format, fileset.genotypes).read()) as reading:
                 header = next(reading)
             assert isinstance(header, Header)
-            own = stream_samples(fileset, header), fileset
-            sample_order(*(first := first or own), *own)
+            count = header.n_samples
+            if len(filesets) > 1:
+                own = stream_samples(fileset, header), fileset
+                sample_order(*(first := first or own), *own)
+    return count
 
 
 def _variant_table(tables: list[dict]) -> pd.DataFrame:

@@ -187,8 +187,9 @@ def _parsed(tails: Sequence[bytes], samples: str, depths: bool) -> Iterator[Iter
         *(f'##FORMAT=<ID={name},Number={kind},Description="">' for name, kind in kinds.items()),
         "\t".join([*_FIXED, samples]),
     ]
-    with tempfile.TemporaryFile() as scratch:
-        scratch.write(_SITE.join(["\n".join(header).encode(), *tails]))
+    with tempfile.TemporaryFile(buffering=_BATCH_BYTES) as scratch:
+        scratch.write("\n".join(header).encode())
+        scratch.writelines(part for tail in tails for part in (_SITE, tail))
         scratch.seek(0)
         with closing(cyvcf2.VCF(scratch.fileno())) as records:
             yield records

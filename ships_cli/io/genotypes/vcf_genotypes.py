@@ -9,7 +9,8 @@ import numpy as np
 from ships_cli.errors import InputError
 from ships_cli.genotypes.dosages import encode_dosages
 from ships_cli.genotypes.view import MISSING
-from ships_cli.io.genotypes.batches import Header, expected_alternates, polyploid
+from ships_cli.io.genotypes.batches import Header, expected_alternates, polyploid, variants_in_batch
+from ships_cli.runtime.parallel import spans
 
 _UNCALLED, _NO_SECOND = -1, -2  # cyvcf2's codes of an allele
 _ROUNDING = 0.02  # of numbers written with two decimals
@@ -46,6 +47,19 @@ def decode_records(
     records: Iterator[Any], n_alleles: list[int], header: Header, place: Callable[[int], str]
 ) -> np.ndarray:
     """The next len(n_alleles) records as int8 calls, or as uint16 dosages if any has them."""
+
+    def decode(run: slice) -> np.ndarray:
+        return _decode_few(records, n_alleles[run], header, lambda row: place(run.start + row))
+
+    parts = list(map(decode, spans(len(n_alleles), variants_in_batch(header.n_samples))))
+    if any(part.dtype != np.int8 for part in parts):
+        parts = [encode_dosages(part) if part.dtype == np.int8 else part for part in parts]
+    return np.concatenate(parts)
+
+
+def _decode_few(
+    records: Iterator[Any], n_alleles: list[int], header: Header, place: Callable[[int], str]
+) -> np.ndarray:
     alleles = np.empty((len(n_alleles), header.n_samples, 3), np.int16)  # two, and the phase
     # Records of one field, number of alleles and width are decoded together.
     alike: dict[tuple[str, int, int], dict[int, np.ndarray]] = defaultdict(dict)

@@ -11,6 +11,8 @@ import pandas as pd
 from ships_cli.algebra.kinship.relatives import Relatives
 from ships_cli.algebra.sharing import allele_sharing
 from ships_cli.io.genotypes.filesets import Cohort
+from ships_cli.population.calibrated.relatives import without_isolates
+from ships_cli.population.calibrated.splitting import Splitter
 from ships_cli.population.calibrated.thresholds import Tuning
 from ships_cli.population.clustering import (
     Clustering,
@@ -81,10 +83,11 @@ class Case:
         for tuning in tunings:
             rows, chromosomes = compared_variants(run, self.cohort, tuning.thin_below)
             if len(rows) not in searches:
-                genotypes, pairs = self.cohort.genotypes.take(rows), close_pairs(self.relatives)
+                genotypes = self.cohort.genotypes.take(rows)
+                pairs = without_isolates(close_pairs(self.relatives), genotypes, run.threads)
                 fill_unknown(similarity := allele_sharing(genotypes))
                 found = search_matrix(
-                    similarity, run.threads, genotypes, chromosomes, len(rows), pairs
+                    Splitter(similarity, n_snps=len(rows)), genotypes, chromosomes, pairs
                 )
                 searches[len(rows)] = found[0]
             levels = searches[len(rows)].levels(tuning)

@@ -27,7 +27,7 @@ from ships_cli.population.calibrated.relatives import (
     pairs_in_matrix,
     without_small_families,
 )
-from ships_cli.population.calibrated.splitting import Splitter
+from ships_cli.population.calibrated.splitting import Require, Splitter, unlimited
 from ships_cli.population.calibrated.thresholds import INTERMEDIATE_MARGIN, NO_GAP, Tuning
 from ships_cli.population.centroids import runners_up
 from ships_cli.population.dispersion import within_dispersion
@@ -122,6 +122,7 @@ def find_clusters(
     n_snps: int | None = None,
     workers: Workers | None = None,
     relatives: ClosePairs | None = None,
+    require: Require = unlimited,
 ) -> Clustering:
     """Cluster the samples of a symmetric, finite similarity matrix, which is left unchanged.
 
@@ -134,21 +135,21 @@ def find_clusters(
     settings.check(len(similarity), n_snps)
     if settings.method == "paper":
         return _paper(similarity, settings, threads, workers or threads, n_snps)
-    found, related = search_matrix(similarity, threads, genotypes, chromosomes, n_snps, relatives)
+    split = Splitter(similarity, threads, n_snps, require)
+    found, related = search_matrix(split, genotypes, chromosomes, relatives)
     return describe(found, settings, related)
 
 
 def search_matrix(
-    similarity: np.ndarray,
-    threads: Threads,
+    split: Splitter,
     genotypes: Genotypes | None,
     chromosomes: np.ndarray | None,
-    n_snps: int | None,
     relatives: ClosePairs | None,
 ) -> tuple[Populations, np.ndarray]:
     """The calibrated method's finest groups, and a mask of the samples with a close relative."""
-    order, split = canonical_order(similarity), Splitter(similarity, threads, n_snps)
-    relatives = pairs_in_matrix(similarity, order, threads) if relatives is None else relatives
+    order = canonical_order(split.similarity)
+    if relatives is None:
+        relatives = pairs_in_matrix(split.similarity, order, split.threads)
     core, related = without_small_families(relatives, order), relatives.partners(len(order)) > 0
     if not genotypes:
         return find_populations(split, order, core), related
@@ -203,6 +204,7 @@ class Pruning:
         found = Counts(int(levels.broad_of.max()) + 1, levels.clusters.count, levels.fine.count)
         usual = max(max(found.fine, settings.k or 1) + _FINER_COLUMNS, _LEAST_COLUMNS)
         max_k = min(settings.max_k or usual, len(order))
+        split.require(max_k)
         hierarchy.extend(split, order, max_k)
         counts = Counts(*(min(count, max_k) for count in found))
         capped = not settings.k and counts.cluster < found.cluster

@@ -15,6 +15,11 @@ from ships_cli.population.matrices import row_bands
 UNPLACED = -1
 
 
+def tables_bytes(n_groups: int, n_samples: int) -> int:
+    """The peak of the (groups, samples) and (groups, groups) tables that judging groups needs."""
+    return 8 * n_groups * (8 * n_samples + 16 * n_groups)
+
+
 class Groups:
     """Groups 0, 1, ... of samples. Moving a sample costs one row of the matrix."""
 

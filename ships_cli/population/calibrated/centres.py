@@ -52,26 +52,22 @@ def group_tree(groups: Groups, max_k: int) -> Tree:
     return prune(np.array(parent), leaf_of, gain, max_k)[0]
 
 
-def sharpest_cut(groups: Groups, cuts: list[np.ndarray]) -> np.ndarray:
-    """Of `cuts`, each a label for every group: the one whose parts are most distinct.
+def sharpness(groups: Groups, labels: np.ndarray) -> float:
+    """How distinct the parts of a cut are. `labels` has a part for each group.
 
-    That is the geometric mean, over samples, of the evidence against the least distinct other
-    part. Too fine a cut parts like from like. Too coarse a cut leaves structure within its parts,
-    which counts as noise.
+    It is the mean log, over samples, of the evidence against the least distinct other part. Too
+    fine a cut parts like from like. Too coarse a cut leaves structure within its parts, which
+    counts as noise.
     """
-
-    def sharpness(labels: np.ndarray) -> float:
-        parts = groups.joined(labels)
-        ratio = Evidence.of(parts).ratio
-        np.fill_diagonal(ratio, np.inf)
-        return float(parts.size @ np.log(np.maximum(ratio.min(axis=1), TINY)))
-
-    return max(cuts, key=sharpness) if len(cuts) > 1 else cuts[0]
+    parts = groups.joined(labels)
+    ratio = Evidence.of(parts).ratio
+    np.fill_diagonal(ratio, np.inf)
+    return float(np.average(np.log(np.maximum(ratio.min(axis=1), TINY)), weights=parts.size))
 
 
-def cuts_of(tree: Tree) -> list[np.ndarray]:
-    """The partitions into two or more parts: all the coarse ones, and some of the others."""
-    counts = [tree.max_k]
+def cuts_of(groups: Groups) -> list[np.ndarray]:
+    """Cuts of the groups' tree, from the finest to two parts: some, and all the coarse ones."""
+    tree, counts = group_tree(groups, groups.count), [groups.count]
     while counts[-1] > 2:
         counts.append(
             counts[-1] - 1 if counts[-1] <= _EVERY_CUT_UP_TO else int(counts[-1] / _CUT_STEP)

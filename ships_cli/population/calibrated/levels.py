@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
-from ships_cli.population.calibrated.centres import cuts_of, group_tree, sharpest_cut
+from ships_cli.population.calibrated.centres import cuts_of, sharpness
 from ships_cli.population.calibrated.evidence import Evidence, Pairs
 from ships_cli.population.calibrated.kinship import Kinship, minor_families
 from ships_cli.population.calibrated.thresholds import LEVEL_CONTRAST, Tuning
@@ -74,7 +75,7 @@ def _join_kin(
             joined &= ~pairs.distinct(1 + tuning.kinship_evidence * weight)
         if joined.any():
             if sharp is None:
-                cut = sharpest_cut(groups, cuts_of(group_tree(groups, groups.count)))
+                cut = max(cuts_of(groups), key=partial(sharpness, groups))
                 sharp = cut[groups.placed()]
             part = _majority(groups.placed(), sharp)
             joined &= part[:, None] == part
@@ -93,7 +94,10 @@ def _majority(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def _broad(clusters: Groups) -> np.ndarray:
-    """The sharpest cut of the clusters' tree, among those that join near ones and part far ones."""
+    """Of the cuts that are sharper than the next finer one, and that join near clusters and part
+    far ones, the sharpest. Without any, the clusters themselves."""
+    if clusters.count < 3:
+        return np.arange(clusters.count)
     distance, weight = clusters.between(), np.outer(clusters.size, clusters.size)
     np.fill_diagonal(weight, 0)
 
@@ -102,5 +106,7 @@ def _broad(clusters: Groups) -> np.ndarray:
         near, far = (np.average(distance, weights=weight * side) for side in (inside, ~inside))
         return bool(far > LEVEL_CONTRAST * near)
 
-    coarser = list(filter(is_level, cuts_of(group_tree(clusters, clusters.count))[1:]))
-    return sharpest_cut(clusters, coarser or [np.arange(clusters.count)])
+    cuts = cuts_of(clusters)
+    scores = [sharpness(clusters, cut) for cut in cuts]
+    peaks = [i for i in range(1, len(cuts)) if scores[i] > scores[i - 1] and is_level(cuts[i])]
+    return cuts[max(peaks, key=scores.__getitem__, default=0)]

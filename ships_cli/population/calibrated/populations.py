@@ -21,7 +21,7 @@ from ships_cli.population.calibrated.kinship import (
     unrelated_distances,
 )
 from ships_cli.population.calibrated.levels import Levels, find_levels
-from ships_cli.population.calibrated.search import find_groups, reassign
+from ships_cli.population.calibrated.search import ROUNDS, find_groups, reassign
 from ships_cli.population.calibrated.splitting import Splitter
 from ships_cli.population.calibrated.thresholds import Tuning
 from ships_cli.population.groups import UNPLACED, Groups
@@ -29,6 +29,7 @@ from ships_cli.population.matrices import row_bands
 from ships_cli.runtime.parallel import Threads
 
 _RETRIES = 3
+_NEARLY_ALL = 0.99  # of the variants: if so many are left, the groups need little repair
 _MOST_MISSING = 0.05  # up to it, every pair has about the same share of its calls in a region
 
 
@@ -72,7 +73,8 @@ def find_checked_populations(
         artefacts += [Artefact(cause, used[some]) for cause, some in found]
         split = replace(split, similarity=_without(split.similarity, variants, kept, threads))
         variants, used = variants.take(kept), used[kept]
-        groups = find_groups(split, order, core, groups.placed())
+        rounds = 1 if kept.mean() > _NEARLY_ALL else ROUNDS
+        groups = find_groups(split, order, core, groups.placed(), rounds)
     expected = unrelated_distances(variants.screen, threads)
     if split_by_heterozygosity(variants.screen, groups, expected, order, threads):
         split = replace(split, similarity=_additive(split.similarity, variants.genotypes, threads))

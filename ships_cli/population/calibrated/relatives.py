@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ships_cli.genotypes.runs import edges_of
+from ships_cli.genotypes.view import Genotypes
+from ships_cli.population.calibrated.kinship import unrelated_distances
 from ships_cli.population.calibrated.thresholds import LARGE_FAMILY, SMALLEST
 from ships_cli.population.matrices import row_bands
 from ships_cli.population.outliers import RARE_DEVIATION, SD_PER_MAD
@@ -14,6 +16,8 @@ from ships_cli.runtime.parallel import SERIAL, Threads
 _CLOSER = 0.13
 _MOST_CLOSER = 0.9  # however noisy the matrix, such a pair is one sample twice
 _PROBES = 64
+_CHECKED_VARIANTS = 4096
+_INBRED = 2  # a pair this many times as far apart as its heterozygosity foretells
 
 
 class ClosePairs(NamedTuple):
@@ -29,6 +33,31 @@ class ClosePairs(NamedTuple):
         """Renumbered for the samples of a mask."""
         both, row = kept[self.first] & kept[self.second], kept.cumsum() - 1
         return ClosePairs(row[self.first[both]], row[self.second[both]])
+
+
+def without_isolates(pairs: ClosePairs, genotypes: Genotypes, threads: Threads) -> ClosePairs:
+    """Less the pairs that are hardly more alike than the two genomes within each of them.
+
+    Such samples are from one small population, which has drifted as far as a family.
+    """
+    some, ends = np.unique(np.array(pairs), return_inverse=True)
+    if not len(some):
+        return pairs
+    genotypes = genotypes.thinned(_CHECKED_VARIANTS).take(samples=some)
+    expected = unrelated_distances(genotypes, threads)[ends].mean(axis=0)
+
+    def count(span: slice) -> np.ndarray:
+        calls, counts = np.ascontiguousarray(genotypes.read(span).T), np.empty(ends.shape, int)
+        for band in row_bands(len(expected), calls.shape[1]):
+            first, second = calls[ends[:, band]]
+            called = (first | second) >= 0
+            counts[:, band] = (abs(first - second) * called).sum(axis=1), called.sum(axis=1)
+        return counts
+
+    differing, called = sum(threads.map(count, genotypes.spans()), np.zeros(ends.shape))
+    distance = differing / np.maximum(2 * called, 1)
+    kept = (distance <= (1 - _CLOSER / 2) * expected) | (distance > _INBRED * expected)
+    return ClosePairs(pairs.first[kept], pairs.second[kept])
 
 
 def without_small_families(pairs: ClosePairs, order: np.ndarray) -> np.ndarray:

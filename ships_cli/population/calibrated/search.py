@@ -17,9 +17,9 @@ from ships_cli.population.groups import UNPLACED, Groups, mutually_nearest
 from ships_cli.population.matrices import block
 from ships_cli.population.outliers import find_outliers
 
-_ROUNDS = 4
+ROUNDS = 4
 _PASSES = 10
-_NEW_LEAVES = 512  # in one round; this bounds the tables over pairs of leaves
+_NEW_LEAVES = 2048  # in one round; this bounds the tables over pairs of leaves
 
 
 def find_groups(
@@ -27,27 +27,31 @@ def find_groups(
     order: np.ndarray,
     core: np.ndarray,
     start: np.ndarray | int = 0,
+    rounds: int = ROUNDS,
 ) -> Groups:
     """Distinct groups of the samples marked in `core`, from the labels `start` onwards.
 
     Outliers are left unplaced.
     """
     groups = _settled(split, np.where(core, start, UNPLACED), core)
-    groups = _search(groups, split, order, core)
+    groups = _search(groups, split, order, core, rounds)
     # A small isolated population looks like one family, but lies far from every cluster.
     released = find_outliers(groups) & ~core
     if released.any():
-        groups = _search(groups, split, order, core | released)
+        groups = _search(groups, split, order, core | released, rounds)
     return groups
 
 
-def _search(groups: Groups, split: Splitter, order: np.ndarray, core: np.ndarray) -> Groups:
+def _search(
+    groups: Groups, split: Splitter, order: np.ndarray, core: np.ndarray, rounds: int
+) -> Groups:
     samples = order[core[order]]
-    for _ in range(_ROUNDS):
+    for _ in range(rounds):
         before, labels = groups.count, groups.placed()[samples]
         leaves = _grow([samples[labels == group] for group in range(before)], split)
         if len(leaves) <= before:
             break
+        split.require(len(leaves))
         labels = np.full(len(core), UNPLACED)
         for leaf, members in enumerate(leaves):
             labels[members] = leaf

@@ -1,5 +1,6 @@
 """Propose a split of a node, along the leading eigenvector of its centred similarities."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -13,9 +14,15 @@ from ships_cli.population.matrices import block, times
 from ships_cli.population.mixture import fit_mixture, two_means
 from ships_cli.runtime.parallel import SERIAL, Threads
 
+Require = Callable[[int], object]  # refuses a number of groups whose tables would not fit in memory
+
 # Enough for any eigenvalue that clears the noise; reassignment polishes the rest.
 _MAX_STEPS = 30
 _TOLERANCE = 1e-2
+
+
+def unlimited(n_groups: int) -> None:
+    """A `Require` that accepts any number."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,7 @@ class Splitter:
     similarity: np.ndarray
     threads: Threads = SERIAL
     n_snps: int | None = None  # if the similarity is allele sharing
+    require: Require = unlimited
     _known: dict[bytes, Proposal] = field(default_factory=dict, init=False)
 
     def __call__(self, members: np.ndarray) -> Proposal:

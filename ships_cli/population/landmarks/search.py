@@ -20,7 +20,7 @@ from ships_cli.population.calibrated.kinship import (
     unrelated_distances,
 )
 from ships_cli.population.calibrated.populations import find_checked_populations, outside
-from ships_cli.population.calibrated.splitting import Splitter
+from ships_cli.population.calibrated.splitting import Require, Splitter, unlimited
 from ships_cli.population.calibrated.thresholds import NO_GAP, SMALLEST
 from ships_cli.population.completion import fill_unknown
 from ships_cli.population.groups import UNPLACED, mutually_nearest
@@ -35,7 +35,12 @@ _PASSES = 6
 # A small population is too rare to be drawn by chance, but lies far from its node's centre.
 _FAR_SHARE = 1 / 8
 _UNCHANGED = 0.95  # a cluster that keeps this share of its samples is neither searched nor moved
-_LEAST_DRAWN = 30  # of each cluster, to measure its noise
+_LEAST_DRAWN, _FEWEST_DRAWN, _MOST_DRAWN = 30, 5, 6000
+
+
+def least_of_each(n_groups: int) -> int:
+    """The samples that are drawn from each group to measure its noise; fewer if groups are many."""
+    return min(max(_MOST_DRAWN // n_groups, _FEWEST_DRAWN), _LEAST_DRAWN)
 
 
 class _Finding(NamedTuple):
@@ -69,6 +74,7 @@ class LandmarkSearch:
     threads: Threads
     workers: Workers
     progress: Progress | None = None
+    require: Require = unlimited
     artefacts: list[Artefact] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -110,6 +116,7 @@ class LandmarkSearch:
 
     def measure(self, labels: np.ndarray, members: np.ndarray | None = None) -> StreamedGroups:
         genotypes = self.genotypes if members is None else self.genotypes.take(samples=members)
+        self.require(labels.max() + 1)
         found = stream_distances(genotypes, labels, self.threads, self.progress)
         return StreamedGroups(found.mean, labels)
 
@@ -266,7 +273,7 @@ class LandmarkSearch:
         """Equally many of each group, as far as its size allows, and their similarities."""
         order = self._shuffled(np.arange(len(self.keys)))
         order = order[np.argsort(groups.labels[order] == UNPLACED, kind="stable")]
-        drawn = np.sort(groups.draw(order, n_drawn, _LEAST_DRAWN))
+        drawn = np.sort(groups.draw(order, n_drawn, least_of_each(groups.count)))
         similarity = allele_sharing(self.genotypes.take(samples=drawn), self.threads)
         fill_unknown(similarity)
         return drawn, similarity

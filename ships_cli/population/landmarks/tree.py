@@ -10,8 +10,8 @@ from ships_cli.population.calibrated.levels import find_levels
 from ships_cli.population.calibrated.splitting import Splitter
 from ships_cli.population.clustering import Clustering, ClusterSettings, Pruning
 from ships_cli.population.dispersion import within_dispersion
-from ships_cli.population.groups import UNPLACED
-from ships_cli.population.landmarks.search import LandmarkSearch
+from ships_cli.population.groups import UNPLACED, tables_bytes
+from ships_cli.population.landmarks.search import LandmarkSearch, least_of_each
 from ships_cli.population.matrices import canonical_order, indicators
 from ships_cli.population.streamed import StreamedGroups, streaming_bytes
 from ships_cli.population.tree import Tree
@@ -19,10 +19,14 @@ from ships_cli.population.tree import Tree
 _USUAL_LEAVES = 40
 
 
-def landmark_bytes(n_samples: int, n_landmarks: int, threads: int) -> int:
-    tables = 6 * 8 * _USUAL_LEAVES * n_samples  # distances, and what judging them copies
+def landmark_bytes(
+    n_samples: int, n_landmarks: int, threads: int, n_groups: int = _USUAL_LEAVES
+) -> int:
     nodes = threads * 2 * sharing_bytes(min(n_landmarks, n_samples))
-    return streaming_bytes(n_samples, _USUAL_LEAVES) + tables + nodes
+    last = 2 * sharing_bytes(min(n_groups * least_of_each(n_groups), n_samples))
+    return (
+        streaming_bytes(n_samples, n_groups) + tables_bytes(n_groups, n_samples) + max(nodes, last)
+    )
 
 
 def cluster_by_landmarks(
@@ -36,7 +40,7 @@ def cluster_by_landmarks(
     fine_of[drawn] = groups.sample.keeping_all(fine_of[drawn])
     hierarchy = Hierarchy(levels, groups.sample, fine_of[drawn])
     split, order = (
-        Splitter(similarity, search.threads, len(search.used)),
+        Splitter(similarity, search.threads, len(search.used), search.require),
         canonical_order(similarity),
     )
     pruning = Pruning.of(levels, hierarchy, split, order, settings)

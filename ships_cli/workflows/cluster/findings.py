@@ -44,20 +44,21 @@ def findings(found: Clustering, discounted: pd.DataFrame | None) -> Findings:
     return record
 
 
-def cluster_kinds(found: Clustering, relatives: Relatives | None, placed: np.ndarray) -> np.ndarray:
+def cluster_kinds(fit: PopulationFit, relatives: Relatives | None) -> np.ndarray:
     """For each cluster: `clone` or `family` if most of its pairs are that close; else `cline` if
     no gap parts it from another; else `population`."""
+    found = fit.clustering
     labels, size = found.labels, np.bincount(found.labels)
 
     def holds_mostly(pairs: ClosePairs) -> np.ndarray:
-        first, second = (labels[end] for end in pairs.among(placed))
+        first, second = (labels[end] for end in pairs)
         return np.bincount(first[first == second], minlength=len(size)) > size * (size - 1) / 4
 
     kinds = np.full(len(size), "population", object)
     kinds[np.ravel(found.clines).astype(int)] = "cline"
-    if relatives is not None:
-        kinds[holds_mostly(close_pairs(relatives))] = "family"
-        kinds[holds_mostly(close_pairs(relatives, degree=0))] = "clone"
+    if relatives is not None and fit.pairs is not None:
+        kinds[holds_mostly(fit.pairs)] = "family"
+        kinds[holds_mostly(close_pairs(relatives, degree=0).among(fit.placed))] = "clone"
     return kinds
 
 

@@ -115,9 +115,11 @@ def cluster(
             fit = fit_genotypes(run, cohort, relatives, settings, way)
             result = _tabulate(Samples(ids, fit.placed), fit, axes[fit.placed], relatives)
             result = replace(result, discounted=discounted_table(fit, cohort.variants))
+            if method != "paper":
+                _flag_relatives(result, relatives)
             records += [related, _add_diversity(run, result, cohort.genotypes, fit)]
             if bootstrap:
-                _add_support(run, result, cohort, relatives, fit, settings, bootstrap)
+                _add_support(run, result, cohort, fit, settings, bootstrap)
                 records.append({"bootstrap": bootstrap})
         else:
             fit = fit_matrix(run, matrix, settings)
@@ -206,7 +208,7 @@ def _tabulate(
     found = fit.clustering
     tables = partition_tables(samples, found.tree, found.tree.partitions(), found.k)
     tables["summary"][list(CLUSTER_DETAILS)] = np.nan
-    tables["summary"]["KIND"] = cluster_kinds(found, relatives, fit.placed)
+    tables["summary"]["KIND"] = cluster_kinds(fit, relatives)
     labels = found.labels
     tables["clusters"] = samples.table(
         {
@@ -237,6 +239,12 @@ def _tabulate(
     )
 
 
+def _flag_relatives(result: ClusterResult, relatives: Relatives) -> None:
+    flags = result.clusters["FLAG"]
+    related = close_pairs(relatives).partners(len(flags)) > 0
+    result.clusters["FLAG"] = flags.mask(related & flags.notna(), "relative")
+
+
 def _add_diversity(
     run: Run, result: ClusterResult, genotypes: Genotypes, fit: PopulationFit
 ) -> dict[str, int]:
@@ -259,12 +267,12 @@ def _add_support(
     run: Run,
     result: ClusterResult,
     cohort: Cohort,
-    relatives: Relatives,
     fit: PopulationFit,
     settings: ClusterSettings,
     replicates: int,
 ) -> None:
     found = fit.clustering
+    assert fit.pairs is not None
     resampled = np.isin(np.arange(len(fit.placed)), np.flatnonzero(fit.placed)[fit.reference])
     counted = fit.variants[outside(found.artefacts, len(fit.variants))]
     genotypes = cohort.genotypes.take(counted, resampled)
@@ -272,7 +280,7 @@ def _add_support(
     with run.stage("bootstrap"):
         support = bootstrap_clusters(
             genotypes,
-            close_pairs(relatives).among(resampled),
+            fit.pairs.among(resampled[fit.placed]),
             found.labels[fit.reference],
             settings,
             replicates,

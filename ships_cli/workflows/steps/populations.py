@@ -1,5 +1,6 @@
 """The ways from an input to a clustering: a given matrix, the full matrix, or landmarks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from hashlib import blake2s
@@ -13,10 +14,16 @@ from ships_cli.errors import InputError
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.genotypes.plink_tables import sample_ids
 from ships_cli.io.matrices.samples import SampleMatrix
-from ships_cli.population.calibrated.relatives import ClosePairs, without_small_families
+from ships_cli.population.calibrated.relatives import (
+    ClosePairs,
+    without_isolates,
+    without_small_families,
+)
+from ships_cli.population.calibrated.splitting import Require
 from ships_cli.population.clustering import Clustering, ClusterSettings, find_clusters
 from ships_cli.population.completion import as_similarity, fill_unknown
 from ships_cli.population.coverage import comparable_samples
+from ships_cli.population.groups import tables_bytes
 from ships_cli.population.landmarks.search import LandmarkSearch
 from ships_cli.population.landmarks.tree import cluster_by_landmarks, landmark_bytes
 from ships_cli.population.matrices import block
@@ -68,6 +75,7 @@ class PopulationFit:
     reference: np.ndarray  # the placed samples that `similarity` covers
     similarity: np.ndarray
     variants: np.ndarray  # rows of the cohort that it rests on, as the artefacts count them
+    pairs: ClosePairs | None = None  # the relatives among the placed samples, given genotypes
 
 
 def close_pairs(relatives: Relatives, degree: int = 2) -> ClosePairs:
@@ -102,7 +110,8 @@ def fit_genotypes(
     thin_below = 0 if settings.method == "paper" else settings.tuning.thin_below
     rows, chromosomes = compared_variants(run, cohort, thin_below)
     genotypes, n = cohort.genotypes.take(rows), len(cohort.samples)
-    pairs = close_pairs(relatives).among(placed)
+    with run.stage("relatives"):
+        pairs = without_isolates(close_pairs(relatives).among(placed), genotypes, run.threads)
     record = RouteRecord(route="exact", variants_compared=len(rows))
     if route.uses_landmarks(n, settings.method):
         count = route.landmarks or LANDMARKS
@@ -113,18 +122,27 @@ def fit_genotypes(
             search = LandmarkSearch(
                 *(genotypes, chromosomes, keys, core, count, run.seed, run.threads, run.workers),
                 progress=partial(run.progress, "Placing samples"),
+                require=_room(run, partial(landmark_bytes, n, count, run.threads.count)),
             )
             found, drawn, similarity = cluster_by_landmarks(search, settings, pairs.partners(n) > 0)
         record |= {"route": "landmarks", "landmarks": count}
-        return PopulationFit(record, placed, found, drawn, similarity, rows)
+        return PopulationFit(record, placed, found, drawn, similarity, rows, pairs)
     log.info("Route: exact, on all pairs of %d samples at %d variants.", n, len(rows))
     similarity = whole_matrix(run, genotypes, _USE_LANDMARKS)
     with run.stage("clusters"):
         fill_unknown(similarity)
         found = find_clusters(
-            similarity, settings, run.threads, genotypes, chromosomes, None, run.workers, pairs
+            similarity,
+            settings,
+            run.threads,
+            genotypes,
+            chromosomes,
+            None,
+            run.workers,
+            pairs,
+            _matrix_room(run, n),
         )
-    return PopulationFit(record, placed, found, np.arange(n), similarity, rows)
+    return PopulationFit(record, placed, found, np.arange(n), similarity, rows, pairs)
 
 
 def fit_matrix(run: Run, matrix: SampleMatrix, settings: ClusterSettings) -> PopulationFit:
@@ -136,7 +154,12 @@ def fit_matrix(run: Run, matrix: SampleMatrix, settings: ClusterSettings) -> Pop
     placed, similarity = _comparable(run, matrix.values)
     with run.stage("clusters"):
         found = find_clusters(
-            similarity, settings, run.threads, n_snps=matrix.n_snps, workers=run.workers
+            similarity,
+            settings,
+            run.threads,
+            n_snps=matrix.n_snps,
+            workers=run.workers,
+            require=_matrix_room(run, n),
         )
     return PopulationFit(
         record, placed, found, np.arange(len(similarity)), similarity, np.arange(0)
@@ -161,6 +184,18 @@ def default_clusters(run: Run, cohort: Cohort, relatives: Relatives) -> DefaultC
     found, labels = fit.clustering.labels, np.full(len(fit.placed), -1)
     labels[fit.placed] = found
     return DefaultClusters(labels, pd.unique(found[fit.clustering.tree.leaf_order()]))
+
+
+def _room(run: Run, need: Callable[[int], int]) -> Require:
+    def require(n_groups: int) -> None:
+        remedy = f"That is because the samples fall into {n_groups:,} groups. Raise --memory."
+        run.require_memory(need(n_groups), remedy)
+
+    return require
+
+
+def _matrix_room(run: Run, n: int) -> Require:
+    return _room(run, lambda n_groups: 4 * n * n + tables_bytes(n_groups, n))
 
 
 def _comparable(run: Run, similarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

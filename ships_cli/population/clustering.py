@@ -134,6 +134,7 @@ def find_clusters(
     n_snps = genotypes.n_variants if genotypes else n_snps
     settings.check(len(similarity), n_snps)
     if settings.method == "paper":
+        require(settings.max_k or settings.k or 1)
         return _paper(similarity, settings, threads, workers or threads, n_snps)
     split = Splitter(similarity, threads, n_snps, require)
     found, related = search_matrix(split, genotypes, chromosomes, relatives)

@@ -61,6 +61,11 @@ class Groups:
         self.labels = target[self.labels]
         self._drop_empty()
 
+    def dissolve(self, gone: np.ndarray) -> None:
+        """The members of the groups in this mask become unplaced."""
+        self.labels = np.where(np.append(gone, True)[self.labels], UNPLACED, self.labels)
+        self._drop_empty()
+
     def joined(self, target: np.ndarray) -> Self:
         """A copy, with each group put into the one that `target` gives it."""
         other = copy.copy(self)

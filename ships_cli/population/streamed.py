@@ -133,6 +133,10 @@ class StreamedGroups(Groups):
         super().merge(pairs)
         self.sample.merge(pairs)
 
+    def dissolve(self, gone: np.ndarray) -> None:
+        super().dissolve(gone)
+        self.sample.dissolve(gone)
+
     def joined(self, target: np.ndarray) -> Self:
         other = super().joined(target)
         other.sample = self.sample.joined(target)

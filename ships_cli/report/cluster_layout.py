@@ -19,9 +19,12 @@ class ClusterLayout:
     cluster_of: np.ndarray  # for each sample
     paths: np.ndarray  # for each twig and k: its cluster in the partition into k
     twig_sizes: np.ndarray
+    other_levels: dict[str, int]  # the K of BROAD and FINE, where it is not that of the clusters
 
     @classmethod
-    def of(cls, clusters: pd.Series, pruning: pd.DataFrame) -> "ClusterLayout":
+    def of(cls, table: pd.DataFrame, pruning: pd.DataFrame) -> "ClusterLayout":
+        """`table` has the column CLUSTER, and may have BROAD and FINE."""
+        clusters, counts = table["CLUSTER"], table.filter(["BROAD", "FINE"]).nunique()
         partitions = pruning.filter(regex=r"^K\d+$")
         twig_of = pd.factorize(partitions.iloc[:, -1])[0]
         first, sizes = np.unique(twig_of, return_index=True, return_counts=True)[1:]
@@ -30,7 +33,8 @@ class ClusterLayout:
         paths = np.char.lstrip(twigs, "C").astype(int)
         order = np.lexsort(paths.T[::-1])
         names = list(pd.unique(clusters.to_numpy()[first[order]]))
-        return cls(names, pd.Index(names).get_indexer(clusters), paths[order], sizes[order])
+        levels = counts[counts != len(names)].to_dict()
+        return cls(names, pd.Index(names).get_indexer(clusters), paths[order], sizes[order], levels)
 
     @property
     def k(self) -> int:
@@ -44,6 +48,17 @@ class ClusterLayout:
         """Where the clusters of the partition into k start and end, in samples."""
         starts = np.flatnonzero(np.diff(self.paths[:, k - 1], prepend=-1, append=-1))
         return np.concatenate([[0], self.twig_sizes.cumsum()])[starts]
+
+    def broad_groups(self) -> list[tuple[str, int, int]]:
+        """The name of each, with its first and last cluster."""
+        k = self.other_levels["BROAD"]
+        ends = np.searchsorted(self.edges(self.k), self.edges(k)).tolist()
+        names = pd.unique(self.paths[:, k - 1])
+        return [(f"B{name}", a, b - 1) for name, (a, b) in zip(names, pairwise(ends), strict=True)]
+
+    def fine_counts(self) -> np.ndarray:
+        """The number of fine groups in each cluster."""
+        return np.diff(np.searchsorted(self.edges(self.other_levels["FINE"]), self.edges(self.k)))
 
     def leaders(self, k: int) -> list[int]:
         """For each part of the partition into k, the final cluster that it overlaps most."""

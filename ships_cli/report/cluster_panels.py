@@ -42,7 +42,9 @@ def heatmap_figure(similarity: np.ndarray, cluster_of: np.ndarray, names: list[s
 
 def membership_figure(layout: ClusterLayout) -> Figure:
     """A cluster wears the colour of the largest final cluster in it, or of the one it is in."""
-    rows = min(layout.paths.shape[1], layout.k + _FINER_ROWS)
+    rows = min(
+        layout.paths.shape[1], max(layout.k + _FINER_ROWS, layout.other_levels.get("FINE", 0))
+    )
     final = layout.edges(layout.k)
     boxes, colours = [], []
     for k in range(1, rows + 1):
@@ -54,6 +56,8 @@ def membership_figure(layout: ClusterLayout) -> Figure:
     axes.add_collection(PolyCollection(boxes, facecolors=colours, edgecolors="white", lw=0.5))
     chosen = Rectangle((0, layout.k - 0.5), final[-1], 1, fill=False, color=INK, clip_on=False)
     axes.add_patch(chosen)
+    for name, k in {"CLUSTER": layout.k, **layout.other_levels}.items():
+        axes.annotate(name, (final[-1], k), (3, 0), textcoords="offset points", va="center", size=6)
     axes.set(xlim=(0, final[-1]), ylim=(rows + 0.5, 0.5), ylabel="K")
     axes.set_xlabel("Samples, in the order of the tree")
     step = 1 if rows <= 25 else 5

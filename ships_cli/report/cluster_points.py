@@ -66,7 +66,10 @@ def tree_figure(
     )
     box_right = 99 - _CHARACTER_PERCENT * max(map(len, [*notes, _NOTES_HEADING])) * bool(notes)
     tips = 0.38 * box_right
-    box_left = tips + 13
+    levels = layout.other_levels
+    count_right = tips + 12.2
+    fine_right = count_right + 6 * ("FINE" in levels)
+    box_left = fine_right + 0.8 + 7 * ("BROAD" in levels)
 
     _branches(axes, layout, tips)
     shown = _shown(layout)
@@ -81,14 +84,23 @@ def tree_figure(
     axes.barh(rows, 2 * half, 0.92, box_left, color="#F7F7F7", edgecolor="#CCCCCC", linewidth=0.5)
     for row, name, size in zip(rows.tolist(), layout.names, layout.sizes, strict=True):
         axes.text(tips + 0.7, row, name, va="center", weight="bold", size=7.5)
-        axes.text(box_left - 0.8, row, f"{size:,}", ha="right", va="center", size=7)
+        axes.text(count_right, row, f"{size:,}", ha="right", va="center", size=7)
         if labels is not None:
             axes.text(box_right + 1, row, notes[row], va="center", size=6.5).set_in_layout(False)
     headings = [
         ("Cluster", tips + 0.7, "left"),
-        ("n", box_left - 0.8, "right"),
+        ("n", count_right, "right"),
         ("Members", centre, "center"),
     ]
+    if "FINE" in levels:
+        headings.append(("Fine", fine_right, "right"))
+        for row, count in enumerate(layout.fine_counts()):
+            axes.text(fine_right, row, str(count), ha="right", va="center", size=7)
+    if "BROAD" in levels:
+        headings.append(("Broad", fine_right + 1.5, "left"))
+        for name, first, last in layout.broad_groups():
+            axes.plot([fine_right + 1.8] * 2, [first - 0.35, last + 0.35], color=INK, linewidth=1.2)
+            axes.text(fine_right + 2.6, (first + last) / 2, name, va="center", size=7.5)
     if labels is not None:
         headings.append((_NOTES_HEADING, box_right + 1, "left"))
         add_legend(figure, groups)

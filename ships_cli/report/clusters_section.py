@@ -16,6 +16,9 @@ from ships_cli.report.page import Picture, Section, Table, plural
 _SUMMARY_COLUMNS = {
     "CLUSTER": ("Cluster", ""),
     "N": ("Samples", ",d"),
+    "KIND": ("Kind", ""),
+    "BROAD": ("Broad", ""),
+    "NFINE": ("Fine groups", ",d"),
     "MISSING": ("Missing", ".1%"),
     "HET": ("Heterozygosity", ".3f"),
     "NEAREST": ("Nearest", ""),
@@ -47,9 +50,11 @@ def _point_pictures(
     groups = layout.colouring
     caption = (
         "Each box holds one cluster's members, on the two directions in which they spread most "
-        "among the leading principal coordinates, with outliers drawn closer. "
+        "among the leading principal components, with outliers drawn closer. "
         "Where there is room, each split carries the K at which it appears."
     )
+    if "FINE" in layout.other_levels:
+        caption += " Fine counts the groups that the finest level has in each cluster."
     if labels is not None:
         groups = Colouring.from_labels(labels, layout.cluster_of)
         caption += " Colours and the counts on the right are known labels, unused in clustering."
@@ -60,8 +65,8 @@ def _point_pictures(
         Picture("tree", "The SHIPS tree", caption + drawn, tree),
         Picture(
             "pcs",
-            "Principal coordinates",
-            "Samples on the leading axes of their similarity, coloured by cluster. Clusters that "
+            "Principal components",
+            "Samples on the leading axes of their variation, coloured by cluster. Clusters that "
             f"overlap here may be apart on other axes.{drawn}",
             partial(coordinates_figure, layout, values),
         ),
@@ -85,6 +90,14 @@ def _summary(
     text = f"{plural(sizes.sum(), 'sample')} form {plural(layout.k, 'cluster')}"
     if sizes.min() < sizes.max():
         text += f" of {sizes.min():,} to {sizes.max():,} members"
+    if broad := layout.other_levels.get("BROAD"):
+        text += f". They lie in {plural(broad, 'broad group')}"
+    if fine := layout.other_levels.get("FINE"):
+        text += f". The finest level has {fine:,} groups"
+    if record.get("continuum"):
+        text += ". They vary in ancestry beyond chance, but as a continuum, without a gap"
+    if record.get("discounted"):
+        text += f". Left out, because they split samples alone: {'; '.join(record['discounted'])}"
     flags = clusters.get("FLAG", pd.Series()).value_counts().drop("ok", errors="ignore")
     if len(flags):
         text += ". Assigned but flagged: "
@@ -105,7 +118,7 @@ def clusters_section(
     """`labels` has a value or None for each row of the clusters table."""
     placed = tables.clusters["CLUSTER"].notna().to_numpy()
     clusters = tables.clusters[placed]
-    layout = ClusterLayout.of(clusters["CLUSTER"], tables.pruning[placed])
+    layout = ClusterLayout.of(clusters, tables.pruning[placed])
     labels = None if labels is None else labels[placed]
 
     parts: list[Picture | Table] = [*_point_pictures(layout, tables.pcs[placed], labels)]

@@ -60,6 +60,11 @@ def cluster_gap_figure(gap: pd.DataFrame) -> Figure:
     panels[0].errorbar(gap["K"], gap["GAP"], gap["SE"], fmt="o-", color=BLUE, ms=2.5, lw=0.7)
     panels[0].set_ylabel("Gap(k)")
     _mark(panels[0], chosen, "GAP", f"K = {k}")
+    for name, shape in ("BROAD", "s"), ("FINE", "^"):
+        level = gap[gap.get(name, gap["SELECTED"]) > gap["SELECTED"]]
+        if len(level):
+            label = f"{name}: {level['K'].iloc[0]}"
+            panels[0].plot(level["K"], level["GAP"], shape, color=INK, ms=4, label=label, zorder=4)
     if has_evidence(gap):
         separation = gap["SEPARATION"] / gap["SEPARATION_NEEDED"]
         _against_one(
@@ -70,7 +75,7 @@ def cluster_gap_figure(gap: pd.DataFrame) -> Figure:
         axes.axvline(k, color=RED, linestyle="--", linewidth=0.6, zorder=0)
         axes.set_xlabel("Number of clusters k")
         count_ticks(axes.xaxis)
-    figure.legend(loc="outside upper right")
+    figure.legend(loc="outside upper right", ncols=3)
     return figure
 
 

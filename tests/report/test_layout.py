@@ -32,7 +32,7 @@ def nested_partitions(samples, max_k, seed):
 def test_the_layout_keeps_every_partition_in_one_piece(max_k, seed, data):
     k = data.draw(st.integers(1, max_k))
     pruning = nested_partitions(40, max_k, seed)
-    layout = ClusterLayout.of(pruning[f"K{k}"], pruning)
+    layout = ClusterLayout.of(pd.DataFrame({"CLUSTER": pruning[f"K{k}"]}), pruning)
     assert [layout.names[index] for index in layout.cluster_of] == list(pruning[f"K{k}"])
     assert list(np.diff(layout.edges(k))) == list(layout.sizes)
     for level in range(1, max_k + 1):
@@ -45,6 +45,16 @@ def test_the_layout_keeps_every_partition_in_one_piece(max_k, seed, data):
     for index, level in enumerate(layout.parted_at):
         pair = pruning[np.isin(layout.cluster_of, [index, index + 1])].nunique()
         assert (pair[f"K{level - 1}"], pair[f"K{level}"]) == (1, 2)
+
+
+@given(seed=st.integers(0, 999))
+def test_the_other_levels_line_up_with_the_clusters(seed):
+    pruning = nested_partitions(40, 12, seed)
+    table = pruning[["K3", "K6", "K10"]].set_axis(["BROAD", "CLUSTER", "FINE"], axis=1)
+    layout, by_cluster = ClusterLayout.of(table, pruning), table.groupby("CLUSTER")
+    broad = [name for name, first, last in layout.broad_groups() for _ in range(first, last + 1)]
+    assert broad == by_cluster["BROAD"].first()[layout.names].str.replace("C", "B").tolist()
+    assert layout.fine_counts().tolist() == by_cluster["FINE"].nunique()[layout.names].tolist()
 
 
 @given(leaves=st.integers(2, 30), seed=st.integers(0, 999))
@@ -68,7 +78,9 @@ def test_a_merge_stands_midway_and_never_below_its_parts():
 def test_no_two_labels_look_alike_and_the_rarest_share_grey():
     labels = pd.Series([f"L{i}" for i in range(70) for _ in range(1 + (i < DISTINCT))] + [None])
     pruning = nested_partitions(len(labels), 3, 0)
-    groups = Colouring.from_labels(labels, ClusterLayout.of(pruning.K3, pruning).cluster_of)
+    groups = Colouring.from_labels(
+        labels, ClusterLayout.of(pd.DataFrame({"CLUSTER": pruning.K3}), pruning).cluster_of
+    )
     assert len({style[2:] for style in groups.styles()}) == DISTINCT + 1
     assert (groups.group_of < 0).sum() == 70 - DISTINCT + 1
     assert composition(pd.Series([*"aaabbcd"]), 2) == "a (3), b (2), other (2)"

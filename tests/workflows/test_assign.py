@@ -110,3 +110,17 @@ def test_positions_of_another_build_are_not_matched():
     reference = variants("a 1 A G, b 2 A G, c 3 A G, d 14 A G")
     found = match_variants(reference, variants("a 11 A G, b 12 A G, c 13 A G, z 14 A G"))
     assert found.reference.tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(("called", "right"), [(1, 0.97), (0.2, 0.9)])
+def test_pseudo_haploid_calls_are_placed(half, tmp_path, called, right):
+    labels, cohort = half
+    rng, calls = np.random.default_rng(0), cohort.genotypes.read()
+    drawn = 2 * (rng.random(calls.shape) < calls / 2).astype(np.int8)
+    drawn[rng.random(calls.shape) > called] = MISSING
+    assert (assign(tmp_path, labels, cohort, drawn).assigned["CLUSTER"] == TRUTH).mean() > right
+
+
+def test_labels_in_memory_are_those_on_disk(half):
+    on_disk = ships_cli.assign(KG, reference=KG, ref_labels=half[0]).assigned
+    assert ships_cli.assign(KG, reference=KG, ref_labels=KNOWN[::2][::-1]).assigned.equals(on_disk)

@@ -42,9 +42,11 @@ class Evidence:
     def of(cls, groups: Groups, n_snps: int | None = None) -> "Evidence":
         size, squares = groups.size, groups.size * groups.spread
         n, distance, noise = size[:, None] + size, groups.between(), groups.noise()
-        if n_snps:  # copies of a clone differ by so few errors that two may share one by chance
-            noise = np.maximum(noise, 1 / (2 * n_snps))
         spread = np.maximum((squares[:, None] + squares) / n, TINY)
+        if n_snps:
+            # A few samples can show less noise than so many SNPs must give. Copies of a clone
+            # differ by so few errors that noise is at least one call that two of them share.
+            noise = np.maximum(noise, np.maximum(spread / np.sqrt(2 * n_snps), 1 / (2 * n_snps)))
         chance = noise_edge(n, noise, spread) * (BEST_CUT + SMALL_SAMPLE / n) + TINY
         return cls(distance, spread, noise, chance, distance * np.outer(size, size) / n / chance)
 

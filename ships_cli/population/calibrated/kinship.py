@@ -91,7 +91,7 @@ Kinship = MatrixKinship | GenomeKinship
 
 
 def minor_families(groups: Groups, evidence: Evidence, kinship: Kinship) -> np.ndarray:
-    """(groups, groups), symmetric: one is a small family within the other.
+    """A mask of the groups that are a small family within another one.
 
     Taken singly, a family's members are like any of their population, and as heterozygous. They
     stand out only by being like each other. Drift takes heterozygosity along with diversity.
@@ -103,4 +103,4 @@ def minor_families(groups: Groups, evidence: Evidence, kinship: Kinship) -> np.n
         & (evidence.distance > FAMILY_DISTANCE * evidence.spread)
         & (size[:, None] < MINOR_FAMILY * size)
     )
-    return family | family.T
+    return np.asarray(family.any(axis=1))

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from ships_cli.population.calibrated.centres import cuts_of, sharpness
-from ships_cli.population.calibrated.evidence import Evidence, Pairs
+from ships_cli.population.calibrated.evidence import Pairs
 from ships_cli.population.calibrated.kinship import Kinship, minor_families
 from ships_cli.population.calibrated.thresholds import LEVEL_CONTRAST, Tuning
 from ships_cli.population.groups import Groups, mutually_nearest
@@ -29,9 +29,7 @@ def find_levels(
     fine: Some, kinship: Kinship, reassigned: Callable[[Some], Some], tuning: Tuning
 ) -> Levels:
     """`reassigned` moves samples to their nearest centres, and may change its argument."""
-    clusters = _join_families(fine.joined(np.arange(fine.count)), kinship)
-    if clusters.count > 1:
-        clusters = _join_kin(clusters, kinship, reassigned, tuning)
+    clusters = _join_kin(fine.joined(np.arange(fine.count)), kinship, reassigned, tuning)
     fine_of = fine.nearest()
     if clusters.count == fine.count:
         return Levels(fine, fine, fine_of, np.arange(fine.count), _broad(fine))
@@ -47,26 +45,21 @@ def find_levels(
     return Levels(fine, clusters, fine_of, cluster_of, _broad(clusters))
 
 
-def _join_families(groups: Some, kinship: Kinship) -> Some:
-    while True:
-        evidence = Evidence.of(groups)
-        family = minor_families(groups, evidence, kinship)
-        if not (pairs := mutually_nearest(np.where(family, evidence.distance, np.inf))):
-            return groups
-        groups.merge(pairs)
-
-
 def _join_kin(
     groups: Some, kinship: Kinship, reassigned: Callable[[Some], Some], tuning: Tuning
 ) -> Some:
     """Join the groups that a web of kinship could have made, but none across the sharpest cut.
 
     Each union is noisier than its parts, so without that limit many crosses would fuse into one.
+    Small families are held out, as scattered relatives are.
     """
     sharp = None
     while True:
         pairs = Pairs.of(groups)
         evidence, most = pairs.evidence, 1 + tuning.kinship_evidence
+        if (families := minor_families(groups, evidence, kinship)).any():
+            groups.dissolve(families)
+            continue
         joined = ~pairs.distinct(most)
         np.fill_diagonal(joined, False)
         if joined.any():
@@ -79,7 +72,6 @@ def _join_kin(
                 sharp = cut[groups.placed()]
             part = _majority(groups.placed(), sharp)
             joined &= part[:, None] == part
-        joined |= minor_families(groups, evidence, kinship)
         if not (nearest := mutually_nearest(np.where(joined, evidence.distance, np.inf))):
             return groups
         groups.merge(nearest)

@@ -36,21 +36,22 @@ _MOST_MISSING = 0.05  # up to it, every pair has about the same share of its cal
 @dataclass(frozen=True)
 class Populations:
     groups: Groups  # relatives that were held out, and outliers, are unplaced
-    core: np.ndarray  # a mask of the samples that were not held out
     order: np.ndarray  # of the samples: the same whatever the file's
     split: Splitter  # its similarity leaves the artefacts out
     kinship: Kinship
     artefacts: tuple[Artefact, ...] = ()
 
     def levels(self, tuning: Tuning) -> Levels:
-        core = self.core | (self.groups.labels != UNPLACED)
-        return find_levels(self.groups, self.kinship, lambda some: reassign(some, core), tuning)
+        def reassigned(groups: Groups) -> Groups:
+            return reassign(groups, groups.labels != UNPLACED)
+
+        return find_levels(self.groups, self.kinship, reassigned, tuning)
 
 
 def find_populations(split: Splitter, order: np.ndarray, core: np.ndarray) -> Populations:
     """From the matrix alone."""
     groups = find_groups(split, order, core)
-    return Populations(groups, core, order, split, MatrixKinship(split.n_snps))
+    return Populations(groups, order, split, MatrixKinship(split.n_snps))
 
 
 def find_checked_populations(
@@ -81,7 +82,7 @@ def find_checked_populations(
         groups = find_groups(split, order, core, groups.placed())
     drawn = groups.draw(order[groups.labels[order] != UNPLACED], HALVED_SAMPLES)
     kinship = GenomeKinship(variants.screen, drawn, expected, threads)
-    return Populations(groups, core, order, split, kinship, tuple(artefacts))
+    return Populations(groups, order, split, kinship, tuple(artefacts))
 
 
 def outside(artefacts: list[Artefact] | tuple[Artefact, ...], n_variants: int) -> np.ndarray:

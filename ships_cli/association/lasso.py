@@ -8,6 +8,7 @@ pass over the genotypes checks the KKT conditions of all of them at several pena
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import takewhile
 
 import numpy as np
 
@@ -21,7 +22,8 @@ MAX_STEPS = 66  # down to a thousandth of the first penalty
 PATH_TOLERANCE = 1e-3
 FINAL_TOLERANCE = 1e-6
 _STEPS_PER_PASS = 8
-_PERMUTATIONS = 48
+_PERMUTATIONS = 96
+_SHOWN_FALSE = 3  # the path goes on until so many blocks are chance, to rank the next few
 _MAX_HELD_OUT_LOSS = -np.log(1e-5)  # a case in a stratum whose training samples had none
 
 
@@ -30,8 +32,8 @@ class LassoSettings:
     seed: int = 0
     max_snps: float = np.inf  # the path ends before it holds more as floats
     patience: int = 3  # and after so many steps without a lower cross-validation error
-    # And before chance alone would account for more than this share of the blocks. That needs a
-    # linear model whose samples are exchangeable.
+    # No step is chosen where chance would account for more than this share of the blocks. That
+    # needs a linear model whose samples are exchangeable.
     false_share: float | None = None
 
 
@@ -43,6 +45,7 @@ class Step:
     blocks: np.ndarray  # those with an effect
     norms: np.ndarray
     fold_errors: np.ndarray  # mean held-out deviance: for a linear model, the squared error
+    false_blocks: float = 0  # expected by chance, if that is counted
 
     @property
     def error(self) -> float:
@@ -51,6 +54,12 @@ class Step:
     @property
     def standard_error(self) -> float:
         return self.fold_errors.std(ddof=1) / np.sqrt(len(self.fold_errors))
+
+    def in_units(self, unit: float) -> "Step":
+        errors = self.fold_errors * unit**2
+        return replace(
+            self, penalty=self.penalty * unit, norms=self.norms * unit, fold_errors=errors
+        )
 
 
 @dataclass(frozen=True)
@@ -101,7 +110,7 @@ def fit_path(
     model = replace(model, trait=model.trait / unit)
     search = _Search(panel, model, folds, settings)
     reached_max_snps = False
-    while not (search.reached_chance or search.is_finished(search.steps)):
+    while not search.is_finished(search.steps):
         wanted, count = search.screen()
         n_snps = int(panel.sizes[wanted].sum())
         if reached_max_snps := bool(search.steps) and n_snps > settings.max_snps:
@@ -111,7 +120,8 @@ def fit_path(
         search.advance(count)
 
     steps, held = search.steps, search.held
-    chosen = one_se_step(steps)
+    trusted = len(list(takewhile(search.is_trusted, steps[1:])))
+    chosen = min(one_se_step(steps), trusted)
     final = search.solutions[chosen]
     if chosen:
         final = solve(held, model, final, steps[chosen].penalty, FINAL_TOLERANCE)
@@ -119,7 +129,7 @@ def fit_path(
         search.note_entries(steps[chosen].blocks, chosen)
     entered = sorted(search.entries, key=search.entries.__getitem__)
     return LassoPath(
-        [Step(s.penalty * unit, s.blocks, s.norms * unit, s.fold_errors * unit**2) for s in steps],
+        [step.in_units(unit) for step in steps],
         chosen,
         held.per_allele(held.padded(final.effects)) * unit,
         np.array(entered, int),
@@ -148,7 +158,6 @@ class _Search:
         first = float(self.closeness.max()) * (1 + PATH_TOLERANCE)
         self.penalties = first * PENALTY_RATIO ** np.arange(MAX_STEPS)
         self.by_chance = self.chance_scores()
-        self.reached_chance = False
 
     def chance_scores(self) -> np.ndarray:
         """The rising scores of every block for some permutations of the trait, if needed."""
@@ -158,12 +167,14 @@ class _Search:
         permuted = np.column_stack([rng.permutation(residual) for _ in range(_PERMUTATIONS)])
         return np.sort(self.panel.block_scores(permuted) / np.linalg.norm(residual), axis=None)
 
-    def is_too_lax(self, fit: PenalisedFit, step: Step) -> bool:
-        """By the marginal false discovery rate (Breheny 2019): how many blocks with no effect
-        would pass this penalty, against the number that have."""
-        limit = step.penalty / np.linalg.norm(fit.residual(self.model))
-        expected = (len(self.by_chance) - self.by_chance.searchsorted(limit)) / _PERMUTATIONS
-        return expected > (self.settings.false_share or 0) * max(len(step.blocks), 1)
+    def false_blocks(self, fit: PenalisedFit, penalty: float) -> float:
+        """How many blocks without an effect would pass this penalty: the numerator of the
+        marginal false discovery rate (Breheny 2019)."""
+        limit = penalty / np.linalg.norm(fit.residual(self.model))
+        return (len(self.by_chance) - self.by_chance.searchsorted(limit)) / _PERMUTATIONS
+
+    def is_trusted(self, step: Step) -> bool:
+        return step.false_blocks <= (self.settings.false_share or 0) * max(len(step.blocks), 1)
 
     def score_blocks(self, batch: list[list[PenalisedFit]]) -> np.ndarray:
         """(blocks, steps, fits): the penalty under which each block would leave zero."""
@@ -171,6 +182,8 @@ class _Search:
         return self.panel.block_scores(residuals).reshape(len(self.panel.sizes), len(batch), -1)
 
     def is_finished(self, steps: list[Step]) -> bool:
+        if steps and steps[-1].false_blocks > _SHOWN_FALSE and not self.is_trusted(steps[-1]):
+            return True
         return len(steps) == MAX_STEPS or _since_best(steps) >= self.settings.patience
 
     def screen(self) -> tuple[np.ndarray, int]:
@@ -194,16 +207,13 @@ class _Search:
             fits = list(self.panel.threads.map(task, fits))
             batch.append(fits)
             steps.append(self.describe(fits[0], penalty, self.fold_errors(fits[1:])))
-            if self.is_finished(steps) or self.is_too_lax(fits[0], steps[-1]):
+            if self.is_finished(steps):
                 break
         scores = self.score_blocks(batch)
         for index, step in enumerate(steps[len(self.steps) :]):
             self.fits, self.scores = batch[index], scores[:, index]
             if (self.scores[~self.held.held] > step.penalty).any():
                 return  # the next screening takes the violators in
-            self.reached_chance = self.is_too_lax(self.fits[0], step)
-            if self.reached_chance and self.steps:
-                return
             self.note_entries(step.blocks, len(self.steps))
             self.closeness = self.scores[:, 0]
             self.steps.append(step)
@@ -218,7 +228,8 @@ class _Search:
         norms = self.held.norms(fit.effects)
         active = np.flatnonzero(norms)
         active = active[np.argsort(self.held.blocks[active])]
-        return Step(penalty, self.held.blocks[active], norms[active], fold_errors)
+        false = self.false_blocks(fit, penalty)
+        return Step(penalty, self.held.blocks[active], norms[active], fold_errors, false)
 
     def note_entries(self, blocks: np.ndarray, step: int) -> None:
         """Blocks that enter at one step are ordered by how close they were at the step before."""

@@ -24,6 +24,8 @@ from ships_cli.runtime.parallel import SERIAL, Threads
 _MIN_VARIANCE = 1e-6  # a variant with less is constant, or among the covariates
 _CHECKED_BELOW = np.log(0.06)
 _LEAST_NOISE = 0.9  # gaps that hide the cases leave a few that weigh more than the mean shows
+# The Cauchy combination is uniform only in its tail, so it gives way between these p-values.
+_COMBINED_BELOW = np.log([0.01, 0.2])
 _FOLLOWED_UP = np.log(1e-4)  # chromosomes with such a block may be fine-mapped
 
 
@@ -57,7 +59,9 @@ def scan(model: TraitModel, sizes: np.ndarray, threads: Threads = SERIAL) -> Sca
 
     outer.run(test_group, np.unique(groups))
     pairs = np.column_stack([quadratic, tails.cauchy_combination(by_variant[0], starts)])
-    return Scan(tails.cauchy_combination(pairs.ravel(), 2 * np.arange(len(sizes))), *by_variant)
+    combined = tails.cauchy_combination(pairs.ravel(), 2 * np.arange(len(sizes)))
+    share = np.interp(combined, _COMBINED_BELOW, [1, 0])
+    return Scan(share * combined + (1 - share) * quadratic, *by_variant)
 
 
 def _test(whitened: Whitened, batch: Batch) -> tuple[np.ndarray, ...]:

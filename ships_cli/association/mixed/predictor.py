@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from ships_cli.association.panel import batch_snps
+from ships_cli.association.tails import deflation
 from ships_cli.association.whitened import Whitened
 from ships_cli.association.whitening import squared_lengths
 from ships_cli.runtime.parallel import Threads, spans
@@ -28,11 +29,16 @@ def most_candidates(n_samples: int) -> int:
 
 
 def forward_selection(
-    rows: np.ndarray, trait: np.ndarray, freedom: int, threshold: Callable[[int], float]
+    rows: np.ndarray,
+    trait: np.ndarray,
+    freedom: int,
+    threshold: Callable[[int], float],
+    discounts: np.ndarray | float = 1,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows in their order of entry, and their joint effects.
 
-    The best row enters while its chi-square, given those before it, is above threshold(its rank).
+    The best row enters while its chi-square, given those before it and times its discount, is
+    above threshold(its rank).
     """
     products, scores = (rows @ rows.T).astype(float), (rows @ trait).astype(float)
     left, total = np.diag(products).copy(), float(squared_lengths(trait))
@@ -41,8 +47,8 @@ def forward_selection(
     gains = scores.copy()
     while len(chosen) < min(len(rows), freedom // 2):
         explained = np.where(left > least, gains**2 / np.maximum(left, least), 0)
-        best, rank = int(explained.argmax()), len(chosen)
-        if not explained[best] * (freedom - rank) > threshold(rank + 1) * total > 0:
+        best, rank = int((merits := explained * discounts).argmax()), len(chosen)
+        if not merits[best] * (freedom - rank) > threshold(rank + 1) * total > 0:
             break
         factor[rank] = (products[best] - factor[:rank, best] @ factor[:rank]) / np.sqrt(left[best])
         gains -= factor[rank] * (gains[best] / np.sqrt(left[best]))
@@ -59,7 +65,7 @@ def sparse_effects(whitened: Whitened, threads: Threads) -> np.ndarray:
     def threshold(rank: int) -> float:
         return ndtri(FALSE_DISCOVERIES * rank / p / 2) ** 2
 
-    chosen, effects = np.empty(0, int), np.empty(0)
+    chosen, effects, discounts = np.empty(0, int), np.empty(0), np.ones(p)
     residual, rows = whitened.trait, np.empty((most_candidates(n), n), np.float32)
     for _ in range(_ROUNDS):
         peaks = _peaks(whitened.times(residual[:, None])[:, 0] ** 2)
@@ -67,11 +73,15 @@ def sparse_effects(whitened: Whitened, threads: Threads) -> np.ndarray:
         candidates, before = np.r_[chosen, new], len(chosen)
 
         def read(span: slice, new: np.ndarray = new, first: int = before) -> None:
-            rows[first:][span] = whitened.rows(new[span])
+            rows[first:][span] = found = whitened.rows(new[span])
+            varying = found.any(axis=1)
+            tested = found[varying], found[varying] @ whitened.trait, whitened.law
+            discounts[new[span][varying]] = deflation(*tested)
 
         threads.run(read, spans(len(new), batch_snps(n)))
         held = rows[: len(candidates)]
-        entered, effects = forward_selection(held, whitened.trait, whitened.freedom, threshold)
+        data = held, whitened.trait, whitened.freedom
+        entered, effects = forward_selection(*data, threshold, discounts[candidates])
         for place, row in enumerate(np.sort(entered)):
             rows[place] = rows[row]
         chosen, effects = candidates[np.sort(entered)], effects[np.argsort(entered)]

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 from threadpoolctl import threadpool_limits
 
 from ships_cli import assoc, simulate
@@ -25,6 +26,7 @@ from ships_cli.association.mixed.fit import MixedSettings
 from ships_cli.association.panel import Panel
 from ships_cli.association.score_test import scan
 from ships_cli.association.tails import holm, normal_deviate
+from ships_cli.blocks.band_width import BandSettings
 from ships_cli.io.tables.phenotypes import Trait
 from ships_cli.io.tables.side_tables import read_sample_table
 from ships_cli.workflows.assoc import structure as structures
@@ -32,6 +34,7 @@ from ships_cli.workflows.assoc.analysis import Study, select, trait_models
 from ships_cli.workflows.assoc.blocks import computed_blocks
 from ships_cli.workflows.assoc.traits import Covariates, trait_design
 from ships_cli.workflows.run import Run, log
+from ships_cli.workflows.steps.blocks import find_blocks
 from ships_cli.workflows.steps.cohort import read_cohort
 from ships_cli.workflows.steps.store import packed_cohort
 
@@ -52,6 +55,8 @@ SEVERAL, CAUSAL_BLOCKS, BLOCK_SHARE = 6, 5, 0.03  # a block's share of the trait
 RATES, CURVE_RATES = np.array([0.001, 0.005, 0.02]), np.geomspace(5e-4, 0.03, 40)
 PATH_PATIENCE = 10  # a longer path than the default's, to reach high false-positive rates
 DESIGNS = {"6, same sign": (SEVERAL, [1]), "6, random signs": (SEVERAL, [-1, 1]), "1": (1, [1])}
+NEARBY, LOCUS_CHI_SQUARE = 12, 30  # a locus's causal SNPs lie among so many neighbours
+BLOCKINGS = {"Haplotype blocks": (), "r² blocks": (BandSettings("r2"),)}
 
 
 def cases(liability, share):
@@ -227,6 +232,31 @@ def loci(options):
         )
 
 
+def blockings(options):
+    """Family-wise power with each kind of block, for effects that know nothing of blocks."""
+    header("Panel", "Causal SNPs", *BLOCKINGS, "Single SNPs, Bonferroni")
+    for name in (name for name in (CHR22, EAS, RICE, MOUSE) if options.only in name):
+        one, rng = study(options.data, name), np.random.default_rng(3)
+        cohort, (p, n) = one.study.cohort, one.genotypes.shape
+        tables = [find_blocks(one.run, cohort, *kind)[0].blocks for kind in BLOCKINGS.values()]
+        sizes = [table["NSNPS"].to_numpy() for table in tables]
+        for plan, (count, signs) in DESIGNS.items():
+            found = []
+            for _ in range(options.traits):
+                trait, places = rng.normal(size=n), rng.choice(p - NEARBY, CAUSAL_BLOCKS)
+                loci = [place + rng.choice(NEARBY, count, replace=False) for place in places]
+                for snps in loci:
+                    genetic = rng.choice(signs, count) @ one.genotypes.rows(snps)
+                    trait += genetic / max(genetic.std(), 1e-3) * np.sqrt(LOCUS_CHI_SQUARE / n)
+                _, models, tests = one.fit(trait)
+                log_p = [scan(models.tests, each).block_log_p for each in sizes]
+                hits = [holm(np.exp(x)).repeat(each) for x, each in zip(log_p, sizes, strict=True)]
+                best = sliding_window_view(np.pad(tests.log_p, NEARBY), 2 * NEARBY + 1)
+                hits.append(np.exp(np.fmin.reduce(best, axis=1)) * p)
+                found += [[(hit[snps] < 0.05).any() for hit in hits] for snps in loci]
+            row(Path(name).name, plan, *(f"{share:.2f}" for share in np.mean(found, axis=0)))
+
+
 def planted_traits(one, rows, plan, count):
     """Traits, and which blocks carry each. A block's causal SNPs have effects of one size."""
     (causal_snps, signs), rng = DESIGNS[plan], np.random.default_rng(2)
@@ -330,7 +360,7 @@ def draw(curves, path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("part", choices=["null", "heritable", "loci", "power"])
+    parser.add_argument("part", choices=["null", "heritable", "loci", "blockings", "power"])
     parser.add_argument("--only", default="", help="run the rows that hold this text")
     parser.add_argument("--traits", type=int, default=200)
     parser.add_argument("--figure", type=Path)

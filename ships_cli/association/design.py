@@ -24,7 +24,7 @@ class Tables:
     source: str = ""
 
 
-def as_numbers(covariates: pd.DataFrame, every_level: bool = False) -> tuple[list[str], np.ndarray]:
+def as_numbers(covariates: pd.DataFrame) -> tuple[list[str], np.ndarray]:
     """Named columns; a text covariate gives an indicator for each level but its commonest."""
     names, columns = [], [np.empty((len(covariates), 0))]
     for name, values in covariates.items():
@@ -33,8 +33,7 @@ def as_numbers(covariates: pd.DataFrame, every_level: bool = False) -> tuple[lis
             columns.append(values.to_numpy()[:, None])
             continue
         codes, levels = pd.factorize(values.to_numpy())
-        commonest = [] if every_level else [np.bincount(codes).argmax()]
-        others = np.delete(np.arange(len(levels)), commonest)
+        others = np.delete(np.arange(len(levels)), np.bincount(codes).argmax())
         names += [f"{name}={level}" for level in levels[others]]
         columns.append(codes[:, None] == others)
     return names, np.hstack(columns)
@@ -75,13 +74,27 @@ def _collinear(names: list[str], columns: np.ndarray, first: int, source: str) -
     )
 
 
+def admixture(clusters: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """The share of each sample's ancestry that is not from its main source; NaN if unknown.
+
+    Shares are least-squares weights of the clusters' medians, among `scores` that are scaled by
+    their components' strengths. No component describes admixed samples as a group, since they lie
+    between the others.
+    """
+    known = pd.notna(clusters) & ~np.isnan(scores).any(axis=1)
+    medians = pd.DataFrame(scores[known]).groupby(clusters[known]).median().to_numpy()
+    middle = medians.mean(axis=0)
+    shares = (scores - middle) @ np.linalg.pinv(medians - middle, 1e-6) + 1 / len(medians)
+    return np.where(known, (1 - shares.max(axis=1)).clip(0), np.nan)
+
+
 def affordable_structure(structure: pd.DataFrame, trait: np.ndarray, binary: bool) -> pd.DataFrame:
-    """The cluster, and as many of the eigenvectors after it as do not overfit the trait."""
+    """Without the principal components that would overfit the trait."""
     count = len(trait) // _SAMPLES_PER_EIGENVECTOR
     if binary:
         rarer = int(min(trait.sum(), len(trait) - trait.sum()))
         count = min(count, rarer // _CASES_PER_EIGENVECTOR)
-    return structure.iloc[:, : 1 + count]
+    return structure.drop(columns=list(structure.filter(regex=r"^PC\d+$"))[count:])
 
 
 def build_model(trait: np.ndarray, binary: bool, label: str, tables: Tables) -> Model:

@@ -36,6 +36,7 @@ class Problem:
 
     null: Residuals
     ancestry: np.ndarray
+    clusters: int  # how many of its first columns mark clusters
     families: Families
 
     @property
@@ -49,12 +50,23 @@ class Problem:
     def fixed(self, ancestry: np.ndarray) -> np.ndarray:
         return np.hstack([self.covariates, self.ancestry[:, ancestry] * self.null.scale[:, None]])
 
+    def least_noise(self, trait: np.ndarray) -> float:
+        """Status is binomial, although a population or family without cases shows no noise. Only
+        what the predictor has taken out of `trait` may be missing from that variance."""
+        if self.null.risk is None:
+            return 0
+        left = remainder(trait, self.null.basis)
+        return min(float(left @ left / (self.null.values @ self.null.values)), 1)
+
+    def size(self, squares: float, freedom: int) -> float:
+        """The variances give the covariance's shape; its scale is estimated anew, from y'Py."""
+        return max(float(squares / freedom), self.null.risk is not None) ** 0.5
+
     def whitened(
         self, genotypes: Standardised, whitening: Whitening, trait: np.ndarray
     ) -> Whitened:
-        """The variances give the covariance's shape; its size is estimated anew."""
         values = whitening.apply(trait[None])[0]
-        sd = float(np.sqrt(squared_lengths(values) / whitening.freedom))
+        sd = self.size(squared_lengths(values), whitening.freedom)
         return Whitened(genotypes, self.null, whitening, values / sd, self.null.unit * sd)
 
 
@@ -104,7 +116,7 @@ class MatrixFreeFit:
         near = near_whitening(*shape, fixed, solved.ratio)
 
         def whiten(group: int) -> Whitened:
-            sd = float(np.sqrt(solved.squares[group] / near.freedom))
+            sd = problem.size(solved.squares[group], near.freedom)
             trait = solved.traits[group] / (sd * solved.ratio**0.5)
             return Whitened(genotypes, null, of_groups(near, group), trait, null.unit * sd)
 
@@ -183,23 +195,28 @@ def _estimate(
 ) -> tuple[Estimates, np.ndarray]:
     """Ancestry is all fixed at first, so that stratification does not pass for heritability."""
     response, everything = problem.response, problem.null.basis
-    total = variances = space.fit(response, everything, None)
+    total = space.fit(response, everything, None)
     traits, predictors = np.tile(response, (kinship.n_groups + 1, 1)), np.empty(0, int)
+
+    def refit(fixed: np.ndarray, start: Variances) -> Variances:
+        return space.fit(traits[-1], fixed, start, problem.least_noise(traits[-1]))
+
+    variances = total if problem.null.risk is None else refit(everything, total)
     if predict:
-        whitened = whiten(total, everything, response)
+        whitened = whiten(variances, everything, response)
         effects = sparse_effects(whitened, kinship.threads) * whitened.unit / problem.null.unit
         predictors = np.flatnonzero(effects)
     if len(predictors):
         used = kinship.groups[predictors, None] != [*range(kinship.n_groups), WHOLE_GENOME]
         chosen = kinship.genotypes.take(predictors)
         traits -= chosen.transposed_times(effects[predictors, None] * used).T * problem.null.scale
-        variances = space.fit(traits[-1], everything, total)
+        variances = refit(everything, variances)
 
-    kept = np.empty(0, int)
+    kept = np.arange(problem.clusters)
     if problem.null.ancestry:
-        whitened = whiten(variances, problem.covariates, traits[-1])
+        whitened = whiten(variances, problem.fixed(kept), traits[-1])
         candidates = whitened.whitening.apply(problem.ancestry.T * problem.null.scale)
         data = candidates, whitened.trait, whitened.freedom
-        kept = np.sort(forward_selection(*data, lambda _rank: ANCESTRY_CHI_SQUARE)[0])
-        variances = space.fit(traits[-1], problem.fixed(kept), variances)
+        kept = np.union1d(kept, forward_selection(*data, lambda _rank: ANCESTRY_CHI_SQUARE)[0])
+        variances = refit(problem.fixed(kept), variances)
     return Estimates(total, variances, kept, len(predictors)), traits

@@ -64,8 +64,13 @@ class Reml:
         """The kinship matrix on the `vectors`."""
         return self._small[0, : self._size, : self._size]
 
-    def fit(self, trait: np.ndarray, fixed: np.ndarray, start: Variances | None) -> Variances:
-        """`fixed` has columns that lie within the covariates and ancestry."""
+    def fit(
+        self, trait: np.ndarray, fixed: np.ndarray, start: Variances | None, least_noise: float = 0
+    ) -> Variances:
+        """`fixed` has columns that lie within the covariates and ancestry.
+
+        `least_noise` is known to lie in the residual, or to be shared by duplicates alone.
+        """
         self._add(np.vstack([*self._waiting, trait[None]], dtype=np.float32))
         self._waiting, known = [], self._size
         basis = self._coordinates(fixed.T).T
@@ -79,12 +84,15 @@ class Reml:
             "residual": total / 2,
         }
         variances = np.array(list((start or first).values()))
+        variances = np.maximum(variances, self._lowest(variances, least_noise))
         damping, previous = 1.0, np.zeros(len(variances))
         for _ in range(_MAX_STEPS):
             padding = ((0, self._size - known), (0, 0))
             solution = _Solution(self, variances, np.pad(targets, padding), np.pad(basis, padding))
             gradient, curvature = solution.derivatives()
-            step = _bounded_newton(variances, gradient, curvature) - variances
+            step = _bounded_newton(
+                variances, self._lowest(variances, least_noise), gradient, curvature
+            )
             damping = damping / 2 if step @ curvature @ previous < 0 else min(1.5 * damping, 1)
             errors, previous = solution.errors(), step
             solved = squared_lengths(errors) <= _TOLERANCE**2 * squared_lengths(targets.T)
@@ -98,6 +106,13 @@ class Reml:
                 break
         variances[:-1] *= variances[:-1] > 1e-3 * variances.sum()
         return dict(zip(self.names, variances.tolist(), strict=True))
+
+    def _lowest(self, variances: np.ndarray, least_noise: float) -> np.ndarray:
+        """Where a step may take the variances."""
+        lowest, copies = variances / 5, dict(zip(self.names, variances, strict=True))
+        noise = least_noise - copies.get("duplicate", 0)
+        lowest[-1] = max(lowest[-1], _LEAST_RESIDUAL * variances.sum(), noise)
+        return lowest
 
     def _coordinates(self, rows: np.ndarray) -> np.ndarray:
         return (rows.astype(np.float32, copy=False) @ self.vectors.T).astype(float)
@@ -169,10 +184,10 @@ class _Solution:
         return self._space._outside(np.tensordot(self._variances.astype(np.float32), products, 1))
 
 
-def _bounded_newton(now: np.ndarray, gradient: np.ndarray, curvature: np.ndarray) -> np.ndarray:
-    """The top of the quadratic, among variances that keep a fifth of their size or more."""
-    lowest = now / 5
-    lowest[-1] = max(lowest[-1], _LEAST_RESIDUAL * now.sum())
+def _bounded_newton(
+    now: np.ndarray, lowest: np.ndarray, gradient: np.ndarray, curvature: np.ndarray
+) -> np.ndarray:
+    """The step to the top of the quadratic, among variances that are not below `lowest`."""
     curvature = curvature + np.diag(1e-6 * np.diag(curvature) + 1e-12)
     best, highest = now, -np.inf
     for free in map(np.array, product([True, False], repeat=len(now))):
@@ -181,4 +196,4 @@ def _bounded_newton(now: np.ndarray, gradient: np.ndarray, curvature: np.ndarray
         gain = step @ (gradient - curvature @ step / 2)
         if (now + step >= lowest)[free].all() and gain > highest:
             best, highest = now + step, gain
-    return np.minimum(best, now + 3 * now.sum())
+    return np.minimum(best - now, 3 * now.sum())

@@ -25,10 +25,9 @@ class TestedBlocks:
 
 
 def computed_blocks(run: Run, cohort: Cohort) -> TestedBlocks:
-    from ships_cli.blocks.band_width import BandSettings
     from ships_cli.workflows.steps.blocks import find_blocks
 
-    found, _ = find_blocks(run, cohort, BandSettings("r2"))
+    found, _ = find_blocks(run, cohort)
     return _grouped(cohort, found.snps["BLOCK"].to_numpy()[cohort.variants.index], {})
 
 

@@ -59,8 +59,9 @@ def mixed_models(
     """None if there is no whole genome to fit one on. `variants` describes the `genotypes`."""
     if design.ancestry is None:
         return None
-    names, candidates = as_numbers(design.ancestry, every_level=True)
-    problem = partial(Problem, null_residuals(design.model, shrink_ancestry=True), candidates)
+    names, candidates = as_numbers(design.ancestry)
+    null = null_residuals(design.model)
+    problem = partial(Problem, null, candidates, design.ancestry["CLUSTER"].nunique() - 1)
     key = saved_fit.fingerprint(design, settings)
     fit: ExactFit | MatrixFreeFit
     if found := saved_fit.load(structure.saved, design.trait.name, key):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.algebra.products import standardise
+from ships_cli.association.design import admixture
 from ships_cli.association.mixed.families import Families
 from ships_cli.association.mixed.kinship import Kinship, chromosome_groups, kinship_variants
 from ships_cli.errors import InputError
@@ -49,7 +50,7 @@ class Genome:
 
 @dataclass
 class Structure:
-    """`ancestry` has CLUSTER, PC1, PC2, ... for each sample, or is None for no adjustment."""
+    """`ancestry` has CLUSTER, PC1, PC2, ..., ADMIXTURE for each sample, or is None for no adjustment."""
 
     ancestry: pd.DataFrame | None = None
     families: Families | None = None
@@ -93,9 +94,14 @@ def computed_structure(run: Run, cohort: Cohort, model: str, kinship: PathLike |
     ancestry = pd.DataFrame(
         {"CLUSTER": default_clusters(run, cohort, relatives).names}, dtype=object
     )
+    ancestry, strong = ancestry.assign(**component_columns(scores)), components.axes.above_noise
+    if ancestry["CLUSTER"].nunique() > 1 and strong.any():
+        units = components.scores[:, strong] / np.nanstd(components.scores[:, strong], axis=0)
+        strengths = np.sqrt(components.axes.eigenvalues[strong])
+        ancestry["ADMIXTURE"] = admixture(ancestry["CLUSTER"].to_numpy(), units * strengths)
     families = Families.of(relatives)
     return Structure(
-        ancestry.assign(**component_columns(scores)),
+        ancestry,
         families,
         {**related, "thinned_snps": p},
         open_genome=lambda: _genome(run, cohort, families, np.arange(n)),

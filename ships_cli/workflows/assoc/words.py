@@ -15,7 +15,8 @@ _LISTED = 8
 
 
 def ancestry_counts(ancestry: pd.DataFrame) -> dict[str, int]:
-    return {"clusters": ancestry["CLUSTER"].nunique(), "eigenvectors": ancestry.shape[1] - 1}
+    components = sum(name.startswith("PC") for name in ancestry.columns)
+    return {"clusters": ancestry["CLUSTER"].nunique(), "eigenvectors": components}
 
 
 def log_design(design: Design) -> None:

@@ -24,8 +24,11 @@ class Tables:
     source: str = ""
 
 
-def as_numbers(covariates: pd.DataFrame) -> tuple[list[str], np.ndarray]:
-    """Named columns; a text covariate gives an indicator for each level but its commonest."""
+def as_numbers(covariates: pd.DataFrame, every_level: bool = False) -> tuple[list[str], np.ndarray]:
+    """Named columns; a text covariate gives an indicator for each level but its commonest.
+
+    With `every_level` that has one too, unless there are only two.
+    """
     names, columns = [], [np.empty((len(covariates), 0))]
     for name, values in covariates.items():
         if values.dtype.kind == "f":
@@ -33,7 +36,8 @@ def as_numbers(covariates: pd.DataFrame) -> tuple[list[str], np.ndarray]:
             columns.append(values.to_numpy()[:, None])
             continue
         codes, levels = pd.factorize(values.to_numpy())
-        others = np.delete(np.arange(len(levels)), np.bincount(codes).argmax())
+        commonest = [] if every_level and len(levels) > 2 else [np.bincount(codes).argmax()]
+        others = np.delete(np.arange(len(levels)), commonest)
         names += [f"{name}={level}" for level in levels[others]]
         columns.append(codes[:, None] == others)
     return names, np.hstack(columns)

@@ -52,6 +52,7 @@ class Residuals:
     ancestry: int
     unit: float
     risk: np.ndarray | None = None  # each sample's, of being a case
+    gaps_as_mean: bool = False  # or else a sample without a call is left out of that variant's test
 
     @property
     def freedom(self) -> int:

@@ -78,7 +78,8 @@ def _test(whitened: Whitened, batch: Batch) -> tuple[np.ndarray, ...]:
     log_p[small] = tails.single_log_p(deflated / information[small], freedom)
 
     if whitened.null.risk is None:  # the variant's own effect is no noise
-        left = np.maximum(freedom - whitened.genotypes.counts[batch.variants, 3], 2)
+        gaps = whitened.genotypes.counts[batch.variants, 3] * (not whitened.null.gaps_as_mean)
+        left = np.maximum(freedom - gaps, 2)
         noise = np.maximum(noise * left - raw**2 / information, 1e-7 * left) / (left - 1)
     unit = whitened.unit * whitened.scale[batch.variants]
     effects, errors = unit * raw / information, unit * np.sqrt(noise.clip(0) / information)

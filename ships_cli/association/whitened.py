@@ -72,7 +72,7 @@ class Whitened:
         if np.ptp(self.null.scale) > 0:
             rows *= self.null.scale.astype(np.float32)
         noise = np.ones(len(rows))
-        if self.genotypes.counts[variants, 3].any():
+        if self.genotypes.counts[variants, 3].any() and not self.null.gaps_as_mean:
             noise = self._fill_gaps(rows, self.genotypes.missing(variants))
         return self.whitening.apply(rows, overwrite=True), noise
 

@@ -44,12 +44,11 @@ from ships_cli.cli.report import report_option
 )
 @click.option(
     "--model",
-    type=click.Choice(["mixed", "plain"]),
+    type=click.Choice(["mixed", "plain", "textbook"]),
     default="mixed",
     show_default=True,
-    help="The plain model has ancestry covariates only, and assumes unrelated samples.",
+    help="plain: ancestry covariates, for unrelated samples. textbook: kinship only, as GEMMA.",
 )
-@click.option("--no-predictor", is_flag=True, help="A mixed model without the sparse predictor.")
 @click.option(
     "--structure",
     metavar="PREFIX",

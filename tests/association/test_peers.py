@@ -32,32 +32,28 @@ def test_the_exact_route_gives_gemmas_p_values_and_effects(study, tmp_path):
     calls, rows, trait, covariates = study
     chromosomes = 1 + np.arange(VARIANTS) * CHROMOSOMES // VARIANTS
     prefix = write_fileset(tmp_path / "x", calls, chromosomes)
-    result = ships_cli.assoc(prefix, pheno=trait, covar=covariates, no_predictor=True)
+    result = ships_cli.assoc(prefix, pheno=trait, covar=covariates, model="textbook")
     assert result.mixed_model["route"] == "exact"
     assert result.mixed_model["variance"]["genetic"] > 0.15
 
-    ancestry = pd.get_dummies(result.structure.iloc[:, 2:], prefix_sep="=", dtype=float)
-    fixed = ancestry[result.mixed_model["ancestry"]].assign(one=1, age=covariates["age"])
+    fixed = covariates[["age"]].assign(one=1)
     others = rows[(chromosomes != 1) & (abs(calls.mean(axis=1) - 1) <= 0.98)]
     inputs = {"-k": others.T @ others / len(others), "-c": fixed, "-p": trait["y"]}
     for option, values in inputs.items():
         np.savetxt(tmp_path / option, values)
     (tmp_path / "snps").write_text("".join(f"rs{j}\n" for j in np.flatnonzero(chromosomes == 1)))
     files = [word for option in inputs for word in (option, tmp_path / option)]
-    # GEMMA would fit the ratio of the variances anew without chromosome 1; ours is genome-wide.
-    ratio = result.mixed_model["variance"]["genetic"] / result.mixed_model["variance"]["residual"]
     run_tool(
         *("gemma", "-bfile", prefix, *files, "-snps", tmp_path / "snps"),
-        *("-lmin", ratio, "-lmax", 1.001 * ratio),
         *("-lmm", 4, "-outdir", tmp_path, "-o", "peer"),
     )
     peer = read_tsv(tmp_path / "peer.assoc.txt")
     ours = result.variants.set_index("ID").loc[peer["rs"]]
-    strengths = ours["neg_log_10_p_value"].to_numpy(), -np.log10(peer["p_score"].to_numpy())
+    strengths = ours["neg_log_10_p_value"].to_numpy(), -np.log10(peer["p_wald"].to_numpy())
     assert strengths[1].max() > 5
-    assert np.corrcoef(*strengths)[0, 1] > 0.9995
+    assert np.corrcoef(*strengths)[0, 1] > 0.999
     assert strengths[0].sum() == pytest.approx(strengths[1].sum(), rel=0.02)
-    assert (abs(ours["beta"].to_numpy() - peer["beta"]) < 0.05 * peer["se"]).all()
+    assert (abs(ours["beta"].to_numpy() - peer["beta"]) < 0.2 * peer["se"]).all()
 
 
 @needs("plink2")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ships_cli.workflows.assoc.function import assoc
+from ships_cli import assoc, ld_blocks
 from tests.association.problems import linked_calls
 from tests.helpers import TEST_DATA, needs, read_tsv, run_tool, write_fileset
 
@@ -35,7 +35,7 @@ class Study:
         self.status = 1 + (self.trait - shift > np.median(self.trait - shift))
         self.pheno = write_table(folder / "pheno", height=self.trait, status=self.status)
         self.saved = folder / "saved"
-        ships("ld-blocks", "--ld", "r2", "--bfile", self.bfile, "--out", self.saved)
+        ships("ld-blocks", "--bfile", self.bfile, "--out", self.saved)
         ships("cluster", "--bfile", self.bfile, "--out", self.saved)
         self.log = ships("assoc", "--bfile", self.bfile, "--pheno", self.pheno, "--out", self.saved)
 
@@ -157,7 +157,8 @@ def test_a_block_that_holds_a_copy_of_the_selected_signal_is_selected_too(study,
     calls[8] = calls[60] = calls[61] = calls[62] = calls[63] = calls[9]
     trait = 2 * calls[60].clip(0) + np.random.default_rng(1).normal(size=N)
     bfile = write_fileset(tmp_path / "copies", calls, CHROMOSOMES)
-    blocks = assoc(bfile, pheno=trait, blocks=study.saved, no_structure=True).blocks
+    ld_blocks(study.bfile, tmp_path / "fours", ld="r2")
+    blocks = assoc(bfile, pheno=trait, blocks=tmp_path / "fours", no_structure=True).blocks
     proxy, leader = blocks[blocks["SELECTED"] == 1].itertuples()
     assert (proxy.BP1, proxy.NORM, proxy.PROXY_OF) == (9000, 0, leader.BLOCK)
 

@@ -30,7 +30,7 @@ def test_a_trait_that_differs_by_sex_is_not_found_on_x(bfile):
 def test_the_runs_of_a_job_array_serve_as_blocks(bfile, tmp_path):
     runs = [tmp_path / name for name in ("1", "2", "X")]
     for out in runs:
-        ships_cli.ld_blocks(bfile, out, ld="r2", chr=out.name)
+        ships_cli.ld_blocks(bfile, out, chr=out.name)
     assert assoc(bfile, NOISE, blocks=runs).blocks.equals(assoc(bfile, NOISE).blocks)
     with pytest.raises(ships_cli.InputError, match="both cover chromosome 1"):
         assoc(bfile, NOISE, blocks=[runs[0], runs[0]])

@@ -34,27 +34,37 @@ class ExactCovariance:
     def kinship_times(self, rows: np.ndarray) -> np.ndarray:
         return (rows * self._scale) @ self._products * (self._scale / len(self._kinship.groups))
 
+    def times_without(self, group: int) -> Callable[[np.ndarray], np.ndarray]:
+        return self._genetic(1, group).__rmatmul__
+
+    def _genetic(self, variance: float, group: int) -> np.ndarray:
+        """The variance times the kinship matrix without a group, as a new array."""
+        share = np.float32(variance / self._kinship.size_without(group))
+        if group == WHOLE_GENOME or not share:
+            matrix = self._products * share
+        else:
+            variants = np.flatnonzero(self._kinship.groups == group)
+            matrix = self._kinship.products_of(variants, self._samples)
+            np.subtract(self._products, matrix, out=matrix)
+            matrix *= share
+        if (self._scale != 1).any():
+            matrix *= self._scale
+            matrix *= self._scale[:, None]
+        return matrix
+
     def whitenings(self, variances: Variances, fixed: np.ndarray) -> Callable[[int], Whitening]:
         """From a group to the whitening that leaves it out."""
-        products, diagonal = self._products, np.diag_indices(len(self._scale))
-        shared = [(g, variances[name]) for name, g in self._groupings.items() if variances[name]]
-        pairs = [(np.flatnonzero(g.labels[:, None] == g.labels), part) for g, part in shared]
+        n, scale = len(self._scale), self._scale
+        terms = [(np.arange(n) * (n + 1), np.full(n, variances["residual"]))]
+        for name, grouping in self._groupings.items():
+            if variances[name]:
+                places = np.flatnonzero(grouping.labels[:, None] == grouping.labels)
+                terms.append((places, variances[name] * scale[places // n] * scale[places % n]))
 
         def whitening(group: int) -> Whitening:
-            share = np.float32(variances["genetic"] / self._kinship.size_without(group))
-            if group == WHOLE_GENOME or not share:
-                matrix = products * share
-            else:
-                variants = np.flatnonzero(self._kinship.groups == group)
-                matrix = self._kinship.products_of(variants, self._samples)
-                np.subtract(products, matrix, out=matrix)
-                matrix *= share
-            for places, variance in pairs:
-                matrix.ravel()[places] += variance
-            if (self._scale != 1).any():
-                matrix *= self._scale
-                matrix *= self._scale[:, None]
-            matrix[diagonal] += variances["residual"]
+            matrix = self._genetic(variances["genetic"], group)
+            for places, values in terms:
+                matrix.ravel()[places] += values
             return Whitening.of(Cholesky(matrix), fixed)
 
         return whitening

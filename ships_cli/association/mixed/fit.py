@@ -27,6 +27,7 @@ from ships_cli.association.whitening import Whitening, squared_lengths
 ALWAYS_EXACT = 3000  # samples
 EXACT_IF_NEEDED = 10_000
 TOLERATED_SPREAD = 0.05  # of x'Px about its approximation, relative
+_CLEARLY_HERITABLE = 2  # standard errors
 ANCESTRY_CHI_SQUARE = 6.63  # P < 0.01: the trait follows it more than the kinship allows for
 
 
@@ -36,7 +37,6 @@ class Problem:
 
     null: Residuals
     ancestry: np.ndarray
-    clusters: int  # how many of its first columns mark clusters
     families: Families
 
     @property
@@ -83,6 +83,7 @@ class ExactFit:
     estimates: Estimates
     traits: np.ndarray  # less the predictor: without each group, and last with all
     covariance: ExactCovariance
+    refit: Callable[[int], Variances] | None = None  # without a group, if they are fitted anew
 
     def models(
         self, problem: Problem, genotypes: Standardised, groups: np.ndarray
@@ -92,7 +93,8 @@ class ExactFit:
         whitening = self.covariance.whitenings(self.estimates.variances, fixed)
 
         def whiten(group: int) -> Whitened:
-            return problem.whitened(genotypes, whitening(group), self.traits[group])
+            own = self.refit and self.covariance.whitenings(self.refit(group), fixed)
+            return problem.whitened(genotypes, (own or whitening)(group), self.traits[group])
 
         return (
             TraitModel(genotypes, problem.null, groups, whiten, 4 * genotypes.shape[1] ** 2),
@@ -129,7 +131,7 @@ class MatrixFreeFit:
 @dataclass(frozen=True)
 class MixedSettings:
     seed: int = 0
-    predictor: bool = True
+    textbook: bool = False  # no predictor, and on the exact route a fit for each group left out
     always_exact: int = ALWAYS_EXACT
     exact_if_needed: int = EXACT_IF_NEEDED
 
@@ -173,16 +175,24 @@ def fit_mixed(
             whitening = of_groups(near, WHOLE_GENOME)
         return problem.whitened(kinship.genotypes, whitening, trait)
 
-    estimates, traits = _estimate(problem, kinship, space, whiten, settings.predictor)
+    estimates, traits = _estimate(problem, kinship, space, whiten, not settings.textbook)
+
+    def refit(group: int) -> Variances:
+        without = components | {"genetic": covariance.times_without(group)}
+        rng = np.random.default_rng(settings.seed)
+        own = Reml(without, problem.covariates, ancestry, probes, rng)
+        return own.fit(traits[group], problem.fixed(estimates.ancestry), None)
+
+    exact = ExactFit(estimates, traits, covariance, refit if settings.textbook else None)
     if is_exact:
-        return ExactFit(estimates, traits, covariance)
+        return exact
     variances = estimates.variances
     leading = Axes.of(space, kinship, scale, variances)
     near = near_whitening(variances, families, scale, leading, problem.fixed(estimates.ancestry))
     solved = solve_groups(kinship, families, scale, variances, near, traits)
     if solved.spread > TOLERATED_SPREAD and n <= settings.exact_if_needed:
         reserve(exact_bytes)
-        return ExactFit(estimates, traits, covariance)
+        return exact
     return MatrixFreeFit(estimates, leading, solved)
 
 
@@ -193,7 +203,10 @@ def _estimate(
     whiten: Callable[[Variances, np.ndarray, np.ndarray], Whitened],
     predict: bool,
 ) -> tuple[Estimates, np.ndarray]:
-    """Ancestry is all fixed at first, so that stratification does not pass for heritability."""
+    """Ancestry is all fixed at first, so that stratification does not pass for heritability.
+
+    It stays so unless the trait is clearly heritable: only then can the kinship stand in for it.
+    """
     response, everything = problem.response, problem.null.basis
     total = space.fit(response, everything, None)
     traits, predictors = np.tile(response, (kinship.n_groups + 1, 1)), np.empty(0, int)
@@ -202,6 +215,7 @@ def _estimate(
         return space.fit(traits[-1], fixed, start, problem.least_noise(traits[-1]))
 
     variances = total if problem.null.risk is None else refit(everything, total)
+    is_heritable = variances["genetic"] > _CLEARLY_HERITABLE * space.genetic_error
     if predict:
         whitened = whiten(variances, everything, response)
         effects = sparse_effects(whitened, kinship.threads) * whitened.unit / problem.null.unit
@@ -212,11 +226,11 @@ def _estimate(
         traits -= chosen.transposed_times(effects[predictors, None] * used).T * problem.null.scale
         variances = refit(everything, variances)
 
-    kept = np.arange(problem.clusters)
-    if problem.null.ancestry:
-        whitened = whiten(variances, problem.fixed(kept), traits[-1])
+    kept = np.arange(problem.ancestry.shape[1])
+    if problem.null.ancestry and is_heritable:
+        whitened = whiten(variances, problem.covariates, traits[-1])
         candidates = whitened.whitening.apply(problem.ancestry.T * problem.null.scale)
         data = candidates, whitened.trait, whitened.freedom
-        kept = np.union1d(kept, forward_selection(*data, lambda _rank: ANCESTRY_CHI_SQUARE)[0])
+        kept = np.sort(forward_selection(*data, lambda _rank: ANCESTRY_CHI_SQUARE)[0])
         variances = refit(problem.fixed(kept), variances)
     return Estimates(total, variances, kept, len(predictors)), traits

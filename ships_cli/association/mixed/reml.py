@@ -48,6 +48,7 @@ class Reml:
         signs = signs.astype(np.float32)
         self._waiting = [ancestry.T, signs]
         self._signs = signs
+        self.genetic_error = np.inf  # the standard error of the last fit's genetic variance
 
     @property
     def vectors(self) -> np.ndarray:
@@ -104,6 +105,7 @@ class Reml:
                 damping = min(2 * damping, 1)
             elif settled:
                 break
+        self.genetic_error = float(np.linalg.pinv(curvature)[0, 0] ** 0.5)
         variances[:-1] *= variances[:-1] > 1e-3 * variances.sum()
         return dict(zip(self.names, variances.tolist(), strict=True))
 

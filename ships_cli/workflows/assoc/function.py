@@ -44,7 +44,6 @@ def assoc(
     cat_covar_name: str | Sequence[str] = (),
     blocks: PathLike | Sequence[PathLike] = (),
     model: str = "mixed",
-    no_predictor: bool = False,
     kinship: PathLike | None = None,
     structure: PathLike | None = None,
     no_structure: bool = False,
@@ -70,7 +69,7 @@ def assoc(
     if folds < 2 or (max_snps is not None and max_snps < 1):
         raise InputError("--folds must be at least 2, and --max-snps at least 1.")
     if model not in structures.COMPONENTS:
-        raise InputError(f"--model is mixed or plain, not {model!r}.")
+        raise InputError(f"--model is mixed, plain or textbook, not {model!r}.")
     filters, resources = split_options(shared)
     with start_run("assoc", out, resources) as run:
         cohort, source = read_cohort(run, genotypes, filters, dosages=True)
@@ -102,8 +101,8 @@ def assoc(
                 else "Not adjusting for population structure or relatives (--no-structure)."
             )
         covariates = replace(covariates, ancestry=found.ancestry)
-        is_mixed = model == "mixed" and not no_structure
-        settings = MixedSettings(run.seed, not no_predictor) if is_mixed else None
+        is_mixed = model != "plain" and not no_structure
+        settings = MixedSettings(run.seed, model == "textbook") if is_mixed else None
         study = Study(cohort, order, tested, found, annotation, settings, folds, max_snps)
         if len(traits) == 1 and not all_pheno:
             result, record = analyse(run, study, trait_design(traits[0], covariates, folds))

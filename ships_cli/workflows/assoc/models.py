@@ -1,8 +1,7 @@
 """A trait's model for the tests and for the lasso: plain, or mixed, fitted now or saved."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -29,6 +28,8 @@ from ships_cli.workflows.assoc.saved_fit import SavedFit
 from ships_cli.workflows.assoc.structure import Genome, Structure
 from ships_cli.workflows.assoc.traits import Design
 from ships_cli.workflows.run import Run, log
+
+_FEWEST_DUPLICATES = 30  # with fewer, their share cannot be told from the residual's
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,21 @@ def mixed_models(
     """None if there is no whole genome to fit one on. `variants` describes the `genotypes`."""
     if design.ancestry is None:
         return None
-    names, candidates = as_numbers(design.ancestry)
-    null = null_residuals(design.model)
-    problem = partial(Problem, null, candidates, design.ancestry["CLUSTER"].nunique() - 1)
+    model, ancestry = design.model, design.ancestry
+    if settings.textbook:
+        basis = model.basis[:, : model.basis.shape[1] - model.ancestry]
+        model, ancestry = Model(model.trait, model.binary, basis), ancestry[[]]
+        null = replace(
+            (null_residuals if model.binary else least_squares)(model), gaps_as_mean=True
+        )
+    else:
+        null = null_residuals(model)
+    names, candidates = as_numbers(ancestry, every_level=True)
+
+    def problem(families: Families) -> Problem:
+        shared = Families.none(len(model.trait)) if settings.textbook else families
+        return Problem(null, candidates, shared)
+
     key = saved_fit.fingerprint(design, settings)
     fit: ExactFit | MatrixFreeFit
     if found := saved_fit.load(structure.saved, design.trait.name, key):
@@ -85,7 +98,7 @@ def mixed_models(
         fixed = whitened.whitening.fixed.astype(float)
         return whitened, Model(whitened.trait.astype(float) * whitened.unit, False, fixed)
 
-    return Models(tests, lasso, families, _record(fit, names))
+    return Models(tests, lasso, families, _record(fit, names, families))
 
 
 def _fit(
@@ -105,12 +118,16 @@ def _fit(
         return fit_mixed(problem, kinship, settings, shared, reserve)
 
 
-def _record(fit: ExactFit | MatrixFreeFit, candidates: list[str]) -> dict[str, object]:
+def _record(
+    fit: ExactFit | MatrixFreeFit, candidates: list[str], families: Families
+) -> dict[str, object]:
     estimates = fit.estimates
-    whole = sum(estimates.total.values())
+    variances, whole = dict(estimates.total), sum(estimates.total.values())
+    if len(families.labels[0]) - len(np.unique(families.labels[0])) < _FEWEST_DUPLICATES:
+        variances["residual"] += variances.pop("duplicate", 0)
     record: dict[str, object] = {
         "route": "exact" if isinstance(fit, ExactFit) else "matrix-free",
-        "variance": {name: round(part / whole, 4) for name, part in estimates.total.items()},
+        "variance": {name: round(part / whole, 4) for name, part in variances.items()},
         "predictor_variants": estimates.predictors,
         "ancestry": [candidates[index] for index in estimates.ancestry],
     }

@@ -29,7 +29,7 @@ from ships_cli.workflows.steps.populations import default_clusters
 from ships_cli.workflows.steps.relatives import find_relatives
 from ships_cli.workflows.steps.store import packed_cohort
 
-COMPONENTS = {"mixed": 10, "plain": 20}
+COMPONENTS = {"mixed": 10, "textbook": 10, "plain": 20}
 _TOLERATED_LEAK = 0.05
 _REMEDY = (
     "Give a saved genome-wide result with --structure OUT.assoc or --structure OUT.clusters, "
@@ -50,7 +50,7 @@ class Genome:
 
 @dataclass
 class Structure:
-    """`ancestry` has CLUSTER, PC1, PC2, ..., ADMIXTURE for each sample, or is None for no adjustment."""
+    """`ancestry` has each sample's CLUSTER, PC1, PC2, ..., ADMIXTURE; None is no adjustment."""
 
     ancestry: pd.DataFrame | None = None
     families: Families | None = None

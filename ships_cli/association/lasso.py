@@ -32,8 +32,8 @@ class LassoSettings:
     seed: int = 0
     max_snps: float = np.inf  # the path ends before it holds more as floats
     patience: int = 3  # and after so many steps without a lower cross-validation error
-    # No step is chosen where chance would account for more than this share of the blocks. That
-    # needs a linear model whose samples are exchangeable.
+    # In place of the one-SE rule: the lowest error before chance would account for more than this
+    # share of the blocks. That needs a linear model whose samples are exchangeable.
     false_share: float | None = None
 
 
@@ -120,8 +120,10 @@ def fit_path(
         search.advance(count)
 
     steps, held = search.steps, search.held
-    trusted = len(list(takewhile(search.is_trusted, steps[1:])))
-    chosen = min(one_se_step(steps), trusted)
+    chosen = one_se_step(steps)
+    if settings.false_share:
+        trusted = [steps[0], *takewhile(search.is_trusted, steps[1:])]
+        chosen = int(np.argmin([step.error for step in trusted]))
     final = search.solutions[chosen]
     if chosen:
         final = solve(held, model, final, steps[chosen].penalty, FINAL_TOLERANCE)

@@ -69,26 +69,33 @@ class Model:
             return np.logaddexp(0, predictor * (1 - 2 * self.trait))
         return 0.5 * (self.trait - predictor) ** 2
 
-    def covariate_solver(self, weights: np.ndarray) -> np.ndarray:
+    def covariate_solver(self, weights: np.ndarray, ridge: np.ndarray | float = 0) -> np.ndarray:
         """The inverse of the covariates' Hessian under these sample weights."""
         hessian = (self.basis.T * weights) @ self.basis
-        return np.linalg.inv(hessian + _RIDGE * weights.mean() * np.eye(len(hessian)))
+        return np.linalg.inv(hessian + (_RIDGE * weights.mean() + ridge) * np.eye(len(hessian)))
 
-    def fit_covariates(self, shares: np.ndarray) -> np.ndarray:
-        """The linear predictor without genotypes, with each sample's loss weighted by its share."""
-        predictor = np.zeros(len(self.trait))
-        loss = shares @ self.loss(predictor)
+    def fit_covariates(self, shares: np.ndarray, ridge: np.ndarray | float = 0) -> np.ndarray:
+        """The linear predictor without genotypes, with each sample's loss weighted by its share.
+
+        `ridge` is the prior precision of the coefficient of each column of the basis.
+        """
+
+        def objective(fit: np.ndarray) -> float:
+            return shares @ self.loss(self.basis @ fit) + (ridge * fit) @ fit / 2
+
+        fit = np.zeros(self.basis.shape[1])
+        loss = objective(fit)
         for _ in range(50):
-            gradient = (shares * (self.trait - self.mean(predictor))) @ self.basis
-            solver = self.covariate_solver(shares * self.variance(predictor))
-            step = self.basis @ (solver @ gradient)
+            predictor = self.basis @ fit
+            gradient = (shares * (self.trait - self.mean(predictor))) @ self.basis - ridge * fit
+            step = self.covariate_solver(shares * self.variance(predictor), ridge) @ gradient
             for _ in range(30):
-                gain = loss - shares @ self.loss(predictor + step)
+                gain = loss - objective(fit + step)
                 if gain >= 0:
                     break
                 step /= 2
-            predictor += step
+            fit += step
             loss -= gain
             if gain <= 1e-10 * loss or not self.binary:
                 break
-        return predictor
+        return self.basis @ fit

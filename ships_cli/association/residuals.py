@@ -11,6 +11,7 @@ OUTLIER_SDS = 4  # one normal value in 16,000 lies beyond
 _GRID_POINTS = 33
 _MIN_RISK = 1e-8
 _MIN_VARIANCE = 0.1
+_ANCESTRY_LOG_ODDS = 0.2  # the prior standard deviation of what one column adds, where shrunk
 
 
 @dataclass(frozen=True)
@@ -74,8 +75,9 @@ class Residuals:
         return Law(np.sqrt(chances[:, ::-1] / chances) * [-1, 1], chances)
 
 
-def null_residuals(model: Model) -> Residuals:
-    return _binary(model) if model.binary else _quantitative(model)
+def null_residuals(model: Model, shrink_ancestry: bool = False) -> Residuals:
+    """With `shrink_ancestry`, a population without cases keeps a risk, as a random effect would."""
+    return _binary(model, shrink_ancestry) if model.binary else _quantitative(model)
 
 
 def least_squares(model: Model) -> Residuals:
@@ -83,8 +85,10 @@ def least_squares(model: Model) -> Residuals:
     return _weighted(model, model.trait, np.ones(len(model.trait)))
 
 
-def _binary(model: Model) -> Residuals:
-    predictor = model.fit_covariates(np.ones(len(model.trait)))
+def _binary(model: Model, shrink_ancestry: bool) -> Residuals:
+    n, rank = model.basis.shape
+    shrunk = shrink_ancestry & (np.arange(rank) >= rank - model.ancestry)
+    predictor = model.fit_covariates(np.ones(n), shrunk / (n * _ANCESTRY_LOG_ODDS**2))
     risk = model.mean(predictor).clip(_MIN_RISK, 1 - _MIN_RISK)
     sd = np.sqrt(risk * (1 - risk))
     basis, ancestry = _weighted_basis(model, sd)

@@ -1,7 +1,7 @@
 """From a trait's residuals and a kinship to each group's whitened trait, by either route."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,6 +38,11 @@ class Problem:
     null: Residuals
     ancestry: np.ndarray
     families: Families
+    # For cases and controls `null` has ancestry's effect on the risk shrunk, and this has not.
+    unshrunk: Residuals | None = None
+
+    def with_fixed_ancestry(self) -> "Problem":
+        return replace(self, null=self.unshrunk or self.null, unshrunk=None)
 
     @property
     def covariates(self) -> np.ndarray:
@@ -76,6 +81,7 @@ class Estimates:
     variances: Variances  # of what the predictor leaves
     ancestry: np.ndarray  # the candidates that are fixed
     predictors: int  # variants in the sparse predictor
+    is_heritable: bool  # clearly; if not, the fit is of `Problem.with_fixed_ancestry`
 
 
 @dataclass(frozen=True)
@@ -132,6 +138,7 @@ class MatrixFreeFit:
 class MixedSettings:
     seed: int = 0
     textbook: bool = False  # no predictor, and on the exact route a fit for each group left out
+    fixed_ancestry: bool = False  # whatever the heritability
     always_exact: int = ALWAYS_EXACT
     exact_if_needed: int = EXACT_IF_NEEDED
 
@@ -175,7 +182,11 @@ def fit_mixed(
             whitening = of_groups(near, WHOLE_GENOME)
         return problem.whitened(kinship.genotypes, whitening, trait)
 
-    estimates, traits = _estimate(problem, kinship, space, whiten, not settings.textbook)
+    first = _first_estimates(problem, space, settings)
+    if problem.unshrunk and not first.is_heritable:
+        settings = replace(settings, fixed_ancestry=True)
+        return fit_mixed(problem.with_fixed_ancestry(), kinship, settings, shared, reserve)
+    estimates, traits = _refined(problem, kinship, space, whiten, first, not settings.textbook)
 
     def refit(group: int) -> Variances:
         without = components | {"genetic": covariance.times_without(group)}
@@ -196,26 +207,32 @@ def fit_mixed(
     return MatrixFreeFit(estimates, leading, solved)
 
 
-def _estimate(
+def _first_estimates(problem: Problem, space: Reml, settings: MixedSettings) -> Estimates:
+    """Ancestry is all fixed at first, so that stratification does not pass for heritability."""
+    response, everything = problem.response, problem.null.basis
+    total = variances = space.fit(response, everything, None)
+    if noise := problem.least_noise(response):
+        variances = space.fit(response, everything, total, noise)
+    is_heritable = variances["genetic"] > _CLEARLY_HERITABLE * space.genetic_error
+    columns = np.arange(problem.ancestry.shape[1])
+    return Estimates(total, variances, columns, 0, is_heritable and not settings.fixed_ancestry)
+
+
+def _refined(
     problem: Problem,
     kinship: Kinship,
     space: Reml,
     whiten: Callable[[Variances, np.ndarray, np.ndarray], Whitened],
+    first: Estimates,
     predict: bool,
 ) -> tuple[Estimates, np.ndarray]:
-    """Ancestry is all fixed at first, so that stratification does not pass for heritability.
-
-    It stays so unless the trait is clearly heritable: only then can the kinship stand in for it.
-    """
-    response, everything = problem.response, problem.null.basis
-    total = space.fit(response, everything, None)
+    """Subtract the predictor. If the trait is heritable, the kinship can stand in for ancestry."""
+    response, everything, variances = problem.response, problem.null.basis, first.variances
     traits, predictors = np.tile(response, (kinship.n_groups + 1, 1)), np.empty(0, int)
 
     def refit(fixed: np.ndarray, start: Variances) -> Variances:
         return space.fit(traits[-1], fixed, start, problem.least_noise(traits[-1]))
 
-    variances = total if problem.null.risk is None else refit(everything, total)
-    is_heritable = variances["genetic"] > _CLEARLY_HERITABLE * space.genetic_error
     if predict:
         whitened = whiten(variances, everything, response)
         effects = sparse_effects(whitened, kinship.threads) * whitened.unit / problem.null.unit
@@ -226,11 +243,11 @@ def _estimate(
         traits -= chosen.transposed_times(effects[predictors, None] * used).T * problem.null.scale
         variances = refit(everything, variances)
 
-    kept = np.arange(problem.ancestry.shape[1])
-    if problem.null.ancestry and is_heritable:
+    kept = first.ancestry
+    if problem.null.ancestry and first.is_heritable:
         whitened = whiten(variances, problem.covariates, traits[-1])
         candidates = whitened.whitening.apply(problem.ancestry.T * problem.null.scale)
         data = candidates, whitened.trait, whitened.freedom
         kept = np.sort(forward_selection(*data, lambda _rank: ANCESTRY_CHI_SQUARE)[0])
         variances = refit(problem.fixed(kept), variances)
-    return Estimates(total, variances, kept, len(predictors)), traits
+    return replace(first, variances=variances, ancestry=kept, predictors=len(predictors)), traits

@@ -86,7 +86,7 @@ def assoc(
         if estimate and not structures.is_genome_wide(cohort) and not has_clusters:
             raise structures.one_chromosome_error()
 
-        cohort = packed_cohort(run, cohort, _covariate_bytes(covariates.given))
+        cohort = packed_cohort(run, cohort)
         prefixes = [blocks] if isinstance(blocks, str | os.PathLike) else blocks
         tested = saved_blocks(run, cohort, prefixes) if prefixes else computed_blocks(run, cohort)
         if structure is not None:
@@ -179,6 +179,7 @@ def _covariates(
         has_clusters = phenotypes.has_clusters(table, names)
     given, cohort = given.iloc[order].reset_index(drop=True), cohort.take(samples=order)
     run.require_memory(_covariate_bytes(given), "Use fewer covariates, with --covar-name.")
+    run.hold(_covariate_bytes(given))
     typed = call_rates(run, cohort.genotypes.thinned(_PROBED_VARIANTS)) > 0
     return Covariates(given, path, typed, sex_covariate(cohort)), has_clusters
 

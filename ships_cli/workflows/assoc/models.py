@@ -60,7 +60,7 @@ def mixed_models(
     """None if there is no whole genome to fit one on. `variants` describes the `genotypes`."""
     if design.ancestry is None:
         return None
-    model, ancestry = design.model, design.ancestry
+    model, ancestry, unshrunk = design.model, design.ancestry, None
     if settings.textbook:
         basis = model.basis[:, : model.basis.shape[1] - model.ancestry]
         model, ancestry = Model(model.trait, model.binary, basis), ancestry[[]]
@@ -68,12 +68,13 @@ def mixed_models(
             (null_residuals if model.binary else least_squares)(model), gaps_as_mean=True
         )
     else:
-        null = null_residuals(model)
+        null = null_residuals(model, shrink_ancestry=True)
+        unshrunk = null_residuals(model) if model.binary and model.ancestry else None
     names, candidates = as_numbers(ancestry, every_level=True)
 
     def problem(families: Families) -> Problem:
         shared = Families.none(len(model.trait)) if settings.textbook else families
-        return Problem(null, candidates, shared)
+        return Problem(null, candidates, shared, unshrunk)
 
     key = saved_fit.fingerprint(design, settings)
     fit: ExactFit | MatrixFreeFit
@@ -89,7 +90,9 @@ def mixed_models(
         return None
 
     left_out = pd.Series(groups).reindex(chromosome_keys(variants), fill_value=WHOLE_GENOME)
-    tests, whole_genome = fit.models(problem(families), genotypes, left_out.to_numpy())
+    fitted = problem(families)
+    fitted = fitted if fit.estimates.is_heritable else fitted.with_fixed_ancestry()
+    tests, whole_genome = fit.models(fitted, genotypes, left_out.to_numpy())
     tests.room = run.spare_memory / 4
 
     def lasso() -> tuple[Whitened, Model]:

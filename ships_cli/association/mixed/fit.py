@@ -63,7 +63,7 @@ class Problem:
         left = remainder(trait, self.null.basis)
         return min(float(left @ left / (self.null.values @ self.null.values)), 1)
 
-    def size(self, squares: float, freedom: int) -> float:
+    def size(self, squares: np.ndarray | float, freedom: int) -> float:
         """The variances give the covariance's shape; its scale is estimated anew, from y'Py."""
         return max(float(squares / freedom), self.null.risk is not None) ** 0.5
 

@@ -31,6 +31,12 @@ _CLEARLY_HERITABLE = 2  # standard errors
 ANCESTRY_CHI_SQUARE = 6.63  # P < 0.01: the trait follows it more than the kinship allows for
 
 
+def _noise_sd(squares: np.ndarray | float, freedom: int) -> float:
+    """From y'Py. A chromosome that is left out adds its effects to the noise. A lower value only
+    means that a variance is at its bound, as where duplicates have the very same trait."""
+    return max(float(squares / freedom), 1) ** 0.5
+
+
 @dataclass(frozen=True)
 class Problem:
     """One trait. `ancestry` has candidate covariates as columns, which `null.basis` spans."""
@@ -63,15 +69,11 @@ class Problem:
         left = remainder(trait, self.null.basis)
         return min(float(left @ left / (self.null.values @ self.null.values)), 1)
 
-    def size(self, squares: np.ndarray | float, freedom: int) -> float:
-        """The variances give the covariance's shape; its scale is estimated anew, from y'Py."""
-        return max(float(squares / freedom), self.null.risk is not None) ** 0.5
-
     def whitened(
         self, genotypes: Standardised, whitening: Whitening, trait: np.ndarray
     ) -> Whitened:
         values = whitening.apply(trait[None])[0]
-        sd = self.size(squared_lengths(values), whitening.freedom)
+        sd = _noise_sd(squared_lengths(values), whitening.freedom)
         return Whitened(genotypes, self.null, whitening, values / sd, self.null.unit * sd)
 
 
@@ -124,7 +126,7 @@ class MatrixFreeFit:
         near = near_whitening(*shape, fixed, solved.ratio)
 
         def whiten(group: int) -> Whitened:
-            sd = problem.size(solved.squares[group], near.freedom)
+            sd = _noise_sd(solved.squares[group], near.freedom)
             trait = solved.traits[group] / (sd * solved.ratio**0.5)
             return Whitened(genotypes, null, of_groups(near, group), trait, null.unit * sd)
 

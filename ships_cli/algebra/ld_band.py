@@ -1,5 +1,6 @@
 """LD between each SNP of a chromosome and the SNPs that follow it, streamed from the genotypes."""
 
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, Protocol
@@ -11,7 +12,14 @@ from ships_cli.genotypes.runs import full_reach
 from ships_cli.genotypes.view import CHUNK_CALLS, MISSING, Genotypes
 from ships_cli.kernels.ld import band as filling
 from ships_cli.kernels.ld.counting import COUNT_SCRATCH
-from ships_cli.kernels.ld.planes import N_PLANES, N_TOTALS, count_planes, lay_out, recode_carriers
+from ships_cli.kernels.ld.planes import (
+    END,
+    N_PLANES,
+    N_TOTALS,
+    count_planes,
+    lay_out,
+    recode_carriers,
+)
 from ships_cli.kernels.ld.statistics import FIRST_AXIS
 from ships_cli.kernels.ld.vectors import OFFSET
 from ships_cli.kernels.simd import LANES, aligned_zeros
@@ -43,6 +51,10 @@ class Ancestry(Protocol):
     @property
     def n_axes(self) -> int: ...
 
+    @property
+    def inflation(self) -> np.ndarray:
+        """For each SNP, how many times kinship beyond the axes raises its chance r²."""
+
     def loadings(self, snps: slice, calls: np.ndarray) -> np.ndarray:
         """(SNPs, axes): the correlation with each axis of `snps`, whose genotypes are `calls`."""
 
@@ -66,6 +78,21 @@ class Band:
     weights: np.ndarray
     loadings: np.ndarray
     adjusted: np.ndarray
+
+
+class BandMemory(threading.local):
+    """Room for one band after another in each thread. Fresh memory costs a fifth of filling it."""
+
+    _held = np.empty(0, np.float32)
+
+    def take(self, n_snps: int, width: int) -> np.ndarray:
+        if len(self._held) < n_snps * width:
+            self._held = BandMemory._held  # frees the smaller one first
+            self._held = np.empty(n_snps * width, np.float32)
+        return self._held[: n_snps * width].reshape(n_snps, width)
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return BandMemory, ()
 
 
 def _groups(n_snps: int) -> int:
@@ -127,19 +154,20 @@ def ld_band(
     ancestry: Ancestry | None = None,
     threads: Threads = SERIAL,
     annotate: bool = True,
+    memory: BandMemory | None = None,
 ) -> Band:
     """LD over the jointly called samples of each pair of SNPs at most `width` apart.
 
     `reach` limits each row further. `haploid` marks the samples with one copy of the chromosome.
     `ancestry` is for the composite D'. Without `annotate`, `evidence` and `outruns` are
-    empty.
+    empty. In `memory`, values beyond the reach are undefined, and all last until its next use.
     """
     n_snps, n_samples = genotypes.n_variants, genotypes.n_samples
     n_columns = n_samples if haploid is None else 2 * n_samples - int(haploid.sum())
     n_words, limit = _words(n_columns), full_reach(n_snps, width)
     composite, n_axes = statistic == COMPOSITE, ancestry.n_axes if ancestry else 0
     band = Band(
-        np.zeros((n_snps, width), np.float32),
+        memory.take(n_snps, width) if memory else np.zeros((n_snps, width), np.float32),
         limit if reach is None else np.minimum(limit, reach).astype(np.int32),
         np.zeros((n_snps * annotate, filling.NEAR_LAGS), np.float32),
         np.zeros(n_snps * annotate, np.bool_),
@@ -156,7 +184,7 @@ def ld_band(
     planes = aligned_zeros((n_groups, N_PLANES, n_words, LANES), np.int64)
     totals = aligned_zeros((n_groups, N_TOTALS, LANES), np.float64)
     traits = aligned_zeros((n_groups * composite, FIRST_AXIS + n_axes, LANES), np.float64)
-    holes = np.zeros((n_groups * LANES, n_words + 1), np.int32)
+    holes = np.full((n_groups * LANES, n_words + 1), END, np.int32)
 
     present = pack(np.ones((1, n_columns), np.int8))
 
@@ -192,6 +220,8 @@ def ld_band(
         threads.run(fill, _pieces(rows.start, rows.stop, _TASK_WORD_PAIRS // (n_words * width + 1)))
     if haploid is not None:
         np.multiply(band.evidence, n_samples / n_columns, out=band.evidence)
+    if ancestry and annotate:
+        np.divide(band.evidence, ancestry.inflation[:, None], out=band.evidence)
     return band
 
 

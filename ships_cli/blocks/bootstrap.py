@@ -34,7 +34,7 @@ class ReplicateTask:
 
     original: TreeTask
     starts: np.ndarray
-    ancestry: KnownLoadings
+    ancestry: KnownLoadings | None
     scale: int
     replicates: range
 
@@ -89,7 +89,7 @@ def replicate_tasks(task: TreeTask, fit: ChromosomeFit, replicates: int) -> list
         return []
     batch = min(_REPLICATES_PER_TASK, max(1, _CALLS_PER_TASK // _calls(task)))
     return [
-        ReplicateTask(task, fit.starts, KnownLoadings(fit.loadings), scale, range(replicates)[span])
+        ReplicateTask(task, fit.starts, fit.ancestry, scale, range(replicates)[span])
         for scale in range(len(SCALES))
         for span in spans(replicates, batch)
     ]

@@ -9,11 +9,12 @@ from ships_cli.algebra.ld_band import (
     COMPOSITE,
     Ancestry,
     Band,
+    BandMemory,
     Statistic,
     band_bytes,
     ld_band,
 )
-from ships_cli.blocks.ancestry import AncestrySource
+from ships_cli.blocks.ancestry import AncestrySource, KnownLoadings
 from ships_cli.blocks.band_width import Stretch, outrun_stretches
 from ships_cli.blocks.cuts import (
     MEAN_DECIMALS,
@@ -38,14 +39,14 @@ _TREE_BYTES = 200  # for each SNP: Ward's working arrays, the tree and the gap c
 
 @dataclass(frozen=True)
 class ChromosomeFit:
-    """`starts` are the blocks' first SNPs, and `loadings` (SNPs, axes) those on ancestry."""
+    """`starts` are the blocks' first SNPs."""
 
     tree: MergeTree
     linkage: Linkage
     gap: GapRows
     starts: np.ndarray
     outrun: list[Stretch]
-    loadings: np.ndarray
+    ancestry: KnownLoadings | None
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ class TreeTask:
     statistic: Statistic
     cut: Cut
     seed: int
-    ancestry: AncestrySource | None = None
+    ancestry: AncestrySource | None
+    bands: BandMemory
 
     @property
     def width(self) -> int:
@@ -65,7 +67,8 @@ class TreeTask:
     def memory(self) -> int:
         n_snps, n_samples = len(self.reach), self.chromosome.genotypes.n_samples
         real = band_bytes(n_snps, n_samples, self.width, self.statistic) + _TREE_BYTES * n_snps
-        return max(real, null_bytes(self.chromosome.edges, n_samples, self.width))
+        null = null_bytes(self.chromosome.edges, n_samples, self.width)
+        return max(real, null + 4 * n_snps * self.width)  # the last band is still held
 
     def cluster(
         self, chromosome: Chromosome, ancestry: Ancestry | None, threads: Threads, annotate: bool
@@ -74,6 +77,7 @@ class TreeTask:
         band = ld_band(
             chromosome.genotypes, self.width, self.statistic, reach=self.reach,
             haploid=chromosome.haploid, ancestry=ancestry, threads=threads, annotate=annotate,
+            memory=self.bands,
         )  # fmt: skip
         return band, ward(band.values, None, self.reach, chromosome.edges, band.weights)
 
@@ -98,4 +102,5 @@ class TreeTask:
         starts = cut_tree(tree, self.cut, (chromosome.positions, chromosome.positions), linkage)
         outrun = outrun_stretches(band, tree, starts, self.cut.select == "local")
         rows = gap_rows(gap, tree.sizes, gap_k)
-        return ChromosomeFit(tree, linkage, rows, starts, outrun, band.loadings)
+        known = KnownLoadings(band.loadings, ancestry.inflation) if ancestry else None
+        return ChromosomeFit(tree, linkage, rows, starts, outrun, known)

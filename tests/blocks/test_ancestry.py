@@ -59,7 +59,7 @@ def test_the_axis_of_two_populations_is_their_label():
     calls = mixed_calls([60, 140], 900, 0.2)
     found = axes_of(calls, 20_000)
     assert found.n_axes == 1
-    axis = found.axes[0][:, 0]
+    axis = found.axes[0].scores[:, 0]
     assert abs(np.corrcoef(axis, np.arange(200) < 60)[0, 1]) > 0.98
     varying = calls.std(axis=1) > 0
     expected = np.corrcoef(calls[varying], axis)[-1, :-1]
@@ -71,6 +71,13 @@ def test_the_axis_of_two_populations_is_their_label():
 def test_linkage_is_not_taken_for_ancestry():
     assert axes_of(linked_calls([400] + [5] * 100, 200), 20_000).n_axes == 0
     assert axes_of(linked_calls([300], 200), 1000).n_axes == 0
+    assert axes_of(linked_calls([300], 200), 10_000).n_axes == 0
+
+
+@pytest.mark.parametrize(("lines", "copies"), [(6, 20), (20, 5), (50, 4)])
+def test_clones_make_no_block(lines, copies):
+    calls = mixed_calls([lines], 2000, 0.01).repeat(copies, axis=1)
+    assert ld_blocks(calls.T).blocks.NSNPS.max() == 1
 
 
 def test_adjusted_ld_is_that_of_the_residuals():
@@ -79,7 +86,12 @@ def test_adjusted_ld_is_that_of_the_residuals():
     calls = calls[calls.std(axis=1) > 0.5]
     r = np.corrcoef(calls, np.arange(200) < 100)
     loadings = r[:-1, -1:]
-    band = ld_band(Genotypes.from_calls(calls), 1, COMPOSITE, ancestry=KnownLoadings(loadings))
+    band = ld_band(
+        Genotypes.from_calls(calls),
+        1,
+        COMPOSITE,
+        ancestry=KnownLoadings(loadings, np.ones(len(calls))),
+    )
     rows = np.arange(len(calls) - 1)
     found = band.adjusted[rows, rows % 8 + 1]
 

@@ -60,6 +60,11 @@ def test_the_plain_counts_are_recorded(tmp_path, select, by_adjclust):
     }
 
 
+@pytest.mark.parametrize("n_samples", [2, 3, 4, 6])
+def test_a_handful_of_samples_show_no_false_block(n_samples):
+    assert len(ld_blocks(random_calls(2000, n_samples).T).blocks) == 2000
+
+
 def test_ld_from_population_structure_makes_no_blocks():
     calls = simulate_cohort("M3", 1, samples=2000, snps=1000, fst=0.05).genotypes.read()
     assert (ld_blocks(calls.T, ld="r2").blocks.NSNPS == 1).mean() > 0.99

@@ -46,6 +46,14 @@ def test_stretches_without_recombination_are_blocks(samples, inbred):
     assert (together[0] & together[1]).sum() > 0.9 * (together[0] | together[1]).sum()
 
 
+@pytest.mark.parametrize("gametes", [1, 2])
+def test_a_cross_has_a_few_long_blocks(gametes):
+    rng = np.random.default_rng(0)
+    crossovers = (rng.random((gametes, 200, 1000)) < 1 / 1000).cumsum(axis=2)
+    calls = ((rng.integers(2, size=(gametes, 200, 1)) + crossovers) % 2).sum(axis=0) * (3 - gametes)
+    assert 2 <= len(ld_blocks(calls).blocks) <= 8
+
+
 def test_proxies_share_a_block_far_more_often_than_under_r2():
     r2 = ld_band(open_cohort(HAPMAP).genotypes, 200).values
     first, lag = np.nonzero(r2 >= 0.8)

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ships_cli.kernels.jit import inlined
-from ships_cli.kernels.ld.planes import ABSENT, HOM, N_PLANES, TWO
+from ships_cli.kernels.ld.planes import ABSENT, END, HOM, N_PLANES, TOO_MANY, TWO
 from ships_cli.kernels.ld.vectors import OFFSET_BITS, transpose
 from ships_cli.kernels.simd import LANES, load, load_repeated, popcount, splat, store
 
@@ -73,21 +73,21 @@ def count_lost(
 
     A SNP with few is served sample by sample, which costs little and needs no popcount.
     """
-    plane, room = planes.shape[2] * LANES, holes.shape[1]
+    plane = planes.shape[2] * LANES
     first = other * N_PLANES * plane
     for lane in range(LANES):
         hom, two, absent = splat(0), splat(0), splat(0)
-        snp = np.uint64(own * LANES + lane)
-        hole = holes[snp, 0]
-        if hole < room:
-            while hole > 0:
-                sample = holes[snp, np.uint64(hole)]
+        snp, hole = np.uint64(own * LANES + lane), np.uint64(0)
+        sample = holes[snp, hole]
+        if sample != TOO_MANY:
+            while sample != END:
                 at, bit = first + (sample >> 6) * LANES, splat(sample & 63)
                 hom += load(planes, at + HOM * plane) >> bit & 1
                 two += load(planes, at + TWO * plane) >> bit & 1
                 if tile == LOST_RIGHT:
                     absent += load(planes, at + ABSENT * plane) >> bit & 1
-                hole -= 1
+                hole += np.uint64(1)
+                sample = holes[snp, hole]
         else:
             at = 0
             while at < plane:

@@ -3,8 +3,8 @@
 With x = genotype - 1, the planes mark x != 0 (HOM), x = 1 (TWO) and missing calls (ABSENT).
 `planes` is (groups, 3, words, 8), and `totals` (groups, 3, 8) holds each SNP's Σx², Σx and
 number of missing calls, each plus OFFSET.
-Each row of `holes` (groups * 8, words + 1) counts a SNP's missing samples and then lists them. A
-count that equals the row's length means that they did not fit.
+Each row of `holes` (groups * 8, words + 1) lists a SNP's missing samples up to END, or starts with
+TOO_MANY.
 """
 
 import numpy as np
@@ -17,6 +17,7 @@ from ships_cli.kernels.simd import LANES, load, popcount, splat, store
 
 HOM, TWO, ABSENT = 0, 1, 2
 N_PLANES = 3
+END, TOO_MANY = -1, -2
 SQUARES, SUM, MISSING, N_TOTALS = range(4)
 
 
@@ -45,11 +46,13 @@ def lay_out(
             planes[group, TWO, word, lane] = high & ~low
             planes[group, ABSENT, word, lane] = absent
             while absent != 0 and n_holes < holes.shape[1]:
-                n_holes += 1
-                if n_holes < holes.shape[1]:
-                    holes[group * LANES + lane, n_holes] = word * 64 + trailing_zeros(absent)
+                holes[group * LANES + lane, n_holes] = word * 64 + trailing_zeros(absent)
                 absent &= absent - 1
-        holes[group * LANES + lane, 0] = n_holes
+                n_holes += 1
+        if n_holes < holes.shape[1]:
+            holes[group * LANES + lane, n_holes] = END
+        else:
+            holes[group * LANES + lane, 0] = TOO_MANY
 
 
 @kernel

@@ -105,7 +105,12 @@ def composite_ld(
     # Two SNPs that vary in the same few samples have a correlation that scatters more. The first
     # term is for variation within one population, the second Bernstein's for rare alleles.
     scatter = 1.0 + larger(expected * skews, 0.0) + larger(excess * skews, 0.0) * (1 / 3)
-    return d_prime, adjusted, smaller(excess * excess * rescale, 1.0), n / scatter
+    return (
+        d_prime,
+        adjusted,
+        smaller(excess * excess * rescale, 1.0),
+        larger(n - 1.0, 0.0) / scatter,
+    )
 
 
 @helper

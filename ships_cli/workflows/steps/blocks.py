@@ -6,7 +6,7 @@ from typing import Any, NotRequired
 import numpy as np
 
 from ships_cli.algebra.bootstrap import SCALES
-from ships_cli.algebra.ld_band import COMPOSITE
+from ships_cli.algebra.ld_band import COMPOSITE, BandMemory
 from ships_cli.blocks.ancestry import AncestrySource
 from ships_cli.blocks.band_width import PROBE_SAMPLES, BandSettings, ReachTask, Stretch
 from ships_cli.blocks.cuts import Cut, block_means
@@ -53,8 +53,9 @@ def find_blocks(
         probed = [one.take_samples(samples) for one in chromosomes]
         ancestry = AncestrySource.of(_genome(layout, chromosomes), samples)
     reaches = run_stage(run, layout, [ReachTask(one, settings) for one in probed], "band width")
+    bands = BandMemory()
     tasks = [
-        TreeTask(one, reach, settings.statistic, cut, run.seed, ancestry)
+        TreeTask(one, reach, settings.statistic, cut, run.seed, ancestry, bands)
         for one, reach in zip(chromosomes, reaches, strict=True)
     ]
     fits = run_stage(run, layout, tasks, "trees")
@@ -79,12 +80,13 @@ def find_blocks(
         **cut_record(cut, layout, [fit.tree for fit in fits]),
     )
     if ancestry:
-        record["ancestry_axes"] = n_axes = max(fit.loadings.shape[1] for fit in fits)
+        record["ancestry_axes"] = n_axes = max(fit.ancestry.n_axes for fit in fits if fit.ancestry)
         if n_axes:
             log.info("The samples differ in ancestry or kinship; LD from that makes no block.")
     if bootstrap:
         record["bootstrap"] = {"replicates": bootstrap, "scales": SCALES}
     support = bootstrap_blocks(run, tasks, fits, bootstrap) if bootstrap else {}
+    del tasks, bands  # the tables need the room
     with run.stage("tables"):
         return _tables(layout, fits, origins, support), record
 

@@ -60,7 +60,7 @@ from ships_cli.cli.report import report_option
     "--max-snps",
     type=int,
     metavar="N",
-    help="End the lasso path before it holds more SNPs. Default: 512 MiB's worth, at least 4000.",
+    help="End the lasso path before it holds more SNPs. Default: 768 MiB's worth, at least 4000.",
 )
 @run_options
 @report_option

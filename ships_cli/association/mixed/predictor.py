@@ -12,7 +12,6 @@ from scipy.special import ndtri
 from ships_cli.association.panel import batch_snps
 from ships_cli.association.tails import deflation
 from ships_cli.association.whitened import Whitened
-from ships_cli.association.whitening import squared_lengths
 from ships_cli.runtime.parallel import Threads, spans
 
 FALSE_DISCOVERIES = 0.05
@@ -35,13 +34,13 @@ def forward_selection(
     threshold: Callable[[int], float],
     discounts: np.ndarray | float = 1,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Rows in their order of entry, and their joint effects.
+    """Rows in their order of entry, and their joint effects. The trait has variance 1.
 
     The best row enters while its chi-square, given those before it and times its discount, is
     above threshold(its rank).
     """
     products, scores = (rows @ rows.T).astype(float), (rows @ trait).astype(float)
-    left, total = np.diag(products).copy(), float(squared_lengths(trait))
+    left, total = np.diag(products).copy(), float(freedom)
     least, factor = np.maximum(_LEAST_NEW * left, 1e-6 * len(trait)), np.empty_like(products)
     chosen: list[int] = []
     gains = scores.copy()

@@ -28,7 +28,7 @@ from ships_cli.workflows.run import Run, log
 from ships_cli.workflows.steps.loci import find_loci
 
 FALSE_SELECTIONS = 0.02
-_HELD_CALLS = 1 << 27  # 512 MiB of floats
+_HELD_CALLS = 3 << 26  # 768 MiB of floats
 _MIN_HELD_SNPS = 4000
 _BATCH_COPIES = 6  # of float32 rows, while a batch is tested
 

@@ -44,7 +44,7 @@ def log_model(design: Design, mixed: Mapping[str, Any] | None) -> None:
         shares = ", ".join(f"{name} {share:.0%}" for name, share in mixed["variance"].items())
         log.info("Mixed model (%s). Shares of the variance: %s.", mixed["route"], shares)
         log.info(
-            "Its sparse predictor has %d variants. Fixed ancestry covariates: %s.",
+            "Variants in its sparse predictor: %d. Fixed ancestry covariates: %s.",
             *(mixed["predictor_variants"], _some(mixed["ancestry"]) or "none are needed"),
         )
     elif design.ancestry is not None:

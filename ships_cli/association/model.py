@@ -72,7 +72,8 @@ class Model:
     def covariate_solver(self, weights: np.ndarray, ridge: np.ndarray | float = 0) -> np.ndarray:
         """The inverse of the covariates' Hessian under these sample weights."""
         hessian = (self.basis.T * weights) @ self.basis
-        return np.linalg.inv(hessian + (_RIDGE * weights.mean() + ridge) * np.eye(len(hessian)))
+        least = _RIDGE * max(weights.mean(), _RIDGE**2)
+        return np.linalg.inv(hessian + (least + ridge) * np.eye(len(hessian)))
 
     def fit_covariates(self, shares: np.ndarray, ridge: np.ndarray | float = 0) -> np.ndarray:
         """The linear predictor without genotypes, with each sample's loss weighted by its share.

@@ -148,3 +148,10 @@ def test_a_trait_that_is_nearly_always_zero_makes_no_finding(tmp_path):
     trait = 5.0 * (np.arange(1000) < 5)
     result = ships_cli.assoc(write_fileset(tmp_path / "x", calls), pheno=trait, no_structure=True)
     assert result.blocks["P_ADJ"].min() > 0.05
+
+
+def test_cases_that_are_one_population_are_refused(tmp_path):
+    calls = np.hstack([random_calls(600, 60, seed=seed) for seed in (1, 2)])
+    bfile = write_fileset(tmp_path / "x", calls, 1 + np.arange(600) // 100)
+    with pytest.raises(ships_cli.InputError, match="varies within populations"):
+        ships_cli.assoc(bfile, pheno=np.repeat([1, 2], 60))

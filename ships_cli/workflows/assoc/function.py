@@ -29,6 +29,7 @@ from ships_cli.workflows.steps.store import packed_cohort
 
 _PROBED_VARIANTS = 5000
 _COVARIATE_COPIES = 8  # as float64, at the peak
+_FEWER_COVARIATES = "Use fewer covariates, with --covar-name."
 
 
 def assoc(
@@ -101,6 +102,8 @@ def assoc(
                 else "Not adjusting for population structure or relatives (--no-structure)."
             )
         covariates = replace(covariates, ancestry=found.ancestry)
+        run.require_memory(_covariate_bytes(covariates.given), _FEWER_COVARIATES)
+        run.hold(_covariate_bytes(covariates.given))
         is_mixed = model != "plain" and not no_structure
         settings = MixedSettings(run.seed, model == "textbook") if is_mixed else None
         study = Study(cohort, order, tested, found, annotation, settings, folds, max_snps)
@@ -174,12 +177,12 @@ def _covariates(
     if source is not None:
         table = _table(run, cohort, source, "covar")
         size = 8 * _COVARIATE_COPIES * len(order) * len(names or table.cells)
-        run.require_memory(size, "Use fewer covariates, with --covar-name.")
+        run.require_memory(size, _FEWER_COVARIATES)
         given, path = phenotypes.read_covariates(table, names, categories), str(table.path)
         has_clusters = phenotypes.has_clusters(table, names)
     given, cohort = given.iloc[order].reset_index(drop=True), cohort.take(samples=order)
-    run.require_memory(_covariate_bytes(given), "Use fewer covariates, with --covar-name.")
-    run.hold(_covariate_bytes(given))
+    run.require_memory(_covariate_bytes(given), _FEWER_COVARIATES)
+    run.hold(_covariate_bytes(given) // _COVARIATE_COPIES)
     typed = call_rates(run, cohort.genotypes.thinned(_PROBED_VARIANTS)) > 0
     return Covariates(given, path, typed, sex_covariate(cohort)), has_clusters
 

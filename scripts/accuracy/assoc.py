@@ -117,8 +117,7 @@ class Panels:
         return design, models, scan(models.tests, self.sizes)
 
     def selected(self, design, models, found):
-        significant = holm(np.exp(found.block_log_p)) < 0.05
-        path, proxies = select(self.run, self.study, design, models, significant)
+        path, proxies = select(self.run, self.study, design, models, found)
         return np.isin(np.arange(len(proxies)), path.steps[path.chosen].blocks) | (proxies >= 0)
 
     def noise_and_shift(self, rng):

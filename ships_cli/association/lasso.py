@@ -1,6 +1,6 @@
 """The cross-validated group-lasso path.
 
-It minimises mean(loss) + penalty x sum(sqrt(block size) x |block's effects|) over standardised
+It minimises mean(loss) + penalty x sum(block's weight x |block's effects|) over standardised
 SNPs. The whole data and every fold go down the path together: they share one working set, and one
 pass over the genotypes checks the KKT conditions of all of them at several penalties.
 """

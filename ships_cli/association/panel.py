@@ -86,6 +86,11 @@ class Panel:
     sizes: np.ndarray
     n_samples: int
     threads: Threads = SERIAL
+    weights: np.ndarray | None = None  # of each block's penalty, if not the root of its size
+
+    @property
+    def penalty_weights(self) -> np.ndarray:
+        return np.sqrt(self.sizes) if self.weights is None else self.weights
 
     @property
     def starts(self) -> np.ndarray:
@@ -101,6 +106,6 @@ class Panel:
         )
 
     def block_scores(self, columns: np.ndarray) -> np.ndarray:
-        """(blocks, columns): the root mean square over each block of rows @ columns."""
+        """(blocks, columns): the length of each block's rows @ columns, over its penalty weight."""
         products = self.genotypes.times(columns)[: self.sizes.sum()]
-        return np.sqrt(np.add.reduceat(products**2, self.starts) / self.sizes[:, None])
+        return np.sqrt(np.add.reduceat(products**2, self.starts)) / self.penalty_weights[:, None]

@@ -26,6 +26,7 @@ _CHECKED_BELOW = np.log(0.06)
 _LEAST_NOISE = 0.9  # gaps that hide the cases leave a few that weigh more than the mean shows
 # The Cauchy combination is uniform only in its tail, so it gives way between these p-values.
 _COMBINED_BELOW = np.log([0.01, 0.2])
+_SELDOM = 4  # as a normal deviate
 _FOLLOWED_UP = np.log(1e-4)  # chromosomes with such a block may be fine-mapped
 
 
@@ -37,12 +38,14 @@ class Scan:
     log_p: np.ndarray
     effects: np.ndarray
     errors: np.ndarray
+    chance_norms: np.ndarray  # for each block, a length of X'Py that chance seldom exceeds
 
 
 def scan(model: TraitModel, sizes: np.ndarray, threads: Threads = SERIAL) -> Scan:
     """The model's variants are consecutive blocks of these sizes."""
     starts = edges_of(sizes)[:-1]
-    quadratic, *by_variant = np.full(len(sizes), np.nan), *np.full((3, sizes.sum()), np.nan)
+    by_block, by_variant = np.full((3, len(sizes)), np.nan), np.full((3, sizes.sum()), np.nan)
+    quadratic, total, squares = by_block
     groups = model.groups[starts]
     outer, inner = (threads, SERIAL) if model.group_bytes else (SERIAL, threads)
 
@@ -51,9 +54,7 @@ def scan(model: TraitModel, sizes: np.ndarray, threads: Threads = SERIAL) -> Sca
         whitened = model.chromosome(starts[blocks[0]])
         parts = batches(sizes, blocks, len(whitened.trait))
         for part, found in zip(parts, inner.map(partial(_test, whitened), parts), strict=True):
-            quadratic[part.blocks] = found[0]
-            for column, values in zip(by_variant, found[1:], strict=True):
-                column[part.variants] = values
+            by_block[:, part.blocks], by_variant[:, part.variants] = found
         if (quadratic[blocks] < _FOLLOWED_UP).any():
             model.keep(starts[blocks[0]], whitened)
 
@@ -61,10 +62,15 @@ def scan(model: TraitModel, sizes: np.ndarray, threads: Threads = SERIAL) -> Sca
     pairs = np.column_stack([quadratic, tails.cauchy_combination(by_variant[0], starts)])
     combined = tails.cauchy_combination(pairs.ravel(), 2 * np.arange(len(sizes)))
     share = np.interp(combined, _COMBINED_BELOW, [1, 0])
-    return Scan(share * combined + (1 - share) * quadratic, *by_variant)
+    # Wilson and Hilferty's quantile of the chi-square law that has |X'Py|²'s mean and variance.
+    spread = 2 * squares / (9 * np.where(total > 0, total, np.nan) ** 2)
+    chance = np.sqrt(total * (1 - spread + _SELDOM * np.sqrt(spread)) ** 3)
+    log_p, effects, errors = by_variant
+    return Scan(share * combined + (1 - share) * quadratic, log_p, effects, errors, chance)
 
 
-def _test(whitened: Whitened, batch: Batch) -> tuple[np.ndarray, ...]:
+def _test(whitened: Whitened, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    """Rows of log p, tr(X'PX) and tr((X'PX)²) by block; of log p, effect and error by variant."""
     rows, noise = whitened.rows_and_noise(batch.variants)
     freedom, information = whitened.freedom, squared_lengths(rows).astype(float)
     untested = information < _MIN_VARIANCE * rows.shape[1]
@@ -84,14 +90,14 @@ def _test(whitened: Whitened, batch: Batch) -> tuple[np.ndarray, ...]:
     unit = whitened.unit * whitened.scale[batch.variants]
     effects, errors = unit * raw / information, unit * np.sqrt(noise.clip(0) / information)
 
-    quadratic = log_p[batch.starts]
+    by_block = np.array([log_p, information, information**2])[:, batch.starts]
     for blocks, places in batch.by_size():
         if places.shape[1] > 1:
-            quadratic[blocks] = _quadratic_log_p(whitened, rows[places], scores[places])
-    return quadratic, log_p, effects, errors
+            by_block[:, blocks] = _test_blocks(whitened, rows[places], scores[places])
+    return by_block, np.array([log_p, effects, errors])
 
 
-def _quadratic_log_p(whitened: Whitened, blocks: np.ndarray, scores: np.ndarray) -> np.ndarray:
+def _test_blocks(whitened: Whitened, blocks: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """`blocks` is (blocks, size, samples), and `scores` (blocks, size)."""
     freedom = whitened.freedom
     axes, eigenvalues = principal_axes(blocks)
@@ -105,4 +111,4 @@ def _quadratic_log_p(whitened: Whitened, blocks: np.ndarray, scores: np.ndarray)
         directions = (pulls[small, None].astype(np.float32) @ axes[small].mT @ blocks[small])[:, 0]
         deflated = statistics[small] * tails.deflation(directions, statistics[small], whitened.law)
         log_p[small] = tails.quadratic_log_p(weights[small], deflated, freedom)
-    return log_p
+    return np.array([log_p, eigenvalues.sum(axis=1), np.square(eigenvalues).sum(axis=1)])

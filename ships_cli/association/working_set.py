@@ -23,7 +23,7 @@ class WorkingSet:
 
     @property
     def penalty_weights(self) -> np.ndarray:
-        return np.sqrt(self._panel.sizes[self.blocks])
+        return self._panel.penalty_weights[self.blocks]
 
     def add(self, wanted: np.ndarray) -> None:
         """Hold the blocks that the mask marks, too."""

@@ -30,6 +30,7 @@ from ships_cli.workflows.steps.loci import find_loci
 FALSE_SELECTIONS = 0.02
 _HELD_CALLS = 3 << 26  # 768 MiB of floats
 _MIN_HELD_SNPS = 4000
+_LEAST_WEIGHT = 0.1
 _BATCH_COPIES = 6  # of float32 rows, while a batch is tested
 
 
@@ -76,7 +77,7 @@ def analyse(run: Run, study: Study, design: Design) -> tuple[AssocResult, dict[s
             "No SNP varies among the analysed samples beyond what the covariates explain. "
             "Check the filters and the covariates."
         )
-    path, proxies = select(run, study, design, models, holm(np.exp(log_p)) < tables.ALPHA)
+    path, proxies = select(run, study, design, models, found)
     tests = tables.blocks_table(blocks, log_p, path, proxies)
     variants = tables.variant_tests(analysed.variants, blocks, found)
     n = len(analysed.samples)
@@ -150,7 +151,7 @@ def _test(run: Run, design: Design, models: Models, sizes: np.ndarray) -> Scan:
 
 
 def select(
-    run: Run, study: Study, design: Design, models: Models, significant: np.ndarray
+    run: Run, study: Study, design: Design, models: Models, found: Scan
 ) -> tuple[LassoPath, np.ndarray]:
     n, sizes = len(design.model.trait), study.blocks.table["NSNPS"].to_numpy()
     limit = study.max_snps or max(_MIN_HELD_SNPS, _HELD_CALLS // n)
@@ -167,8 +168,12 @@ def select(
             models.families.fold_groups(n / study.folds), cases, study.folds, run.seed
         )
         whitened, model = models.lasso()
-        panel = Panel(whitened, sizes, n, run.threads)
+        # Weights by size alone would let single variants in by chance long before large blocks.
+        chance = found.chance_norms[: len(sizes)] / np.nanmedian(found.chance_norms[: len(sizes)])
+        weights = np.nan_to_num(chance, nan=1).clip(_LEAST_WEIGHT) if models.record else None
+        panel = Panel(whitened, sizes, n, run.threads, weights)
         path = fit_path(panel, model, folds, settings, reserve)
+        significant = holm(np.exp(found.block_log_p[: len(sizes)])) < tables.ALPHA
         proxies = find_proxies(panel, path.effects, significant)
     if path.reached_max_snps:
         log.warning(

@@ -62,15 +62,13 @@ def log_outcome(result: AssocResult, loci: list[str]) -> dict[str, float]:
     for line in loci:
         log.info("%s", line)
     log.info(
-        "Of %d blocks tested, %d have P_ADJ < %g; the lasso selects %d%s. Genomic inflation: %.2f.",
+        "Blocks: %d tested, %d with P_ADJ < %g; the lasso selects %d%s. Genomic inflation: %.2f.",
         *(tested, hits, ALPHA, selected - proxies),
         f", and {proxies} more in near-complete LD with those" if proxies else "",
         result.inflation,
     )
     if hits and not selected:
-        log.info(
-            "The lasso selects only what clearly improves prediction; P_ADJ stands regardless."
-        )
+        log.info("The lasso is the more cautious of the two; P_ADJ stands regardless.")
     # The factor's standard error is 2.3 / sqrt(tests) for independent tests.
     if result.inflation > _HIGH_INFLATION * np.exp(5 / np.sqrt(tested)):
         if result.mixed_model:

@@ -8,8 +8,10 @@ import numpy as np
 from ships_cli.association.mixed.families import Grouping
 from ships_cli.association.mixed.kinship import Kinship
 from ships_cli.association.mixed.reml import Variances
-from ships_cli.association.whitened import WHOLE_GENOME
 from ships_cli.association.whitening import Cholesky, Whitening
+from ships_cli.runtime.parallel import spans
+
+_STRIP = 192  # rows of the matrix that are formed together
 
 
 class ExactCovariance:
@@ -35,21 +37,21 @@ class ExactCovariance:
         return (rows * self._scale) @ self._products * (self._scale / len(self._kinship.groups))
 
     def times_without(self, group: int) -> Callable[[np.ndarray], np.ndarray]:
-        return self._genetic(1, group).__rmatmul__
+        upper = np.triu(self._genetic(1, group))
+        return (upper + np.triu(upper, 1).T).__rmatmul__
 
     def _genetic(self, variance: float, group: int) -> np.ndarray:
-        """The variance times the kinship matrix without a group, as a new array."""
+        """The variance times the kinship matrix without a group: its upper triangle only."""
         share = np.float32(variance / self._kinship.size_without(group))
-        if group == WHOLE_GENOME or not share:
-            matrix = self._products * share
-        else:
-            variants = np.flatnonzero(self._kinship.groups == group)
-            matrix = self._kinship.products_of(variants, self._samples)
-            np.subtract(self._products, matrix, out=matrix)
-            matrix *= share
-        if (self._scale != 1).any():
-            matrix *= self._scale
-            matrix *= self._scale[:, None]
+        matrix, scale = self._products.copy(), self._scale
+        strips = [(panel, slice(panel.start, None)) for panel in spans(len(matrix), _STRIP)]
+        if share:
+            for rows in self._kinship.rows(np.flatnonzero(self._kinship.groups == group)):
+                rows = rows if self._samples is None else rows.take(self._samples, axis=1)
+                for panel, rest in strips:
+                    matrix[panel, rest] -= rows[:, panel].T @ rows[:, rest]
+        for panel, rest in strips:
+            matrix[panel, rest] *= share * scale[panel, None] * scale[rest]
         return matrix
 
     def whitenings(self, variances: Variances, fixed: np.ndarray) -> Callable[[int], Whitening]:

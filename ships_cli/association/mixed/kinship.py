@@ -1,7 +1,9 @@
 """The variants that stand for the polygenic background, in groups that are left out in turn."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import iadd
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from ships_cli.runtime.parallel import SERIAL, Threads, spans
 MOST_GROUPS = 22
 MOST_VARIANTS = 100_000
 LEAST_FREQUENCY = 0.01
-_ROWS_AT_ONCE = 1024
+_ROWS_AT_ONCE = 2048
 _SUMS = 8  # partial sums of the matrix: a fixed number, so that rounding is too
 
 
@@ -58,18 +60,13 @@ class Kinship:
     @cached_property
     def products(self) -> np.ndarray:
         """X'X, as float32 (samples, samples)."""
-        parts = np.array_split(np.arange(len(self.groups)), _SUMS)
-        sums = self.threads.map(self.products_of, filter(len, parts))
-        total = next(sums)
-        for part in sums:
-            total += part
-        return total
+        parts = filter(len, np.array_split(np.arange(len(self.groups)), _SUMS))
+        sums = self.threads.map(lambda part: _total(x.T @ x for x in self.rows(part)), parts)
+        return _total(sums)
 
-    def products_of(self, variants: np.ndarray, samples: np.ndarray | None = None) -> np.ndarray:
-        total = None
-        for span in spans(len(variants), _ROWS_AT_ONCE):
-            rows = self.genotypes.rows(variants[span])
-            rows = rows if samples is None else rows.take(samples, axis=1)
-            total = rows.T @ rows if total is None else np.add(total, rows.T @ rows, out=total)
-        assert total is not None
-        return total
+    def rows(self, variants: np.ndarray) -> Iterator[np.ndarray]:
+        return (self.genotypes.rows(variants[run]) for run in spans(len(variants), _ROWS_AT_ONCE))
+
+
+def _total(terms: Iterator[np.ndarray]) -> np.ndarray:
+    return reduce(iadd, terms)

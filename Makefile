@@ -15,9 +15,10 @@ $(VENV)/installed: pyproject.toml
 
 demo: setup
 	mkdir -p $(DEMO)
-	$(BIN)/ships cluster --bfile test_data/kg --labels test_data/kg.labels.tsv --report --out $(DEMO)/kg
-	$(BIN)/ships ld-blocks --bfile test_data/hapmap_chr22 --report --out $(DEMO)/chr22
-	@echo "Open $(DEMO)/kg.report.html and $(DEMO)/chr22.report.html."
+	$(BIN)/ships cluster --bfile test_data/kg --labels test_data/kg.labels.tsv --out $(DEMO)/kg
+	$(BIN)/ships assoc --bfile test_data/kg --pheno test_data/kg.pheno.tsv --pheno-name trait \
+		--genes test_data/kg.genes.bed.gz --report --out $(DEMO)/kg
+	@echo "Open $(DEMO)/kg.report.html."
 
 test: setup
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)

@@ -1,4 +1,4 @@
-"""Populations, LD blocks and block-level association from GWAS genotypes.
+"""Relatives, populations, LD blocks and associated loci from GWAS genotypes.
 
 Each function is the command of the same name, and loads its libraries when first used.
 """

@@ -28,7 +28,7 @@ def run_page(page, language, interpreter, folder):
 
 def test_the_readme(tmp_path):
     run_page("README.md", "sh", ["bash", "-ec"], tmp_path)
-    named = re.findall(r"`((?:kg|chr22)\.[\w.]+)`", PAGES[0].read_text())
+    named = re.findall(r"`(kg\.[\w.]+)`", PAGES[0].read_text())
     assert len(named) == 4
     assert all((tmp_path / name).is_file() for name in named)
 
@@ -36,8 +36,9 @@ def test_the_readme(tmp_path):
 def test_the_tutorial(tmp_path):
     run_page("docs/tutorial.md", "sh", ["bash", "-ec"], tmp_path)
     assert (read_tsv(tmp_path / "raw.assoc.tsv")["P_ADJ"] < 0.05).sum() > 1000
-    found = read_tsv(tmp_path / "kg.assoc.tsv").query("P_ADJ < 0.05")
-    assert found[["CHR", "BP1"]].to_numpy().tolist() == [[11, 63885305]]
+    (locus,) = read_tsv(tmp_path / "kg.assoc.loci.tsv").itertuples()
+    assert locus.CHR == 11
+    assert 63885769 <= int(locus.LEAD.partition(":")[2]) <= 63993287  # the causal SNPs
     assert read_tsv(tmp_path / "new.assigned.tsv")["CLUSTER"].notna().mean() > 0.95
 
 

@@ -79,12 +79,13 @@ def _out_of_memory(error: Exception) -> click.ClickException:
     cls=_Ships,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog=example(
-        "ships cluster --bfile cohort --out cohort", "ships ld-blocks --bfile cohort --out cohort"
+        "ships cluster --bfile cohort --out cohort",
+        "ships assoc --vcf cohort.vcf.gz --pheno traits.tsv --report --out cohort",
     ),
 )
 @click.version_option(__version__, prog_name="ships")
 def ships() -> None:
-    """Find the populations in a cohort, its LD blocks, and the blocks that carry a trait."""
+    """Find a cohort's relatives, populations and LD blocks, and the loci that carry a trait."""
 
 
 def main() -> None:

@@ -68,7 +68,8 @@ class Band:
 
     The rest is for the composite D' alone. `weights` say how much each SNP tells of recombination:
     sqrt(4pq), in whole WEIGHT_STEPs. `loadings` (SNPs, axes) are the SNPs' correlations with
-    ancestry. `adjusted` holds the LD beyond it, as `kernels.ld.evidence.adjusted_across` reads it.
+    ancestry. `adjusted` holds the LD beyond it, as `kernels.ld.evidence.adjusted_across` reads it,
+    and `inflation` is that of `Ancestry`.
     """
 
     values: np.ndarray
@@ -78,6 +79,7 @@ class Band:
     weights: np.ndarray
     loadings: np.ndarray
     adjusted: np.ndarray
+    inflation: np.ndarray
 
 
 class BandMemory(threading.local):
@@ -174,6 +176,7 @@ def ld_band(
         np.ones(n_snps),
         np.zeros((n_snps, n_axes), np.float32),
         np.zeros((n_snps * composite, LANES * (_groups(width) + 1)), np.uint8),
+        ancestry.inflation if ancestry else np.ones(n_snps),
     )
     # In few samples, much of the LD inside a block would not reach the usual limit.
     least_chi2 = min(filling.BEYOND_CHANCE, n_samples**0.5) * n_columns / n_samples
@@ -220,8 +223,6 @@ def ld_band(
         threads.run(fill, _pieces(rows.start, rows.stop, _TASK_WORD_PAIRS // (n_words * width + 1)))
     if haploid is not None:
         np.multiply(band.evidence, n_samples / n_columns, out=band.evidence)
-    if ancestry and annotate:
-        np.divide(band.evidence, ancestry.inflation[:, None], out=band.evidence)
     return band
 
 

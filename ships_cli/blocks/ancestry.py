@@ -23,6 +23,7 @@ _LEAST_COPIES = 5  # of an allele: fewer mark individuals, not populations
 _LANCZOS_STEPS = 3
 _LEAST_MEAN_R2 = 1e-4  # beyond chance: ancestry explains 1% of a typical SNP's variance
 _LEAST_AGREEMENT, _CERTAIN_AGREEMENT = 0.5, 0.9  # the correlation of an axis between the two ends
+_NEGLIGIBLE_INFLATION = 1.2
 # A chromosome this long finds its own axes, and shorter ones share those of the whole input.
 _LONG_BP, _LONG_SNPS = 10_000_000, 100
 # Ends this close, or this alike, may be linked, if their SNPs have proxies as under real LD.
@@ -140,7 +141,8 @@ def _shown_by_both_ends(chromosome: Chromosome, samples: np.ndarray) -> Axes:
     first, last = (end - end @ basis @ basis.T for end in (first, last))
     left_over = np.square(first).sum() * np.square(last).sum()
     residual_r2 = float(np.square(first @ last.T).sum() / max(left_over, 1e-9))
-    return Axes(scores, max(round(residual_r2 * (n - 1 - scores.shape[1]), 2), 1.0))
+    inflation = residual_r2 * (n - 1 - scores.shape[1])
+    return Axes(scores, inflation if inflation > _NEGLIGIBLE_INFLATION else 1.0)
 
 
 def _agreed(first: np.ndarray, last: np.ndarray) -> np.ndarray:

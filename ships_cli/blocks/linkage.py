@@ -76,10 +76,16 @@ def in_plain_ld(
 
 
 def _significant(tree: MergeTree, band: Band, candidates: np.ndarray) -> np.ndarray:
-    log_p, running = np.empty(len(tree.boundary)), np.zeros((tree.n_items + 1, 2))
-    log_p_within(band.evidence, band.reach, tree.start, tree.stop, running, log_p)
+    def log_p_of(evidence: np.ndarray) -> np.ndarray:
+        found, running = np.empty(len(tree.boundary)), np.zeros((tree.n_items + 1, 2))
+        log_p_within(evidence, band.reach, tree.start, tree.stop, running, found)
+        return found
+
+    log_p = deflated = log_p_of(band.evidence)
+    if (band.inflation > 1).any():
+        deflated = log_p_of(band.evidence / band.inflation[:, None].astype(np.float32))
     # Among many clusters some pass by luck, so one must first show that there is any LD at all.
-    beyond_doubt = log_p > tree.for_each_merge(_CHROMOSOME_LOG_P + np.log(tree.sizes))
+    beyond_doubt = deflated > tree.for_each_merge(_CHROMOSOME_LOG_P + np.log(tree.sizes))
     chromosome = tree.for_each_merge(np.arange(len(tree.sizes)))
     has_ld = np.bincount(chromosome[candidates & beyond_doubt], minlength=len(tree.sizes)) > 0
     return candidates & (log_p > _BLOCK_LOG_P) & has_ld[chromosome]

@@ -147,7 +147,7 @@ def main() -> None:
     parser.add_argument("part", choices=PARTS)
     parser.add_argument("--only", default="", help="panels whose name holds this")
     parser.add_argument("--regions", type=int, default=100)
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=2)
     parser.add_argument("--threads", type=int)
     options = parser.parse_args()
     measure, names, head = PARTS[options.part]

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from ships_cli.report.style import GREY, INK, readable
 
-MOST_ROWS, _MOST_NAMES, _MOST_TRIED = 5, 30, 500
+MOST_ROWS, _MOST_NAMES, _MOST_TRIED = 5, 30, 150
 _LETTER = 0.0085  # the width of one, as a share of the track's
 _GENE = "#1B4F72"
 

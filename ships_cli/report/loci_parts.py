@@ -30,7 +30,9 @@ def p_words(log10_p: float) -> str:
 
 
 def lead_words(locus: pd.Series) -> str:
-    words = f"{locus['LEAD']} at {place(locus['CHR'], locus['BP'])}"
+    words = locus["LEAD"]
+    if words != f"{locus['CHR']}:{locus['BP']}":
+        words += f" at {place(locus['CHR'], locus['BP'])}"
     if pd.notna(locus["GENE_DISTANCE"]):
         words += f", {'near' if locus['GENE_DISTANCE'] else 'in'} {locus['GENES'].split(',')[0]}"
     return words

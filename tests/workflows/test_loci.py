@@ -48,7 +48,7 @@ def figures(prefix):
 def test_a_locus_has_its_lead_set_genes_and_figure(ships, study, tmp_path):
     out = tmp_path / "out"
     log = ships(*assoc(study[0], out, "--genes", study[0] / "genes", "--report")).stderr
-    assert log.index("1 locus:") < log.index("in <b>near</b>") < log.index("blocks tested")
+    assert log.index("1 locus:") < log.index("in <b>near</b>") < log.index("Genomic inflation")
     (locus,) = read_tsv(f"{out}.assoc.loci.tsv").itertuples()
     assert (locus.CHR, locus.LEAD, locus.GENES) == (2, "rs149", "<b>near</b>")
     blocks, variants = read_tsv(f"{out}.assoc.tsv"), read_tsv(f"{out}.assoc.variants.tsv")

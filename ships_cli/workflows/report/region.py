@@ -83,6 +83,7 @@ def saved_cohort(run: Run, saved: Saved, request: Request, filters: Any) -> Coho
                 f"The genotypes behind {saved.path('.json')} are not at "
                 f"{', '.join(paths) or 'any known path'}. Name them with --bfile or --vcf."
             )
+    filters = {name: value for name, value in filters.items() if value is not None}
     key = repr((genotypes, filters))
     if key not in request.cohorts:
         request.cohorts[key], _ = read_cohort(run, genotypes, filters)

@@ -19,6 +19,7 @@ class Request:
     genotypes: GenotypeInput | None = None
     analyses: tuple[str, ...] = ()  # that of each section of the report
     cohorts: dict[str, Cohort] = field(default_factory=dict)  # those that sections have read
+    _matches: set[tuple[int, int]] = field(default_factory=set)  # of labels, already logged
 
     def known_labels(self, saved: Saved, samples: pd.DataFrame) -> pd.Series | None:
         """The labels asked for, or else those saved with the run."""
@@ -28,5 +29,7 @@ class Request:
         if labels is None:
             return None
         table = read_sample_table(labels, samples, "labels")
-        log.info("%s: %d of %d samples matched.", table.path, table.matched, len(samples))
+        if (match := (table.matched, len(samples))) not in self._matches:
+            self._matches.add(match)
+            log.info("%s: %d of %d samples matched.", table.path, *match)
         return pd.Series(table.text(table.column(self.label_name)), dtype=object)

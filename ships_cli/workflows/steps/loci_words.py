@@ -15,8 +15,9 @@ def loci_summary(loci: pd.DataFrame) -> list[str]:
     count = "1 locus" if len(loci) == 1 else f"{len(loci):,} loci"
     shown = f"; the strongest {_LISTED_LOCI}" if len(loci) > _LISTED_LOCI else ""
     lines = [_locus_words(locus) for locus in loci.head(_LISTED_LOCI).itertuples()]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    rows = ["  " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+    columns = [column for column in zip(*lines, strict=True) if any(column)]
+    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
+    rows = ["  " + "  ".join(line).rstrip() for line in zip(*padded, strict=True)]
     return [f"{count}{shown}:", *rows]
 
 
@@ -35,4 +36,6 @@ def _locus_words(locus: Any) -> list[str]:
         if len(others) >= _LISTED_GENES:
             genes += ", ..."
     blocks = f"{locus.NBLOCKS} block{'s' * (locus.NBLOCKS > 1)}"
-    return [locus.LOCUS, f"{locus.CHR}:{locus.BP}", locus.LEAD, f"P {p}", blocks, credible, genes]
+    place = f"{locus.CHR}:{locus.BP}"
+    name = "" if place == locus.LEAD else locus.LEAD
+    return [locus.LOCUS, place, name, f"P {p}", blocks, credible, genes]

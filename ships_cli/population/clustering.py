@@ -235,7 +235,7 @@ class Pruning:
 
 def grow_tree(found: Populations, settings: ClusterSettings) -> Pruning:
     levels = found.levels(settings.tuning)
-    hierarchy = Hierarchy(levels, found.groups, levels.fine_of)
+    hierarchy = Hierarchy(levels, found.groups, levels.fine_of, found.split.n_snps)
     return Pruning.of(levels, hierarchy, found.split, found.order, settings)
 
 

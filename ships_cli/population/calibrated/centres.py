@@ -55,14 +55,15 @@ def group_tree(groups: Groups, max_k: int) -> Tree:
 def sharpness(groups: Groups, labels: np.ndarray) -> float:
     """How distinct the parts of a cut are. `labels` has a part for each group.
 
-    It is the mean log, over samples, of the evidence against the least distinct other part. Too
-    fine a cut parts like from like. Too coarse a cut leaves structure within its parts, which
-    counts as noise.
+    It is the mean log, over samples, of the evidence against the least distinct other part,
+    times the share of pairs that the cut parts. Too fine a cut parts like from like. Too coarse a
+    cut leaves structure within its parts, which counts as noise.
     """
     parts = groups.joined(labels)
     ratio = Evidence.of(parts).ratio
     np.fill_diagonal(ratio, np.inf)
-    return float(np.average(np.log(np.maximum(ratio.min(axis=1), TINY)), weights=parts.size))
+    share = parts.size / parts.size.sum()
+    return float(share @ np.log(np.maximum(ratio.min(axis=1), TINY)) * (1 - share @ share))
 
 
 def cuts_of(groups: Groups) -> list[np.ndarray]:

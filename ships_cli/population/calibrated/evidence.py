@@ -12,6 +12,7 @@ from ships_cli.population.calibrated.thresholds import (
     NO_GAP,
     SEPARATION_ERROR,
     SMALL_SAMPLE,
+    TRACY_WIDOM_SD,
     UNEVEN_LD,
 )
 from ships_cli.population.groups import Groups
@@ -26,6 +27,11 @@ def noise_edge(n: np.ndarray | int, noise: np.ndarray, spread: np.ndarray) -> np
     `noise` is the standard deviation of an inner product, and `spread` the samples' variance.
     """
     return 2 * noise * np.sqrt(n) + n * noise**2 / np.maximum(spread, TINY)
+
+
+def relative_error(n: float) -> float:
+    """The standard deviation of that eigenvalue, as a share of it."""
+    return TRACY_WIDOM_SD * n ** (-2 / 3)
 
 
 @dataclass(frozen=True)
@@ -74,7 +80,8 @@ class Pairs:
         in_line = _in_line(to_all, (found > needed) & (found < strict))
         # The noise edge takes all stretches of the genome to be alike. A cut can follow the longest
         # haplotypes instead, if samples are many beside them, but such a cut leaves no gap.
-        uneven = UNEVEN_LD * n * evidence.noise**2 / evidence.spread / evidence.chance
+        by_ld = evidence.noise**2 / evidence.spread - (evidence.spread / n_snps if n_snps else 0)
+        uneven = UNEVEN_LD * n * by_ld.clip(0) / evidence.chance
         bar = np.maximum(1 + uneven * (found < NO_GAP), _among_several(evidence.ratio))
         return cls(evidence, bar, found, np.where(in_line, strict, needed))
 
@@ -88,10 +95,10 @@ def _among_several(ratio: np.ndarray) -> np.ndarray:
     """The ratio that each pair needs: 1, or more among several groups that are hardly distinct.
 
     Those may be pieces of one population. A piece picked from m times as many samples is tighter
-    by chance, in step with log(e m): the choices that were made for each of its members.
+    by chance, as the root of log(e m): the choices that were made for each of its members.
     """
     others = np.where(np.eye(len(ratio), dtype=bool), np.inf, ratio)
-    bars = np.log(np.e * np.arange(2, len(ratio) + 2)) / np.log(2 * np.e)
+    bars = np.sqrt(np.log(np.e * np.arange(2, len(ratio) + 2)) / np.log(2 * np.e))
     own = np.where(np.sort(others, axis=1) < bars, bars, 1).max(axis=1)
     return np.minimum(own[:, None], own)
 

@@ -7,11 +7,10 @@ import numpy as np
 
 from ships_cli.algebra.gap import GapCurve
 from ships_cli.population.calibrated.centres import divisions
-from ships_cli.population.calibrated.evidence import Pairs
+from ships_cli.population.calibrated.evidence import Pairs, relative_error
 from ships_cli.population.calibrated.levels import Levels
 from ships_cli.population.calibrated.search import try_split
 from ships_cli.population.calibrated.splitting import Splitter
-from ships_cli.population.calibrated.thresholds import TRACY_WIDOM_SD
 from ships_cli.population.groups import UNPLACED, Groups
 from ships_cli.population.tree import Tree, prune
 
@@ -41,7 +40,7 @@ class SplitRecord(NamedTuple):
             float(np.average(table[across], weights=weights))
             for table in (tables.chance, tables.spread, tables.ratio, pairs.evidence_needed)
         )
-        error = TRACY_WIDOM_SD * chance * (size[left].sum() + size[right].sum()) ** (-2 / 3)
+        error = chance * relative_error(size[left].sum() + size[right].sum())
         return cls(
             evidence, separation.flat[weakest], needed.flat[weakest], spread + chance, error, bar
         )
@@ -54,17 +53,19 @@ class Hierarchy:
     the group of each of these. On the landmark route they are only some of the cohort.
     """
 
-    def __init__(self, levels: Levels, groups: Groups, fine_of: np.ndarray) -> None:
+    def __init__(
+        self, levels: Levels, groups: Groups, fine_of: np.ndarray, n_snps: int | None
+    ) -> None:
         self._groups = groups
         self._parent, self._records = [-1], [SplitRecord()]
         self._rank = [(_REJECTED, np.nan)]
         clusters = np.arange(levels.clusters.count)
-        pairs = Pairs.of(levels.clusters)
+        pairs = Pairs.of(levels.clusters, n_snps)
         node_of = self._branch(0, pairs, levels.clusters.size, clusters, _CLUSTER)[
             levels.cluster_of
         ]
         if levels.fine.count > len(clusters):
-            pairs = Pairs.of(levels.fine)
+            pairs = Pairs.of(levels.fine, n_snps)
             for inside in (np.flatnonzero(levels.cluster_of == cluster) for cluster in clusters):
                 node = node_of[inside[0]]
                 node_of[inside] = self._branch(node, pairs, levels.fine.size, inside, _FINE)

@@ -54,7 +54,8 @@ class GenomeKinship:
     """Chance likeness, from LD or few SNPs, differs between two halves of the genome. Kinship is
     the likeness on which they agree."""
 
-    genotypes: Genotypes  # in map order
+    n_snps: int
+    genotypes: Genotypes  # some of them, in map order
     drawn: np.ndarray  # the samples to compare
     unrelated_distance: np.ndarray  # for each sample; NaN where it was not measured
     threads: Threads

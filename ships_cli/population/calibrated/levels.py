@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from ships_cli.population.calibrated.centres import cuts_of, sharpness
-from ships_cli.population.calibrated.evidence import Pairs
+from ships_cli.population.calibrated.evidence import Pairs, relative_error
 from ships_cli.population.calibrated.kinship import Kinship, minor_families
 from ships_cli.population.calibrated.thresholds import LEVEL_CONTRAST, Tuning
 from ships_cli.population.groups import Groups, mutually_nearest
@@ -55,7 +55,7 @@ def _join_kin(
     """
     sharp = None
     while True:
-        pairs = Pairs.of(groups)
+        pairs = Pairs.of(groups, kinship.n_snps)
         evidence, most = pairs.evidence, 1 + tuning.kinship_evidence
         if (families := minor_families(groups, evidence, kinship)).any():
             groups.dissolve(families)
@@ -86,8 +86,8 @@ def _majority(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def _broad(clusters: Groups) -> np.ndarray:
-    """Of the cuts that are sharper than the next finer one, and that join near clusters and part
-    far ones, the sharpest. Without any, the clusters themselves."""
+    """The coarsest cut within one standard error of the highest peak of sharpness, among those that
+    join near clusters and part far ones. Without such a peak, the clusters themselves."""
     if clusters.count < 3:
         return np.arange(clusters.count)
     distance, weight = clusters.between(), np.outer(clusters.size, clusters.size)
@@ -101,4 +101,11 @@ def _broad(clusters: Groups) -> np.ndarray:
     cuts = cuts_of(clusters)
     scores = [sharpness(clusters, cut) for cut in cuts]
     peaks = [i for i in range(1, len(cuts)) if scores[i] > scores[i - 1] and is_level(cuts[i])]
-    return cuts[max(peaks, key=scores.__getitem__, default=0)]
+    if not peaks:
+        return cuts[0]
+    least = max(scores[i] for i in peaks) - relative_error(clusters.size.sum())
+    return next(
+        cut
+        for cut, score in zip(cuts[::-1], scores[::-1], strict=True)
+        if score >= least and is_level(cut)
+    )

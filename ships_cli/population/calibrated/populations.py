@@ -81,7 +81,7 @@ def find_checked_populations(
         split = replace(split, similarity=_additive(split.similarity, variants.genotypes, threads))
         groups = find_groups(split, order, core, groups.placed())
     drawn = groups.draw(order[groups.labels[order] != UNPLACED], HALVED_SAMPLES)
-    kinship = GenomeKinship(variants.screen, drawn, expected, threads)
+    kinship = GenomeKinship(len(used), variants.screen, drawn, expected, threads)
     return Populations(groups, order, split, kinship, tuple(artefacts))
 
 

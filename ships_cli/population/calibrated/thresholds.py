@@ -10,7 +10,7 @@ class Tuning:
     # Where kinship is everywhere, CLUSTER needs this much more evidence than chance gives ...
     kinship_evidence: float = 2.5
     # ... and a quarter of that where relatedness has this standard deviation.
-    kinship_scale: float = 0.025
+    kinship_scale: float = 0.02
     # Variants are thinned if less than this share of them is free of strong LD.
     thin_below: float = 0.9
 
@@ -30,7 +30,7 @@ SMALLEST = 3  # fewer samples show no spread of their own
 
 # From simulations with a known answer.
 SMALL_SAMPLE = 6.0  # among n samples, the best cut of noise rarely has more than 6 / n above that
-UNEVEN_LD = 1.5  # the longest haplotypes of a coalescent exceed the average by this many times it
+UNEVEN_LD = 2.0  # the longest haplotypes of a coalescent exceed the average by this many times it
 CLINE_ERROR = 11.0  # along a known axis one cloud is likely, and a cut fitted to it looks sharp
 PROMISING = 1.05  # an eigenvalue over the noise edge; below it, no cut is better than chance
 MOST_NOISE = 0.05  # of the variance. More scatter comes from further groups, and ends no search.

@@ -112,7 +112,7 @@ class LandmarkSearch:
         expected = np.full(len(self.keys), np.nan)
         expected[groups.drawn] = unrelated_distances(some.take(samples=groups.drawn), self.threads)
         drawn = groups.draw(self._shuffled(groups.drawn), HALVED_SAMPLES)
-        return GenomeKinship(some, drawn, expected, self.threads)
+        return GenomeKinship(len(self.used), some, drawn, expected, self.threads)
 
     def measure(self, labels: np.ndarray, members: np.ndarray | None = None) -> StreamedGroups:
         genotypes = self.genotypes if members is None else self.genotypes.take(samples=members)

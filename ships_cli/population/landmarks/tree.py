@@ -38,7 +38,7 @@ def cluster_by_landmarks(
     levels = find_levels(groups, search.kinship(groups), search.moved_once, settings.tuning)
     fine_of = levels.fine_of.copy()
     fine_of[drawn] = groups.sample.keeping_all(fine_of[drawn])
-    hierarchy = Hierarchy(levels, groups.sample, fine_of[drawn])
+    hierarchy = Hierarchy(levels, groups.sample, fine_of[drawn], len(search.used))
     split, order = (
         Splitter(similarity, search.threads, len(search.used), search.require),
         canonical_order(similarity),

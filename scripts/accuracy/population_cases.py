@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -80,8 +80,9 @@ class Case:
     def level_scores(self, tunings: list[Tuning]) -> list[list[float]]:
         """The ARI of BROAD, CLUSTER and FINE for each tuning. A search serves several."""
         run, scores, searches = new_run(), [], {}
+        variants = cache(partial(compared_variants, run, self.cohort))
         for tuning in tunings:
-            rows, chromosomes = compared_variants(run, self.cohort, tuning.thin_below)
+            rows, chromosomes = variants(tuning.thin_below)
             if len(rows) not in searches:
                 genotypes = self.cohort.genotypes.take(rows)
                 pairs = without_isolates(close_pairs(self.relatives), genotypes, run.threads)

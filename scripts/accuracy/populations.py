@@ -18,6 +18,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.ndimage import uniform_filter
 from threadpoolctl import threadpool_limits
 
 from scripts.accuracy.population_cases import (
@@ -53,10 +54,8 @@ FLOORS = {
     "All": {"STABILITY": 0.90},
 }
 MOST_LANDMARK_LOSS = 0.03
-TUNINGS = [
-    Tuning(*values)
-    for values in product((1.0, 1.5, 2.0, 2.5, 3.0, 4.0), (0.01, 0.02, 0.03, 0.05), (0.3, 0.6, 0.9))
-]
+GRID = (1.0, 1.5, 2.0, 2.5, 3.0, 4.0), (0.005, 0.01, 0.02, 0.03, 0.05), (0.3, 0.6, 0.9)
+TUNINGS = [Tuning(*values) for values in product(*GRID)]
 
 
 def print_row(name: str, cases: Iterable[Case], methods: list[str]) -> list[float]:
@@ -96,14 +95,20 @@ def level_row(case: Case, seeds: range) -> dict[str, float]:
     }
 
 
+def best_tuning(scores: np.ndarray) -> int:
+    """`scores` is (panels, tunings). One split that just passes can move a panel's score by a
+    tenth, so each tuning is averaged with its neighbours in the two kinship constants."""
+    mean = scores.mean(axis=0).reshape([len(values) for values in GRID])
+    return int(uniform_filter(mean, (3, 3, 1), mode="nearest").argmax())
+
+
 def left_out_table(panels: dict[str, Case]) -> pd.DataFrame:
-    """Each panel's scores with the tuning whose mean ARI of CLUSTER is best on the other panels."""
-    scores = np.array([case.level_scores(TUNINGS) for case in panels.values()])
-    total, rows = scores[..., 1].sum(axis=0), []
-    for own in scores:
-        best = int((total - own[:, 1]).argmax())
+    """Each panel's scores with the tuning that is best for CLUSTER on the other panels."""
+    scores, rows = np.array([case.level_scores(TUNINGS) for case in panels.values()]), []
+    for panel, own in enumerate(scores):
+        best = best_tuning(np.delete(scores[..., 1], panel, axis=0))
         rows.append({"CLUSTER": own[best, 1], "BEST_LEVEL": own[best].max(), **vars(TUNINGS[best])})
-    print(f"Best on all panels, at {total.max() / len(scores):.3f}: {TUNINGS[total.argmax()]}")
+    print(f"Best on all panels: {TUNINGS[best_tuning(scores[..., 1])]}")
     return pd.DataFrame(rows, list(panels))
 
 

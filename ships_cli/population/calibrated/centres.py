@@ -52,7 +52,7 @@ def group_tree(groups: Groups, max_k: int) -> Tree:
     return prune(np.array(parent), leaf_of, gain, max_k)[0]
 
 
-def sharpness(groups: Groups, labels: np.ndarray) -> float:
+def sharpness(groups: Groups, labels: np.ndarray, needed: float = 1.0) -> float:
     """How distinct the parts of a cut are. `labels` has a part for each group.
 
     It is the mean log, over samples, of the evidence against the least distinct other part,
@@ -60,7 +60,7 @@ def sharpness(groups: Groups, labels: np.ndarray) -> float:
     cut leaves structure within its parts, which counts as noise.
     """
     parts = groups.joined(labels)
-    ratio = Evidence.of(parts).ratio
+    ratio = Evidence.of(parts).ratio / needed
     np.fill_diagonal(ratio, np.inf)
     share = parts.size / parts.size.sum()
     return float(share @ np.log(np.maximum(ratio.min(axis=1), TINY)) * (1 - share @ share))

@@ -91,14 +91,16 @@ class Pairs:
         return enough & (self.separation > self.separation_needed)
 
 
-def _among_several(ratio: np.ndarray) -> np.ndarray:
-    """The ratio that each pair needs: 1, or more among several groups that are hardly distinct.
+def picking_gain(m: np.ndarray | int) -> np.ndarray:
+    """How much more evidence chance gives to each of m pieces of one population than to each of
+    two. It grows as the root of log(e m): the choices that were made for each member."""
+    return np.sqrt(np.log(np.e * m) / np.log(2 * np.e))
 
-    Those may be pieces of one population. A piece picked from m times as many samples is tighter
-    by chance, as the root of log(e m): the choices that were made for each of its members.
-    """
+
+def _among_several(ratio: np.ndarray) -> np.ndarray:
+    """The ratio that each pair needs: 1, or more among several groups that are hardly distinct."""
     others = np.where(np.eye(len(ratio), dtype=bool), np.inf, ratio)
-    bars = np.sqrt(np.log(np.e * np.arange(2, len(ratio) + 2)) / np.log(2 * np.e))
+    bars = picking_gain(np.arange(2, len(ratio) + 2))
     own = np.where(np.sort(others, axis=1) < bars, bars, 1).max(axis=1)
     return np.minimum(own[:, None], own)
 

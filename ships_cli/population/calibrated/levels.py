@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
 from ships_cli.population.calibrated.centres import cuts_of, sharpness
-from ships_cli.population.calibrated.evidence import Pairs, relative_error
+from ships_cli.population.calibrated.evidence import Pairs, picking_gain, relative_error
 from ships_cli.population.calibrated.kinship import Kinship, minor_families
 from ships_cli.population.calibrated.thresholds import LEVEL_CONTRAST, Tuning
 from ships_cli.population.groups import Groups, mutually_nearest
@@ -68,14 +67,20 @@ def _join_kin(
             joined &= ~pairs.distinct(1 + tuning.kinship_evidence * weight)
         if joined.any():
             if sharp is None:
-                cut = max(cuts_of(groups), key=partial(sharpness, groups))
-                sharp = cut[groups.placed()]
+                sharp = _sharpest(groups)[groups.placed()]
             part = _majority(groups.placed(), sharp)
             joined &= part[:, None] == part
         if not (nearest := mutually_nearest(np.where(joined, evidence.distance, np.inf))):
             return groups
         groups.merge(nearest)
         groups = reassigned(groups)
+
+
+def _sharpest(groups: Groups) -> np.ndarray:
+    """These groups may be pieces of one web of kinship, so a cut into many needs more evidence."""
+    return max(
+        cuts_of(groups), key=lambda cut: sharpness(groups, cut, float(picking_gain(cut.max() + 1)))
+    )
 
 
 def _majority(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:

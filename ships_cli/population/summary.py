@@ -7,6 +7,13 @@ import numpy as np
 from ships_cli.algebra.eigen import leading_eigenpairs
 from ships_cli.genotypes.tallies import allele_frequencies, tally_groups
 from ships_cli.genotypes.view import Genotypes
+from ships_cli.population.calibrated.thresholds import (
+    CROSS_BETWEEN,
+    CROSS_FIXED,
+    CROSS_HALF,
+    CROSS_SIZE,
+    CROSS_STRAY,
+)
 from ships_cli.population.matrices import times
 from ships_cli.runtime.parallel import SERIAL, Threads
 
@@ -21,6 +28,7 @@ class Diversity:
     missing: np.ndarray
     heterozygosity: np.ndarray
     fst: np.ndarray  # clusters by clusters
+    biparental: np.ndarray  # a mask of clusters: nearly every allele is fixed, or at one half
     n_variants: int
 
 
@@ -34,16 +42,26 @@ def measure_diversity(
     n_samples = np.count_nonzero(labels >= 0)
     genotypes = genotypes.thinned(max(_SUMMARY_CALLS // int(n_samples), _SUMMARY_VARIANTS))
     totals, within, between = np.zeros((k, 4)), np.zeros((k, k)), np.zeros((k, k))
+    diversity, uneven, fixed = np.zeros((3, k))
     for counts in tally_groups(genotypes, labels, threads):
         totals += np.einsum("vgc->gc", counts)
         alleles = 2.0 * (counts[..., 0] + counts[..., 1] + counts[..., 2])
         p, called = allele_frequencies(counts), (alleles > 0).astype(float)
         within += (p * (1 - p) * alleles / np.maximum(alleles - 1, 1)).T @ called
         between += p.T @ (called - p)
+        minor = np.minimum(p, 1 - p)
+        minor[minor < CROSS_STRAY] = 0
+        diversity += minor.sum(axis=0)
+        uneven += (minor * (minor < CROSS_HALF)).sum(axis=0)
+        fixed += (minor == 0).sum(axis=0) / genotypes.n_variants
     with np.errstate(invalid="ignore", divide="ignore"):
         fst = 1 - (within + within.T) / (between + between.T)
         heterozygosity = totals[:, 1] / totals[:, :3].sum(axis=1)
-    return Diversity(totals[:, 3] / totals.sum(axis=1), heterozygosity, fst, genotypes.n_variants)
+    large = np.bincount(labels[labels >= 0]) >= CROSS_SIZE
+    cross = large & (uneven < CROSS_BETWEEN * diversity) & (fixed > CROSS_FIXED)
+    return Diversity(
+        totals[:, 3] / totals.sum(axis=1), heterozygosity, fst, cross, genotypes.n_variants
+    )
 
 
 def nearest_clusters(fst: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ships_cli.algebra.eigen import leading_eigenpair
-from ships_cli.population.calibrated.evidence import noise_edge
+from ships_cli.population.calibrated.evidence import largest_noise
 from ships_cli.population.calibrated.splitting import Splitter
 from ships_cli.population.dispersion import within_dispersion
 from ships_cli.population.groups import UNPLACED, Groups
@@ -99,7 +99,7 @@ def test_noise_is_the_scatter_of_inner_products_and_predicts_the_edge():
     inner = points @ points.T * (1 - np.eye(400))
     noise = groups.noise()[0, 1]
     assert noise == pytest.approx(inner.std(), rel=0.02)
-    edge = noise_edge(400, noise, groups.spread.mean())
+    edge = largest_noise(400, noise, groups.spread.mean())
     assert edge == pytest.approx(np.linalg.eigvalsh(inner)[-1], rel=0.05)
 
 

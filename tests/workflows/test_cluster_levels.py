@@ -78,7 +78,9 @@ def test_crosses_with_a_common_parent_are_clusters(rng):
     truth = np.repeat(np.arange(12), 40)
     from_common = np.cumsum(rng.random((480, 1500)) < 0.015, axis=1) + rng.integers(0, 2, (480, 1))
     calls = np.where(from_common % 2, parents[12], parents[truth]).T
-    assert ari(clustered(calls).clusters["CLUSTER"], truth) > 0.98
+    found = clustered(calls)
+    assert ari(found.clusters["CLUSTER"], truth) > 0.98
+    assert set(found.summary["KIND"]) == {"family"}
 
 
 @pytest.mark.parametrize("copies", [8, 30])

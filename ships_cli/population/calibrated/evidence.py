@@ -20,7 +20,7 @@ from ships_cli.population.groups import Groups
 TINY = 1e-30
 
 
-def noise_edge(n: np.ndarray | int, noise: np.ndarray, spread: np.ndarray) -> np.ndarray:
+def largest_noise(n: np.ndarray | int, noise: np.ndarray, spread: np.ndarray) -> np.ndarray:
     """The largest eigenvalue that noise gives among n samples: the upper edge of the
     Marchenko-Pastur law, for a matrix without its diagonal.
 
@@ -53,7 +53,7 @@ class Evidence:
             # A few samples can show less noise than so many SNPs must give. Copies of a clone
             # differ by so few errors that noise is at least one call that two of them share.
             noise = np.maximum(noise, np.maximum(spread / np.sqrt(2 * n_snps), 1 / (2 * n_snps)))
-        chance = noise_edge(n, noise, spread) * (BEST_CUT + SMALL_SAMPLE / n) + TINY
+        chance = largest_noise(n, noise, spread) * (BEST_CUT + SMALL_SAMPLE / n) + TINY
         return cls(distance, spread, noise, chance, distance * np.outer(size, size) / n / chance)
 
 
@@ -78,7 +78,7 @@ class Pairs:
         strict = np.maximum(HALVED_GAUSSIAN + CLINE_ERROR / root, HALVED_EVEN_CLINE)
         to_all = evidence.distance if beyond is None else np.hstack([evidence.distance, beyond])
         in_line = _in_line(to_all, (found > needed) & (found < strict))
-        # The noise edge takes all stretches of the genome to be alike. A cut can follow the longest
+        # `chance` takes all stretches of the genome to be alike. A cut can follow the longest
         # haplotypes instead, if samples are many beside them, but such a cut leaves no gap.
         by_ld = evidence.noise**2 / evidence.spread - (evidence.spread / n_snps if n_snps else 0)
         uneven = UNEVEN_LD * n * by_ld.clip(0) / evidence.chance

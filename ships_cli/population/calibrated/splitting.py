@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ships_cli.algebra.eigen import leading_eigenpair
-from ships_cli.population.calibrated.evidence import TINY, noise_edge
+from ships_cli.population.calibrated.evidence import TINY, largest_noise
 from ships_cli.population.calibrated.thresholds import MOST_NOISE
 from ships_cli.population.groups import Groups, residual_squares
 from ships_cli.population.matrices import block, times
@@ -83,5 +83,5 @@ def _leading_axis(similarity: np.ndarray, threads: Threads) -> tuple[np.ndarray,
 
     value, vector = leading_eigenpair(apply, n, _TOLERANCE, _MAX_STEPS)
     noise = np.sqrt(max(squares - value**2, 0) / (n * (n - 3)))
-    edge = noise_edge(n, noise, max(level.mean(), noise / MOST_NOISE))
-    return vector, value / max(float(edge), TINY)
+    largest = largest_noise(n, noise, max(level.mean(), noise / MOST_NOISE))
+    return vector, value / max(float(largest), TINY)

@@ -255,6 +255,7 @@ def _add_diversity(
     summary = result.summary
     summary["MISSING"], summary["HET"] = diversity.missing, diversity.heterozygosity
     summary["NEAREST"], summary["FST"] = cluster_names(nearest), fst
+    summary.loc[diversity.biparental & (summary["KIND"] != "clone"), "KIND"] = "family"
     return {"variants_summarised": diversity.n_variants}
 
 

@@ -116,7 +116,7 @@ def cluster(
             result = _tabulate(Samples(ids, fit.placed), fit, axes[fit.placed], relatives)
             result = replace(result, discounted=discounted_table(fit, cohort.variants))
             if method != "paper":
-                _flag_relatives(result, relatives)
+                _flag_relatives(result, relatives, fit.placed)
             records += [related, _add_diversity(run, result, cohort.genotypes, fit)]
             if bootstrap:
                 _add_support(run, result, cohort, fit, settings, bootstrap)
@@ -239,10 +239,10 @@ def _tabulate(
     )
 
 
-def _flag_relatives(result: ClusterResult, relatives: Relatives) -> None:
-    flags = result.clusters["FLAG"]
-    related = close_pairs(relatives).partners(len(flags)) > 0
-    result.clusters["FLAG"] = flags.mask(related & flags.notna(), "relative")
+def _flag_relatives(result: ClusterResult, relatives: Relatives, placed: np.ndarray) -> None:
+    rows = np.flatnonzero(placed)
+    related = close_pairs(relatives).among(placed).partners(len(rows)) > 0
+    result.clusters.loc[rows[related], "FLAG"] = "relative"
 
 
 def _add_diversity(

@@ -1,6 +1,6 @@
 """The group lasso at one penalty, on the working set: proximal Newton over block descent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,11 +20,13 @@ class PenalisedFit:
     shares: np.ndarray
     predictor: np.ndarray
     effects: np.ndarray
+    covariate_solver: np.ndarray | None  # of a linear model, whose weights never change
 
     @classmethod
     def empty(cls, model: Model, training: np.ndarray) -> "PenalisedFit":
         shares = training / training.sum()
-        return cls(shares, model.fit_covariates(shares), np.empty(0))
+        solver = None if model.binary else model.covariate_solver(shares)
+        return cls(shares, model.fit_covariates(shares), np.empty(0), solver)
 
     def residual(self, model: Model) -> np.ndarray:
         """Minus the gradient of the mean loss in the linear predictor."""
@@ -40,7 +42,7 @@ def solve(
     def objective(fit: PenalisedFit) -> float:
         return fit.shares @ model.loss(fit.predictor) + penalties @ held.norms(fit.effects)
 
-    fit = PenalisedFit(start.shares, start.predictor, held.padded(start.effects))
+    fit = replace(start, effects=held.padded(start.effects))
     for _ in range(_MAX_NEWTON_STEPS):
         quadratic = _Quadratic(held, model, fit, penalties, tolerance)
         violation = quadratic.sweep(np.arange(len(penalties)))
@@ -53,7 +55,7 @@ def solve(
             if objective(proposal) <= ceiling:
                 break
             halfway = (fit.predictor + proposal.predictor) / 2, (fit.effects + proposal.effects) / 2
-            proposal = PenalisedFit(fit.shares, *halfway)
+            proposal = replace(fit, predictor=halfway[0], effects=halfway[1])
         fit = proposal
     return fit
 
@@ -72,7 +74,8 @@ class _Quadratic:
         self.held, self.basis, self.origin = held, model.basis, fit
         self.penalties, self.tolerance = penalties, tolerance
         weights = fit.shares * model.variance(fit.predictor)
-        self.covariate_solver = model.covariate_solver(weights)
+        known = fit.covariate_solver
+        self.covariate_solver = model.covariate_solver(weights) if known is None else known
         self.weights = weights.astype(np.float32)
         self.first_residual = fit.residual(model)
         self.residual = self.first_residual.astype(np.float32)
@@ -81,7 +84,9 @@ class _Quadratic:
         self.scratch = np.empty((4, np.diff(held.starts).max(initial=0))), np.empty_like(self.shift)
 
     def solution(self) -> PenalisedFit:
-        return PenalisedFit(self.origin.shares, self.origin.predictor + self.shift, self.effects)
+        return replace(
+            self.origin, predictor=self.origin.predictor + self.shift, effects=self.effects
+        )
 
     def sweep(self, visit: np.ndarray) -> float:
         held = self.held

@@ -92,7 +92,7 @@ def analyse(run: Run, study: Study, design: Design) -> tuple[AssocResult, dict[s
         tables.norms_table(blocks, path),
         study.in_file_order(samples, design.used),
         study.structure_table,
-        inflation(log_p),
+        inflation(found.log_p),
         tables.summary_statistics(variants, models.tests.genotypes, loci.inclusion),
         models.record,
         **loci.tables,

@@ -53,7 +53,7 @@ UNEVEN_DEVIATION = 3.0  # standard errors between two call rates
 # In a cross of two lines an allele is fixed, give or take stray members, or else near one half.
 CROSS_STRAY, CROSS_HALF = 0.1, 0.3  # minor allele frequencies
 CROSS_BETWEEN = 0.15  # of its diversity may lie between them; drift leaves a third there
-CROSS_FIXED = 1 / 3  # of the variants; two parents agree at half or more
+CROSS_FIXED = 1 / 6  # of the variants, even of those chosen because they vary among the parents
 CROSS_SIZE = 10
 NO_GAP = 4.0  # d' below which two clusters are reported as cuts through a cline
 INTERMEDIATE_MARGIN = 0.5  # nearer to the midpoint between two clusters than to its own centre

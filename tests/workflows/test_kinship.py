@@ -102,6 +102,21 @@ def test_a_large_sibship_is_no_population():
     assert np.mean([name == "sibling" for name in found.values()]) > 0.98
 
 
+def test_other_commands_do_not_hold_out_a_whole_herd():
+    rng = np.random.default_rng(0)
+    frequency, sires = family(rng)
+    calves = [known.gamete(sires[k % 4], rng) + (rng.random(8000) < frequency) for k in range(120)]
+    assert ships_cli.kinship(np.array(calves)).samples["UNRELATED"].sum() <= 5
+    with start_run("x", None, {}) as run:
+        relatives, record = find_relatives(run, read_cohort(run, np.array(calves), {})[0])
+    assert relatives.unrelated.sum() > 110 and record["relatives"]["degree"] == 1
+
+
+def test_populations_with_few_samples_in_the_panel_are_no_families():
+    cohort = ships_cli.simulate("biobank", samples=3000, snps=15_000, fst=0.1, populations=30)
+    assert len(ships_cli.kinship(cohort).pairs) < 3
+
+
 def test_small_distant_populations_and_their_hybrids_are_no_families():
     rng = np.random.default_rng(0)
     ancestral = rng.uniform(0.1, 0.9, 6000)

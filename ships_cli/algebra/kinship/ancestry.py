@@ -131,7 +131,7 @@ def _without_pairs(close: np.ndarray) -> np.ndarray:
 def _axes(distances: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The eigenvectors that stand out from noise, and the samples' places along them."""
     n = len(distances)
-    if n < 4:
+    if n < FEWEST_TO_JUDGE:
         return np.empty((n, 0)), np.empty((n, 0))
     middle = distances.mean(axis=0)
     shared = (middle + middle[:, None] - middle.mean() - distances) / 2

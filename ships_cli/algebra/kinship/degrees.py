@@ -76,7 +76,7 @@ def list_relatives(measured: Measured, genotypes: Genotypes, request: Request) -
         np.sum(kind[pairs] & (not king), axis=1) for kind in (lines, pseudo_haploid)
     )
     step, certain = _steps(kinship, error, n_lines > 0)
-    parental, clear = _parent_and_child(counts, sums.control_counts)
+    parental, clear = _parent_and_child(counts, step == 1, sums.control_counts)
     # Lines and pseudo-haploid samples look homozygous whether or not they share an allele.
     can_tell = (n_haploid == 0) & (n_lines < 2)
     certain &= (step != 1) | (can_tell & clear)
@@ -109,13 +109,22 @@ def _steps(
     return step, certain & ((step > 0) | (kinship >= _SAME))
 
 
-def _parent_and_child(counts: np.ndarray, controls: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _parent_and_child(
+    counts: np.ndarray, first_degree: np.ndarray, controls: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Whether a pair has next to no opposite homozygotes, and whether the answer is clear."""
     hets, control_hets = (some[:, [FIRST_HETS, SECOND_HETS]] for some in (counts, controls))
     outbred, rate = control_hets.min(axis=1) > controls[:, OPPOSITE], _OPPOSITE_PER_HET
     if outbred.any():
         rate = np.median(controls[outbred, OPPOSITE] / control_hets[outbred].mean(axis=1))
-    limit, opposite = _PARENT_CHILD * rate * hets.max(axis=1), counts[:, OPPOSITE]
+    unrelated, opposite = rate * hets.max(axis=1), counts[:, OPPOSITE]
+    # Siblings of related parents reach below the usual limit. Follow their tail down to a gap.
+    shares = opposite[first_degree] / np.maximum(unrelated[first_degree], 1e-9)
+    crowds, edges = np.histogram(shares, 5, (0, 1.25 * _PARENT_CHILD))
+    edge = 4
+    while edge > 1 and crowds[edge - 1] < crowds[edge]:
+        edge -= 1
+    limit = edges[edge] * unrelated
     return opposite <= limit, abs(opposite - limit) >= np.maximum(_SURE * np.sqrt(limit), limit / 2)
 
 

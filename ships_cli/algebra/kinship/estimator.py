@@ -15,6 +15,7 @@ from ships_cli.algebra.products import StandardisedCalls, standardise
 from ships_cli.genotypes.tallies import allele_frequencies
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.kernels.kinship.pairs import (
+    FITTED,
     GENUINE,
     LEVERAGE,
     N_COUNTS,
@@ -134,7 +135,7 @@ class SampleSums:
         terms[:, VARIANCE], terms[:, PER_HET] = variance, per_het * ~homozygous
         terms[:, GENUINE] = np.where(homozygous & (hets == 0) & (not lines), 0.5, 1)
         terms[:, TRUST] = trust = self._trust()
-        squares = np.square(scores)
+        terms[panel, FITTED], squares = 1, np.square(scores)
         terms[:, SQUARES] = squares.sum(axis=1)
         terms[:, LEVERAGE] = squares @ (1 / (np.nansum(squares[panel], axis=0) + 1e-9))
         terms[:, SLACK] = (1 - trust) * terms[:, SQUARES]

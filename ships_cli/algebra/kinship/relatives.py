@@ -40,16 +40,22 @@ class Relatives:
     degree: np.ndarray  # text, from DEGREES
     family: np.ndarray  # for each sample, from 0 by falling size; loners have one each
     unrelated: np.ndarray  # a mask of samples that holds no pair
+    ranks: np.ndarray  # of the samples: other things equal, the lower is kept as unrelated
 
     @classmethod
     def of(
         cls, pairs: np.ndarray, kinship: np.ndarray, degree: np.ndarray, ranks: np.ndarray
     ) -> "Relatives":
-        """Where it makes no other difference, samples of lower `ranks` are kept as unrelated."""
         first, second = pairs.min(axis=1).astype(int), pairs.max(axis=1).astype(int)
         ranked = np.sort(ranks[pairs], axis=1)
         family, unrelated = _families(ranked, kinship, len(ranks)), _unrelated(ranked, len(ranks))
-        return cls(first, second, kinship, degree, family[ranks], unrelated[ranks])
+        return cls(first, second, kinship, degree, family[ranks], unrelated[ranks], ranks)
+
+    def up_to(self, degree: int) -> "Relatives":
+        """Without the pairs beyond that degree."""
+        close = np.isin(self.degree, [name for name in DEGREES if STEPS[name] <= degree])
+        pairs = np.column_stack([self.first, self.second])[close]
+        return self.of(pairs, self.kinship[close], self.degree[close], self.ranks)
 
     @property
     def partners(self) -> np.ndarray:

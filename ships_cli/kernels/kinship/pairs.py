@@ -41,6 +41,7 @@ TRUST = 3  # the share of its squared scores that is not due to patterns of miss
 SLACK = 4  # by how much VARIANCE may be out
 SQUARES = 5  # the sum of its squared scores
 LEVERAGE = 6  # the share of a variance that fitting its scores to the panel takes away
+FITTED = 7  # 1 if it is in the panel
 SCORES = FLOAT_LANES
 
 DUPLICATE = 2**-1.5  # the least kinship of one
@@ -107,6 +108,26 @@ def add_pair_counts(
 
 
 @inlined
+def _shared_excess(
+    terms: np.ndarray, i: int, j: int, excesses: Any, apart: float, centring: float, hets: float
+) -> float:
+    """What two outbred samples share without being related, from the `excesses` of their variances
+    over what heterozygosity implies. `apart` is the squared distance between their scores.
+
+    An excess in both marks a population that the scores do not show. A deficit marks a small one
+    that they fit too well.
+    """
+    alike = max(1 - apart / (terms[i, SQUARES] + terms[j, SQUARES] + 1e-9), 0)
+    overfit = hets * (centring + alike * min(terms[i, LEVERAGE], terms[j, LEVERAGE]))
+    least, mean = min(excesses[0], excesses[1]), (excesses[0] + excesses[1]) / 2
+    shared = max(least, min(mean, 0), -overfit)
+    if terms[i, FITTED] == terms[j, FITTED]:
+        return shared
+    # The fit has moved some of one's variance into its scores, away from those of the other.
+    return max(shared, min(mean + min(apart / 2, overfit), least + 3 * overfit))
+
+
+@inlined
 def pair_kinship(counts: Any, terms: np.ndarray, i: int, j: int, centring: float) -> Any:
     """The kinship, and a number in proportion to its standard error. NaN without shared calls.
 
@@ -123,19 +144,16 @@ def pair_kinship(counts: Any, terms: np.ndarray, i: int, j: int, centring: float
     by_hets = 0.5 - distance / (4 * min(implied_i, implied_j))
     var_i, var_j = np.float64(terms[i, VARIANCE]), np.float64(terms[j, VARIANCE])
     # Inbreeding adds as much variance as it takes heterozygosity. More may be the scores' error.
-    apart = max(abs(var_i - var_j) - terms[i, SLACK] - terms[j, SLACK], abs(het_i - het_j))
-    var_i, var_j = min(var_i, var_j + apart), min(var_j, var_i + apart)
+    gap = max(abs(var_i - var_j) - terms[i, SLACK] - terms[j, SLACK], abs(het_i - het_j))
+    var_i, var_j = min(var_i, var_j + gap), min(var_j, var_i + gap)
     squares = splat_floats(0)
     for at in range(SCORES, terms.shape[1], FLOAT_LANES):
         step = load_floats(terms, i * terms.shape[1] + at)
         step = step - load_floats(terms, j * terms.shape[1] + at)
         squares = multiply_add(step, step, squares)
     if implied_i > 0 and implied_j > 0:
-        # Homozygosity that both have marks a population which the scores do not show. The reverse
-        # marks a small one, which the scores fit too well.
-        alike = max(1 - total(squares) / (terms[i, SQUARES] + terms[j, SQUARES] + 1e-9), 0)
-        overfit = centring + alike * min(terms[i, LEVERAGE], terms[j, LEVERAGE])
-        shared = max(min(var_i - implied_i, var_j - implied_j), -overfit * min(het_i, het_j))
+        excesses = var_i - implied_i, var_j - implied_j
+        shared = _shared_excess(terms, i, j, excesses, total(squares), centring, min(het_i, het_j))
         var_i, var_j = var_i - shared, var_j - shared
     residual = distance - total(squares) * min(terms[i, TRUST], terms[j, TRUST])
     variance = math.sqrt(var_i * var_j)

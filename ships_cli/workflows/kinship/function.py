@@ -66,8 +66,9 @@ def kinship(
         run.write_table(".tsv", result.pairs)
         run.write_table(".samples.tsv", result.samples)
         run.write_table(".keep", result.keep, header=False)
-        summary = summarise(found)
+        summary = summarise(found.relatives)
         method = {
+            "least_detectable_kinship": found.reach,
             "pairs_ranked": found.measured.ranked,
             "ancestry_axes": found.measured.sums.panel.axes.shape[1],
         }

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from ships_cli.algebra.kinship.degrees import Listed
     from ships_cli.algebra.kinship.search import Measured
 
+_ENOUGH_UNRELATED, _ENOUGH_UNRELATED_SHARE = 100, 0.05  # either will do
 _PAIR_BYTES = 300
 DECIMALS = 7  # that a saved table keeps, so that it gives the same families
 
@@ -40,31 +41,39 @@ class Found:
     order: np.ndarray
     missing: np.ndarray  # each row's share of missing calls
 
+    @property
+    def reach(self) -> float:
+        return round(self.listed.reach, 4)
+
 
 def find_relatives(
     run: Run, cohort: Cohort, saved: PathLike | None = None, degree: int = 3
 ) -> tuple[Relatives, RelativesRecord]:
     """Pairs up to that degree, by autosomal variants (all variants, if there are no autosomes).
 
+    Where a few large families would leave next to no unrelated samples, as in a herd of half
+    siblings, they are the cohort's structure: the most distant degrees are then left out.
     Pack the cohort first if later steps read its genotypes too.
     """
     if saved is None:
         found = search_relatives(run, cohort, Request(degree))
-        relatives, record = found.relatives, summarise(found)
+        relatives, source = found.relatives, {"least_detectable_kinship": found.reach}
     else:
-        relatives, record = _saved_relatives(run, cohort, saved, degree)
+        relatives, source = _saved_relatives(run, cohort, saved, degree)
+    enough = min(_ENOUGH_UNRELATED, _ENOUGH_UNRELATED_SHARE * len(cohort.samples))
+    while degree and relatives.unrelated.sum() < enough:
+        degree -= 1
+        log.info("Nearly all samples are related, so only pairs up to degree %d count.", degree)
+        relatives = relatives.up_to(degree)
+    record = summarise(relatives)
     log.info(
         "Relatives: %d pairs among %d samples; the unrelated set has %d.",
         *(len(relatives.first), record["related_samples"], record["unrelated_samples"]),
     )
-    return relatives, RelativesRecord(relatives={"degree": degree, **record})
+    return relatives, RelativesRecord(relatives={"degree": degree, **record, **source})
 
 
-def summarise(found: Found) -> dict[str, Any]:
-    return {**_tally(found.relatives), "least_detectable_kinship": round(found.listed.reach, 4)}
-
-
-def _tally(relatives: Relatives) -> dict[str, Any]:
+def summarise(relatives: Relatives) -> dict[str, Any]:
     pairs, sizes = Counter(relatives.degree), np.bincount(relatives.family)
     return {
         "pairs": {name: pairs[name] for name in DEGREES},
@@ -135,8 +144,7 @@ def _saved_relatives(
             "on all of them, or leave --kinship out."
         )
     if saved.record["degree"] < degree:
-        degree = saved.record["degree"]
-        log.warning("%s lists relatives only up to degree %d.", saved.path(".tsv"), degree)
+        log.warning("%s lists relatives only up to degree %d.", name, saved.record["degree"])
     rows = {sample: row for row, sample in enumerate(ids)}
     ends = (zip(table[f"FID{end}"], table[f"IID{end}"], strict=True) for end in "12")
     pairs = np.array([[rows.get(sample, -1) for sample in end] for end in ends], int).T
@@ -144,8 +152,4 @@ def _saved_relatives(
     ranks = _preference(_shuffled(cohort.samples), np.array([missing[sample] for sample in ids]))
     kinship, degrees = table["KINSHIP"].to_numpy(float), table["DEGREE"].to_numpy(object)
     relatives = Relatives.of(pairs[used], kinship[used], degrees[used], ranks)
-    return relatives, {
-        **_tally(relatives),
-        "degree": degree,
-        "saved": str(saved.path("").absolute()),
-    }
+    return relatives, {"saved": str(saved.path("").absolute())}

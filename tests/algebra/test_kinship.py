@@ -29,7 +29,7 @@ def chunk_of(genotypes):
 
 def sums_of(genotypes, axes):
     everyone = np.arange(genotypes.n_samples)
-    sums = SampleSums(len(everyone), Panel(everyone, axes, every_pair(everyone[:20]), False))
+    sums = SampleSums(len(everyone), Panel(everyone, axes, every_pair(everyone[:20]), False, 1))
     sums.add(genotypes, chunk := chunk_of(genotypes), count_packed(genotypes))
     return sums, chunk
 

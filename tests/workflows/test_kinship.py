@@ -117,6 +117,11 @@ def test_populations_with_few_samples_in_the_panel_are_no_families():
     assert len(ships_cli.kinship(cohort).pairs) < 3
 
 
+def test_a_cohort_of_many_tiny_populations_holds_no_families():
+    cohort = ships_cli.simulate("subtle", samples=300, snps=8000, fst=0.15, populations=100)
+    assert ships_cli.kinship(cohort).pairs.empty
+
+
 def test_small_distant_populations_and_their_hybrids_are_no_families():
     rng = np.random.default_rng(0)
     ancestral = rng.uniform(0.1, 0.9, 6000)

@@ -18,11 +18,11 @@ from ships_cli.genotypes.runs import evenly
 from ships_cli.kernels.kinship.pairs import OPPOSITE, UNLIKE, WEIGHT, WEIGHT_UNIT
 
 PANEL = 1024  # the first samples, from which the panel is drawn
-MOST_PER_HET = 1.5  # an inbreeding of 0.2 throughout. More may be many small populations.
 FEWEST_TO_JUDGE = 20  # fewer samples could well be one family
 
 _ENOUGH_OVERLAP, _MOST_CHUNKS = 500, 32  # the first is a sum of 2p(1 - p)
-_LEAST_PER_HET = 0.55  # a cohort with less is one sibship, or a few clones
+# A whole cohort's variance for each heterozygous call. One sibship, or a few clones, has less.
+_PER_HET = (0.55, 1.5)
 _SELFING = 0.25  # heterozygosity as a share of the variance: an inbreeding of 0.6
 _LARGEST_FAMILY = 10  # more homozygous samples that are all alike are a population
 _SECOND, _THIRD = 2**-2.5, 2**-3.5  # how much closer than unrelated samples those degrees begin
@@ -39,6 +39,7 @@ class Panel:
     axes: np.ndarray  # (samples, components): eigenvectors that describe ancestry
     controls: np.ndarray  # int32 (pairs, 2): unrelated samples of like ancestry
     selfing: bool  # most samples are nearly homozygous
+    most_per_het: float  # the variance for each heterozygous call that inbreeding could explain
 
 
 def homozygous_samples(hets: np.ndarray, variances: np.ndarray, selfing: bool) -> np.ndarray:
@@ -60,12 +61,13 @@ def choose_panel(chunks: Iterable[Chunk]) -> Panel:
     called = weight >= max(np.median(weight) / 2, 1e-9)
     usable = np.flatnonzero(called)
     if len(usable) < 2:
-        return Panel(np.arange(n), np.empty((n, 0)), np.empty((0, 2), np.int32), False)
+        return Panel(np.arange(n), np.empty((n, 0)), np.empty((0, 2), np.int32), False, 1)
     distances, overlap = _distances(counts, called)
-    variances, close, selfing = _close_pairs(distances, overlap, hets[usable] / weight[usable])
-    kept = _without_pairs(close)
-    axes, scores = _axes(distances[kept][:, kept], variances[kept])
-    return Panel(usable[kept], axes, usable[kept][_controls(scores)].astype(np.int32), selfing)
+    usual = _usual(distances, (hets[usable] / weight[usable]).astype(np.float32))
+    kept = _without_pairs(_close_pairs(distances, overlap, usual))
+    axes, scores = _axes(distances[kept][:, kept], (usual.outbred + usual.excess)[kept])
+    controls = usable[kept][_controls(scores)].astype(np.int32)
+    return Panel(usable[kept], axes, controls, usual.selfing, usual.most_per_het)
 
 
 def _distances(counts: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -82,42 +84,56 @@ def _distances(counts: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.nda
     return matrices[0], matrices[1]
 
 
-def _close_pairs(
-    distances: np.ndarray, overlap: np.ndarray, hets: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, bool]:
-    """Each sample's variance within its population; the pairs that are much closer than that; and
-    whether most samples are nearly homozygous.
+@dataclass(frozen=True)
+class _Usual:
+    """What each sample is like within its population."""
 
-    Heterozygosity gives the variance, as in KING. Homozygous samples go by their neighbours.
-    """
-    n, hets = len(distances), hets.astype(np.float32)
-    # Each sample is its own first neighbour.
-    places = [min(3, n - 1), min(_LARGEST_FAMILY, n // 2 + 1, n - 1), n // 2]
-    near, beyond, typical = np.sort(distances, axis=1)[:, places].T / 2
-    # The nearest neighbours, since a few samples of another species look inbred beside the rest.
+    outbred: np.ndarray  # the variance that it would have if it were outbred
+    excess: np.ndarray  # what being homozygous adds to that
+    homozygous: np.ndarray
+    crowd: np.ndarray  # half the distance to the first neighbour beyond any family
+    identical: float  # the distance within which homozygous samples are one line
+    selfing: bool
+    most_per_het: float
+
+
+def _usual(distances: np.ndarray, hets: np.ndarray) -> _Usual:
+    """Heterozygosity gives the variance, as in KING. Homozygous samples go by their neighbours."""
+    n = len(distances)
+    places = [1, min(3, n - 1), min(_LARGEST_FAMILY, n // 2 + 1, n - 1), n // 2]
+    nearest, near, crowd, typical = np.sort(distances, axis=1)[:, places].T / 2
+    # Near neighbours, since a few samples of another species look inbred beside the rest.
     selfing = bool(np.mean(hets <= _SELFING * near) > 0.5)
-    homozygous = homozygous_samples(hets, beyond if selfing else near, selfing)
-    per_het = 1.0
+    homozygous = homozygous_samples(hets, crowd if selfing else near, selfing)
+    per_het = most_per_het = 1.0
     if np.sum(~homozygous) >= FEWEST_TO_JUDGE:
-        # Selfing and faulty calls can put a whole cohort off Hardy-Weinberg proportions.
-        low, high = (np.median(d[~homozygous] / hets[~homozygous]) for d in (beyond, typical))
-        per_het = float(np.clip(np.clip(1, low, high), _LEAST_PER_HET, MOST_PER_HET))
+        # Inbreeding and faulty calls can put a whole cohort off Hardy-Weinberg proportions. Many
+        # small populations do too, but not between a sample and its nearest neighbour.
+        low, high = (np.median(d[~homozygous] / hets[~homozygous]) for d in (nearest, typical))
+        per_het = float(np.clip(np.clip(1, low, high), *_PER_HET))
+        most_per_het = max(per_het, 1)
     # With both heterozygosities added, a distance no longer depends on inbreeding.
     outbred, excess = per_het * hets, np.zeros(n, np.float32)
     unbred = np.sort(distances[homozygous] + hets + hets[homozygous, None], axis=1)
-    outbred[homozygous] = unbred[:, places[1]] / 4
+    outbred[homozygous] = unbred[:, places[2]] / 4
     excess[homozygous] = outbred[homozygous] - hets[homozygous]
-    expected = 2 * np.minimum(outbred, outbred[:, None])
-    closer = expected - distances + excess + excess[:, None]
+    identical = 2 * _IDENTICAL * float(np.median(typical))
+    return _Usual(outbred, excess, homozygous, crowd, identical, selfing, most_per_het)
+
+
+def _close_pairs(distances: np.ndarray, overlap: np.ndarray, usual: _Usual) -> np.ndarray:
+    """A square mask of the pairs that are much closer than unrelated samples would be."""
+    homozygous, expected = usual.homozygous, 2 * np.minimum(usual.outbred, usual.outbred[:, None])
+    closer = expected - distances + usual.excess + usual.excess[:, None]
     noise = _NOISE * np.sqrt(expected / np.maximum(overlap, 1e-9))
     noise *= np.outer(*[np.sqrt(1 + homozygous, dtype=np.float32)] * 2)
     close = closer > np.maximum(_SECOND * expected, noise)
     # Distant relatives must also be closer than the crowd, which hybrids are not.
-    crowd = np.where(homozygous, 0, 2 * np.minimum(outbred, beyond))
+    crowd = np.where(homozygous, 0, 2 * np.minimum(usual.outbred, usual.crowd))
     close |= np.minimum(crowd, crowd[:, None]) - distances > np.maximum(_THIRD * expected, noise)
-    close |= (distances < 2 * _IDENTICAL * np.median(typical)) & homozygous & homozygous[:, None]
+    close |= (distances < usual.identical) & homozygous & homozygous[:, None]
     np.fill_diagonal(close, False)
-    return outbred + excess, close, selfing
+    return close
 
 
 def _without_pairs(close: np.ndarray) -> np.ndarray:

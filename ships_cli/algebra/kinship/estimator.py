@@ -6,7 +6,6 @@ import numpy as np
 
 from ships_cli.algebra.kinship.ancestry import (
     FEWEST_TO_JUDGE,
-    MOST_PER_HET,
     Panel,
     homozygous_samples,
 )
@@ -129,7 +128,7 @@ class SampleSums:
         outbred = panel[(~homozygous & (hets > 0))[panel]]
         if len(outbred) >= FEWEST_TO_JUDGE:
             ratios = self._unfitted(variance)[outbred] / hets[outbred]
-            per_het = np.clip(np.nanmedian(ratios), 1e-3, MOST_PER_HET)
+            per_het = np.clip(np.nanmedian(ratios), 1e-3, self.panel.most_per_het)
         vectors = max(-(-scores.shape[1] // FLOAT_LANES), 1)
         terms = aligned_zeros((len(scores), SCORES + vectors * FLOAT_LANES), np.float32)
         terms[:, VARIANCE], terms[:, PER_HET] = variance, per_het * ~homozygous

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ships_cli.algebra.kinship.degrees import Listed
     from ships_cli.algebra.kinship.search import Measured
 
-_ENOUGH_UNRELATED, _ENOUGH_UNRELATED_SHARE = 100, 0.05  # either will do
+_ENOUGH_UNRELATED, _ENOUGH_UNRELATED_SHARE = 100, 0.15  # either will do
 _PAIR_BYTES = 300
 DECIMALS = 7  # that a saved table keeps, so that it gives the same families
 

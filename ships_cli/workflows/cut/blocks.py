@@ -6,6 +6,7 @@ from functools import partial
 from typing import Unpack
 
 import numpy as np
+import pandas as pd
 
 from ships_cli.blocks.cuts import Cut, Linkage, Select, block_means, cut_tree, default_rule
 from ships_cli.blocks.gap_table import GAP_COLUMNS, gap_table, listed_rows
@@ -14,7 +15,7 @@ from ships_cli.errors import InputError
 from ships_cli.genotypes.map_order import Layout
 from ships_cli.io.paths import PathLike
 from ships_cli.io.results.exports import check_formats
-from ships_cli.io.results.files import load_results
+from ships_cli.io.results.files import Saved, load_results
 from ships_cli.workflows.ld_blocks.tables import write_blocks
 from ships_cli.workflows.options import Resources
 from ships_cli.workflows.run import start_run
@@ -55,12 +56,12 @@ def cut_blocks(
                 "Run ships ld-blocks --select independent again with other limits."
             )
         run.protect(*(saved.prefix + ending for ending in saved.record["files"]))
-        snps = saved.table(".snps.tsv")
+        with run.stage("read tables"):
+            snps, merges, gap = run.threads.map(partial(_read, saved), ("snps", "merges", "gap"))
         layout = Layout.of(snps, np.flatnonzero(snps["BLOCK"].notna()))
         cut = cut.of_snps(saved.record["ld"])
         check_cut(cut, layout.sizes)
-        tree, in_ld, linked = saved_tree(layout, saved.table(".merges.tsv"))
-        gap = saved.table(".gap.tsv")
+        tree, in_ld, linked = saved_tree(layout, merges)
         rows = listed_rows({name: gap[name].to_numpy() for name in GAP_COLUMNS})
         gap_k = rows["K"][rows["GAP_RULE"] == 1]
         linkage = Linkage(default_rule(saved.record["ld"]), in_ld, linked, gap_k)
@@ -73,3 +74,9 @@ def cut_blocks(
         run.write(".merges.tsv", partial(shutil.copyfile, saved.path(".merges.tsv")))
         run.write_table(".gap.tsv", gap_table(layout, rows, tree.height, tree.block_counts(starts)))
     return result
+
+
+def _read(saved: Saved, name: str) -> pd.DataFrame:
+    """The order of the rows tells the chromosomes of merges and gaps, and text is slow to read."""
+    unused = () if name == "snps" else ("CHR", "STEP")
+    return saved.table(f".{name}.tsv", usecols=lambda column: column not in unused)

@@ -1,7 +1,7 @@
 """The figures of docs/admix.md: the choice of K, and the error of the proportions.
 
-`k` counts the seeds in which K is right. `error` fits the `mixtures` scenario. `panels PREFIX...`
-runs real filesets that have a PREFIX.labels.tsv.
+`k` (the default) counts the seeds in which K is right. `error` fits the `mixtures` scenario.
+`panels PREFIX...` runs real filesets that have a PREFIX.labels.tsv.
 """
 
 import argparse
@@ -34,7 +34,7 @@ def rmse(found: np.ndarray, truth: np.ndarray) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", choices=["k", "error", "panels"])
+    parser.add_argument("table", nargs="?", default="k", choices=["k", "error", "panels"])
     parser.add_argument("names", nargs="*", help="scenarios for `k`; prefixes for `panels`")
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--first-seed", type=int, default=101)

@@ -54,7 +54,7 @@ def _standard_errors(fit: AdmixtureFit, information: np.ndarray) -> np.ndarray:
 
 def _widening(fisher: np.ndarray, spread: np.ndarray, ratio: float) -> np.ndarray:
     """The frequencies come from the same samples, so errors are wider than Fisher's: by 1 + 1/s
-    along an axis whose signal is s times the noise (the spiked model; Paul 2007). `ratio` is
+    along an axis whose signal is s times the noise (the spiked covariance model). `ratio` is
     samples over variants. An axis that is mostly noise is left as it is."""
     values, axes = np.linalg.eigh(fisher)
     real = values > _SINGULAR * values[-1]

@@ -20,7 +20,7 @@ from ships_cli.algebra.products import Standardised
 SPARE_COMPONENTS = 8  # beyond the k - 1 that k sources explain: where a new source is sought
 _NEAR_PEAK, _ROUGH = 3e-6, 3e-5  # tolerances of the solver
 # Directions tried before a peak is accepted. Small inputs can afford more, and have more peaks.
-_FEWEST_TRIES, _AFFORDED_CALLS = 3, 1 << 25
+_FEWEST_TRIES, _AFFORDED_TERMS = 3, 1 << 32
 _EXTRA_SOURCES = 6  # of their second start, which merges its way down
 _MOST_EXCHANGES = 12
 _HOPELESS = 0.25  # a direction that explains less than this share of the weakest source's variance
@@ -37,7 +37,7 @@ class Search:
     def fit(self, k: int, last: AdmixtureFit | None = None) -> AdmixtureFit:
         """`last` has k - 1 sources, which keep their places. Else the largest comes first."""
         starts = [start_from_tree(self.x, self.scores[:, : k - 1], self.clusters, k)]
-        if self._tries > _FEWEST_TRIES:
+        if self._tries(k) > _FEWEST_TRIES:
             starts.append(self._merged_down(min(k + _EXTRA_SOURCES, self.x.shape[1]), k))
         if last is not None:
             direction = unexplained(self.scores, last.proportions)[:, 0]
@@ -48,9 +48,8 @@ class Search:
             return best.ordered(np.argsort(-best.proportions.sum(axis=0), kind="stable"))
         return best.ordered(matching_order(last.proportions, best.proportions))
 
-    @property
-    def _tries(self) -> int:
-        afforded = _AFFORDED_CALLS // (self.x.shape[0] * self.x.shape[1])
+    def _tries(self, k: int) -> int:
+        afforded = _AFFORDED_TERMS // (self.x.shape[0] * self.x.shape[1] * (k + 6) ** 2)
         return min(max(afforded, _FEWEST_TRIES), SPARE_COMPONENTS)
 
     def _merged_down(self, larger: int, k: int) -> AdmixtureFit:
@@ -61,11 +60,13 @@ class Search:
         return fit
 
     def _exchanged(self, fit: AdmixtureFit) -> AdmixtureFit:
+        tries = self._tries(fit.k)
         for _ in range(_MOST_EXCHANGES if fit.k > 1 else 0):
             least = weakest_variance(self.x, fit)
             directions = unexplained(self.scores, fit.proportions).T[:SPARE_COMPONENTS]
-            noise = directions[-1] @ directions[-1] * (self._tries == _FEWEST_TRIES)
-            for direction in directions[: self._tries]:
+            # The last direction stands for noise; small inputs can try without regard to it.
+            noise = directions[-1] @ directions[-1] * (tries == _FEWEST_TRIES)
+            for direction in directions[:tries]:
                 if direction @ direction - noise <= _HOPELESS * (least - noise):
                     return fit
                 other = self._exchange(fit, direction)

@@ -74,11 +74,7 @@ def fit_unsupervised(
             fits[k] = search.fit(k, fits.get(k - 1))
     misfits = _misfits(run, x, fits, basis.fitted, {"cluster": clusters, "label": labels})
     if not plain:
-        from ships_cli.admixture.anchoring import anchored_frequencies
-
-        with run.stage("fit"):
-            for k, fit in fits.items():
-                fits[k] = solver.with_frequencies(fit, anchored_frequencies(fit, information))
+        fits = {k: _anchored(run, solver, fit, information) for k, fit in fits.items()}
     record = _fit_record(basis, solver, plain)
     del solver, search
     chosen = min(max(evidence.k, ks[0]), ks[-1]) if evidence else ks[0]
@@ -110,14 +106,17 @@ def fit_supervised(
     basis = replace(basis, fitted=basis.fitted | (codes >= 0))
     clusters = None if plain else _clusters(run, cohort, basis)
     x, codes = basis.standardised(run, cohort), codes[basis.fitted]
-    solver = _solver(run, x, k, plain)[0]
+    solver, information = _solver(run, x, k, plain)
     with run.stage("fit"):
         known = np.where(codes[:, None] < 0, 1 / k, np.eye(k)[codes])
         fits = {k: solver.climb(start_from_proportions(x, known), known=codes >= 0)}
+    misfits = _misfits(run, x, fits, basis.fitted, {"cluster": clusters})
+    if not plain:
+        fits[k] = _anchored(run, solver, fits[k], information)
+        fits[k].proportions[codes >= 0] = known[codes >= 0]
     record = _fit_record(basis, solver, plain) | {"samples_labelled": int(np.sum(codes >= 0))}
     del solver
     found = _for_everyone(run, cohort, basis, fits, k, record)
-    misfits = _misfits(run, x, fits, basis.fitted, {"cluster": clusters})
     return replace(found, clusters=clusters, misfits=misfits, names=names.tolist())
 
 
@@ -149,6 +148,13 @@ def _solver(run: Run, x: StandardisedCalls, k: int, plain: bool) -> tuple[Solver
     with run.stage("fit"):
         weights, called = np.ones((2, x.shape[1])) if plain else ploidy_and_calls(run, x)
         return Solver(x.genotypes, weights, run.threads, progress), weights * called
+
+
+def _anchored(run: Run, solver: Solver, fit: AdmixtureFit, information: np.ndarray) -> AdmixtureFit:
+    from ships_cli.admixture.anchoring import anchored_frequencies
+
+    with run.stage("fit"):
+        return solver.with_frequencies(fit, anchored_frequencies(fit, information))
 
 
 def _fit_record(basis: Basis, solver: Solver, plain: bool) -> dict[str, Any]:

@@ -158,7 +158,7 @@ def test_the_screen_loses_no_close_pair(monkeypatch):
 @needs("plink2")
 @pytest.mark.parametrize("screened", [False, True])
 def test_king_equals_plink(ships, saved, tmp_path, monkeypatch, screened):
-    monkeypatch.setattr(search, "_UNSCREENED", 0 if screened else 1000)
+    monkeypatch.setattr(search, "_UNSCREENED_KING", 0 if screened else 1000)
     for fileset in saved, TEST_DATA / "kg":
         out = tmp_path / fileset.name
         ships("kinship", "--bfile", fileset, "--estimator", "king", "--out", out)

@@ -25,8 +25,11 @@ _FIRST_CHUNK = MOST_VARIANTS // 2
 _COMMON = 0.05
 _DOUBT = 4.0  # standard errors by which an early estimate may fall short
 
-_UNSCREENED = 1500  # samples, up to which all pairs are held
-_UNRANKED_KING = 20_000  # samples, up to which KING estimates every pair
+_KING_ERROR = 1.6  # its standard error, over that of the adjusted estimate
+
+# Numbers of samples. KING lists whatever reaches the degree, so it screens later and less.
+_UNSCREENED, _UNSCREENED_KING = 1500, 3000  # all pairs are held
+_UNRANKED_KING = 20_000  # all pairs get a first estimate
 # What a large cohort can afford at least, and what is divided among the samples of a smaller one.
 _PATIENCE = (2, 120_000)  # unrelated partners that a sample tries in each tile
 _CHANCE_PARTNERS = (20, 300_000)  # unrelated partners that may pass the screen
@@ -43,10 +46,11 @@ class Measured:
     floor: float  # the kinship at which the screen loses half of the typical pairs
 
 
-def search_bytes(n_samples: int, n_variants: int) -> int:
+def search_bytes(n_samples: int, n_variants: int, king: bool) -> int:
+    unscreened = _UNSCREENED_KING if king else _UNSCREENED
     planes = (min(n_variants, MOST_VARIANTS) + BITS) // 4
-    per_sample = planes + 1536 + screening.BYTES_PER_SAMPLE * (n_samples > _UNSCREENED)
-    return n_samples * per_sample + 40 * min(n_samples, _UNSCREENED) ** 2 + 80 * n_variants
+    per_sample = planes + 1536 + screening.BYTES_PER_SAMPLE * (n_samples > unscreened)
+    return n_samples * per_sample + 40 * min(n_samples, unscreened) ** 2 + 80 * n_variants
 
 
 def measure(
@@ -60,7 +64,7 @@ def measure(
     n, tally = genotypes.n_samples, count_packed(genotypes, threads)
     frequencies = allele_frequencies(tally)
     weight = np.sum(2 * frequencies * (1 - frequencies))
-    chunks = _chunks(frequencies, n - tally[:, 3])
+    chunks = _chunks(frequencies, n - tally[:, 3], request.king)
     room = room_for(n, max(map(len, chunks)))
     ranked, floor = n > (_UNRANKED_KING if request.king else _UNSCREENED), 0.0
 
@@ -73,21 +77,23 @@ def measure(
         noise = sums.noise(adjusted)
         unseen = max(1 - sums.weight / (weight or 1), 0)
         doubt = _DOUBT * noise.sampling * unseen**0.5 + 1e-3
-        return Estimator.king(n) if request.king else adjusted, noise, doubt
+        if request.king:
+            return Estimator.king(n), noise, _KING_ERROR * doubt
+        return adjusted, noise, doubt
 
     panel = choose_panel(load(variants, slice(PANEL)) for variants in chunks)
     sums, counts = SampleSums(n, panel), None
     for done, variants in enumerate(chunks, 1):
         chunk = load(variants)
         sums.add(genotypes.take(variants), chunk, tally[variants])
-        if done == 1 and n <= _UNSCREENED:
+        if done == 1 and n <= (_UNSCREENED_KING if request.king else _UNSCREENED):
             pairs = every_pair(np.arange(n))
         elif done == 1:
             estimator, noise, doubt = so_far()
             passing = min(_affordable(_CHANCE_PARTNERS, n) / n, 0.5)
             chance = -noise.sampling * NormalDist().inv_cdf(passing)
-            if request.king and not ranked:  # it lists all that reach the degree, noise or not
-                chance = -np.inf
+            if request.king:
+                chance = request.least / 2 / noise.typical if len(chunks) > 1 else 0.0
             floor = chance * noise.typical
             rule = screening.Rule(request.least, doubt, chance)
             patience = _affordable(_PATIENCE, n) if ranked else screening.EVERY_PAIR
@@ -108,10 +114,10 @@ def _affordable(limits: tuple[int, int], n_samples: int) -> int:
     return max(limits[0], limits[1] // n_samples)
 
 
-def _chunks(frequencies: np.ndarray, calls: np.ndarray) -> list[np.ndarray]:
-    """The variants, the most informative ones first."""
+def _chunks(frequencies: np.ndarray, calls: np.ndarray, king: bool) -> list[np.ndarray]:
+    """The variants, the most informative ones first. KING's first ones must be typical of all."""
     weak = (abs(frequencies - 0.5) > 0.5 - _COMMON) | (calls < np.median(calls) / 2)
     golden = np.arange(len(calls)) * (5**0.5 - 1) / 2 % 1  # any range of these is evenly spread
-    order = np.argsort(golden + weak + (frequencies % 1 == 0), kind="stable")
-    starts = range(_FIRST_CHUNK, len(order), MOST_VARIANTS)
+    order = np.argsort(golden + (weak & (not king)) + (frequencies % 1 == 0), kind="stable")
+    starts = range(MOST_VARIANTS if king else _FIRST_CHUNK, len(order), MOST_VARIANTS)
     return [np.sort(variants) for variants in np.split(order, starts)]

@@ -89,7 +89,7 @@ def search_relatives(run: Run, cohort: Cohort, request: Request) -> Found:
     from ships_cli.algebra.kinship.search import measure, search_bytes
 
     rows = Layout.of_autosomes(cohort.variants).rows
-    need = search_bytes(len(cohort.samples), len(rows))
+    need = search_bytes(len(cohort.samples), len(rows), request.king)
     run.require_memory(need, "Finding relatives needs that. Raise --memory, or use fewer samples.")
     spare, genotypes = run.spare_memory, cohort.genotypes.take(rows)
     if not isinstance(genotypes.source, PackedStore):

@@ -173,7 +173,8 @@ class _Search:
         """How many blocks without an effect would pass this penalty: the numerator of the
         marginal false discovery rate (Breheny 2019)."""
         limit = penalty / np.linalg.norm(fit.residual(self.model))
-        return (len(self.by_chance) - self.by_chance.searchsorted(limit)) / _PERMUTATIONS
+        passing = len(self.by_chance) - self.by_chance.searchsorted(limit)
+        return (passing + 1) / (_PERMUTATIONS + 1)  # the trait itself may be one more
 
     def is_trusted(self, step: Step) -> bool:
         return step.false_blocks <= (self.settings.false_share or 0) * max(len(step.blocks), 1)

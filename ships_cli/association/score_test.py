@@ -23,6 +23,7 @@ from ships_cli.runtime.parallel import SERIAL, Threads
 
 _MIN_VARIANCE = 1e-6  # a variant with less is constant, or among the covariates
 _CHECKED_BELOW = np.log(0.06)
+_ONE_SCORE_BELOW = np.log([0.001, 0.06])
 _LEAST_NOISE = 0.9  # gaps that hide the cases leave a few that weigh more than the mean shows
 # The Cauchy combination is uniform only in its tail, so it gives way between these p-values.
 _COMBINED_BELOW = np.log([0.01, 0.2])
@@ -109,6 +110,10 @@ def _test_blocks(whitened: Whitened, blocks: np.ndarray, scores: np.ndarray) -> 
     if len(small := np.flatnonzero(log_p < _CHECKED_BELOW)):
         # The statistic is a single score: that of the combination which the trait points to.
         directions = (pulls[small, None].astype(np.float32) @ axes[small].mT @ blocks[small])[:, 0]
-        deflated = statistics[small] * tails.deflation(directions, statistics[small], whitened.law)
+        factors = tails.deflation(directions, statistics[small], whitened.law)
+        # Short of the tail it is the sum of many scores, and nearer to normal than any one of them.
+        deflated = statistics[small] * factors ** np.interp(
+            log_p[small], _ONE_SCORE_BELOW, [1, 0.5]
+        )
         log_p[small] = tails.quadratic_log_p(weights[small], deflated, freedom)
     return np.array([log_p, eigenvalues.sum(axis=1), np.square(eigenvalues).sum(axis=1)])

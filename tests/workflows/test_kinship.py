@@ -80,6 +80,7 @@ def test_pseudo_haploid_samples(share, caplog):
 def test_few_variants_list_no_noise_and_say_so(caplog):
     calls = random_calls(300, 200).T
     assert degrees(np.vstack([calls, calls[:2]])) == {(0, 200): "duplicate", (1, 201): "duplicate"}
+    assert degrees(calls[:30, :5]) == degrees(2 * (calls[:30, :8] > 0)) == {}  # equal by chance
     assert "cannot tell a kinship below" in caplog.text
     assert len(degrees(calls, estimator="king")) > 500
 

@@ -20,8 +20,10 @@ from ships_cli.kernels.kinship.pairs import (
 )
 
 _FALSE_SHARE = 0.002  # of the listed pairs, if errors were normal. Their real tails are longer.
-_ALIKE = 0.999  # the correlation of duplicates, given faulty calls
-_BLIND = 1.0  # with a reach this poor, as within one gene, even identical genotypes are chance
+# Genotypes match by chance at about half of the variants, so being identical is worth no more than
+# this correlation.
+_ALIKE = 0.83
+BLIND = 0.5  # with a reach this poor, as within one gene, not even duplicates are listed
 _SURE = 2  # standard errors between an estimate and another degree
 _PARENT_CHILD = 0.1  # of the opposite homozygotes of unrelated samples; siblings have 0.25
 _OPPOSITE_PER_HET = 0.2  # in unrelated samples, at common variants
@@ -63,7 +65,7 @@ def list_relatives(measured: Measured, genotypes: Genotypes, request: Request) -
     needed = _needed_deviations(deviations, n * (n - 1) // 2)
     distant, first = needed * noise.typical * np.array([noise.background, noise.sampling])
     reach = float(max(min(distant, max(first, least_kinship(1))), measured.floor))
-    listed = king | ((deviations >= needed) & (reach < _BLIND))
+    listed = king | ((deviations >= needed) & (reach < BLIND))
     error *= noise.sampling
     pairs, counts, kinship, error, genuine = (
         values[listed] for values in (pairs, counts, kinship, error, genuine)

@@ -50,7 +50,8 @@ def search_bytes(n_samples: int, n_variants: int, king: bool) -> int:
     unscreened = _UNSCREENED_KING if king else _UNSCREENED
     planes = (min(n_variants, MOST_VARIANTS) + BITS) // 4
     per_sample = planes + 1536 + screening.BYTES_PER_SAMPLE * (n_samples > unscreened)
-    return n_samples * per_sample + 40 * min(n_samples, unscreened) ** 2 + 80 * n_variants
+    held = n_samples if n_samples <= unscreened else PANEL
+    return n_samples * per_sample + 40 * held**2 + 80 * n_variants
 
 
 def measure(

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ships_cli.algebra.kinship.degrees import BLIND
 from ships_cli.algebra.kinship.relatives import DEGREE_WORDS, Request, least_kinship
 from ships_cli.workflows.run import log
 from ships_cli.workflows.steps.relatives import Found
@@ -49,9 +50,12 @@ def explain_limits(found: Found, request: Request) -> None:
             "lines, each pair of them is listed one degree too close: give --homozygous lines.",
             haploid,
         )
-    # A degree is out of reach if its typical pair, and not just its most distant one, is.
     lost = [step for step in range(request.degree + 1) if listed.reach > 1.1 * least_kinship(step)]
-    if lost:
+    if listed.reach >= BLIND:
+        log.warning(
+            "These data cannot tell a kinship of any degree: too few variants are unlinked."
+        )
+    elif lost:
         most = listed.reach > 2**0.5 * least_kinship(lost[0])
         log.warning(
             "These data cannot tell a kinship below about %.2f from that of unrelated samples: "

@@ -70,7 +70,7 @@ def _say_choice(most_fitted: int, evidence: Evidence) -> None:
     if finest == 1:
         words += " No principal component holds in both halves of the genome."
     elif finest > k:
-        words += f" Finer structure, as of families, goes on to K = {finest}"
+        words += f" Finer structure goes on to K = {finest}"
         words += " or beyond." if finest > MOST_CHOSEN else "."
     if finest < most_fitted <= MOST_CHOSEN:
         words += f" Beyond K = {finest}, sources fit mostly noise."

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 import ships_cli
-from ships_cli.io.results.files import FORMAT_VERSION
+from ships_cli.io.results.files import load_results
+from ships_cli.io.results.versions import FORMAT_VERSION
 from tests.helpers import read_tsv
 
 
@@ -17,3 +18,14 @@ def test_saved_results_still_open(tmp_path, version):
     blocks = ships_cli.cut(f"{old}.blocks").blocks
     assert blocks["BP2"].tolist() == read_tsv(f"{old}.blocks.tsv")["BP2"].tolist()
     assert {"tree", "manhattan"} <= ships_cli.write_report(old, tmp_path / "new").figures.keys()
+
+
+def test_format_1_is_migrated_as_it_is_read(tmp_path):
+    old = Path(__file__).with_name("format1") / "old"
+    record = load_results(old, "assoc").record
+    assert (record["format_version"], record["warnings"], record["mixed_model"]) == (2, [], None)
+    ships_cli.cut(f"{old}.clusters", tmp_path / "new", k=2)
+    ships_cli.cut(f"{old}.blocks", tmp_path / "new", k=5)
+    assert len(ships_cli.cut(tmp_path / "new.blocks", k=7).blocks) == 2 * 7  # two chromosomes
+    with pytest.raises(ships_cli.InputError, match="has no levels"):
+        ships_cli.cut(tmp_path / "new.clusters", level="broad")

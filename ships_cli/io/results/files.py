@@ -20,10 +20,10 @@ import pandas as pd
 from ships_cli.errors import InputError
 from ships_cli.io.paths import PathLike
 from ships_cli.io.results.locks import claimed, exclusively, remove_if_abandoned
+from ships_cli.io.results.versions import FORMAT_VERSION, migrated
 from ships_cli.io.tables.reading import ODD_BYTES
 from ships_cli.runtime.parallel import SERIAL, Threads
 
-FORMAT_VERSION = 1
 # Columns that hold users' text, where `NA` and `007` are what they say.
 _TEXT_COLUMNS = (
     *("FID", "IID", "FID1", "IID1", "FID2", "IID2", "CHR", "ID", "FIRST", "LAST", "A1", "A2"),
@@ -179,7 +179,7 @@ def load_results(name: PathLike, analysis: str) -> Saved:
                 f"{prefix + ending} does not match {record_path}: it is missing, was edited, or "
                 "comes from another run. Restore it, or run the analysis again."
             )
-    return Saved(prefix, analysis, record)
+    return Saved(prefix, analysis, migrated(record, analysis))
 
 
 def read_record(path: Path) -> dict[str, Any]:

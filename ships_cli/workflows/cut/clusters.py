@@ -50,7 +50,7 @@ def cut_clusters(
         finest = pruning.iloc[:, -1]
         samples = Samples(pruning[["FID", "IID"]], finest.notna().to_numpy())
         tree = saved_tree(saved.table(".tree.tsv"), finest.dropna())
-        levels = saved.record.get("levels")
+        levels = saved.record["levels"]
         counts = Counts(**levels) if levels else Counts(*[saved.record["k"]] * 3)
         if k is None:
             if level not in Counts._fields:

@@ -106,5 +106,5 @@ def _section(run: Run, saved: Saved, request: Request, prefix: str) -> Section:
             for part in section.parts
         ],
         provenance=f"ships {record['program_version']}, seed {record['seed']}: {record['command']}",
-        warnings=record.get("warnings", ()),
+        warnings=record["warnings"],
     )

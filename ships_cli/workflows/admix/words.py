@@ -72,6 +72,11 @@ def _say_choice(most_fitted: int, evidence: Evidence) -> None:
     elif finest > k:
         words += f" Finer structure goes on to K = {finest}"
         words += " or beyond." if finest > MOST_CHOSEN else "."
+    if most_fitted > _MOST_LISTED and k > _MOST_LISTED:
+        words += (
+            " Any group that is distinct throughout the genome counts, such as a family of lines;"
+            f" --k 2-{_MOST_LISTED} shows the main ones."
+        )
     if finest < most_fitted <= MOST_CHOSEN:
         words += f" Beyond K = {finest}, sources fit mostly noise."
     log.info("%s", words)

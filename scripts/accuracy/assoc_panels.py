@@ -12,6 +12,7 @@ from ships_cli import simulate
 from ships_cli.algebra.products import standardise
 from ships_cli.association.mixed.fit import MixedSettings
 from ships_cli.association.score_test import scan
+from ships_cli.io.genotypes.plink_tables import id_order
 from ships_cli.io.tables.phenotypes import Trait
 from ships_cli.io.tables.side_tables import read_sample_table
 from ships_cli.workflows.assoc import structure as structures
@@ -101,7 +102,7 @@ def study(data, name):
         if (path := Path(f"{prefix}.labels.tsv")).exists():
             table = read_sample_table(path, cohort.samples)
             labels = np.array(table.text(table.column(column)), object)
-    order = structures.id_order(cohort.samples)
+    order = id_order(cohort.samples)
     order = order[labels[order] != left_out]
     cohort, structure = cohort.take(samples=order), structures.Structure()
     if structures.is_genome_wide(cohort):

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -53,6 +54,16 @@ def test_the_same_tables(ships, written, tmp_path, command):
         assert (
             tables(ships, command, *written[form], "--maf", 0.1, out=tmp_path / str(i)) == expected
         )
+
+
+def test_family_ids_which_a_vcf_lacks_change_no_result():
+    cohort = ships_cli.simulate("pedigrees", samples=150, snps=3000, trait="quantitative")
+    found = []
+    for families in ("0", [f"f{7 * i % 150}" for i in range(150)]):
+        renamed = replace(cohort, samples=cohort.samples.assign(FID=families))
+        unrelated = ships_cli.kinship(renamed).samples["UNRELATED"]
+        found.append((unrelated.tolist(), ships_cli.assoc(renamed, chr="1-4").blocks.to_csv()))
+    assert found[0] == found[1]
 
 
 def test_taking_the_nearest_call_is_said(ships, written, tmp_path):

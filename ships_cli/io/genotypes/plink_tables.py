@@ -95,6 +95,12 @@ def sample_ids(samples: pd.DataFrame) -> list[tuple[str, str]]:
     return list(zip(samples["FID"].tolist(), samples["IID"].tolist(), strict=True))
 
 
+def id_order(samples: pd.DataFrame) -> np.ndarray:
+    """An order that is the same however the file lists them. IID leads, since a VCF has no FID."""
+    ids = [pair[::-1] for pair in sample_ids(samples)]
+    return np.array(sorted(range(len(ids)), key=ids.__getitem__))
+
+
 def read_variants(path: Path, threads: Threads = SERIAL) -> tuple[pd.DataFrame, int | None]:
     """CHR, ID, BP, A1 and A2, as text but for BP; and any declared number of autosomes."""
     pieces, top = read_pieces(path), ""

@@ -11,6 +11,7 @@ import pandas as pd
 from ships_cli.association.mixed.fit import MixedSettings
 from ships_cli.errors import InputError
 from ships_cli.io.genotypes.filesets import Cohort, GenotypeInput
+from ships_cli.io.genotypes.plink_tables import id_order
 from ships_cli.io.paths import PathLike, TableInput
 from ships_cli.io.tables import phenotypes
 from ships_cli.io.tables.phenotypes import Trait, column_names
@@ -74,7 +75,7 @@ def assoc(
     filters, resources = split_options(shared)
     with start_run("assoc", out, resources) as run:
         cohort, source = read_cohort(run, genotypes, filters, dosages=True)
-        order = structures.id_order(cohort.samples)
+        order = id_order(cohort.samples)
         traits = _traits(run, cohort, pheno, pheno_name, all_pheno, zero_is_control)
         traits = [replace(trait, values=trait.values[order]) for trait in traits]
         covariates, has_clusters = _covariates(run, cohort, order, covar, names, categories)

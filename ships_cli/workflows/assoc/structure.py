@@ -17,7 +17,7 @@ from ships_cli.genotypes.map_order import Layout
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.io.genotypes.chromosomes import chromosome_key
 from ships_cli.io.genotypes.filesets import Cohort
-from ships_cli.io.genotypes.plink_tables import sample_ids
+from ships_cli.io.genotypes.plink_tables import id_order, sample_ids
 from ships_cli.io.paths import PathLike
 from ships_cli.io.results.files import Saved, has_results, load_results
 from ships_cli.io.tables.phenotypes import read_covariates
@@ -62,12 +62,6 @@ class Structure:
     def genome(self) -> Genome | None:
         """Opened only if a trait has no saved fit. None means the plain model."""
         return self.open_genome()
-
-
-def id_order(samples: pd.DataFrame) -> np.ndarray:
-    """Analysed in this order, samples give the same result however the file lists them."""
-    ids = sample_ids(samples)
-    return np.array(sorted(range(len(ids)), key=ids.__getitem__))
 
 
 def is_genome_wide(cohort: Cohort) -> bool:

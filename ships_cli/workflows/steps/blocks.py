@@ -16,6 +16,7 @@ from ships_cli.blocks.tasks import ChromosomeFit, TreeTask
 from ships_cli.genotypes.map_order import Chromosome, Layout
 from ships_cli.genotypes.runs import edges_of, evenly
 from ships_cli.io.genotypes.filesets import Cohort
+from ships_cli.io.genotypes.plink_tables import id_order
 from ships_cli.kernels.ld.band import STRONG_R2
 from ships_cli.workflows.run import Run, log
 from ships_cli.workflows.steps.block_bootstrap import bootstrap_blocks
@@ -93,8 +94,7 @@ def find_blocks(
 
 def _samples_by_name(cohort: Cohort) -> np.ndarray:
     """Enough samples for the band's width and for ancestry, whatever their order in the file."""
-    names = cohort.samples[["FID", "IID"]].reset_index(drop=True)
-    by_name = names.sort_values(["FID", "IID"]).index.to_numpy()
+    by_name = id_order(cohort.samples)
     return np.sort(by_name[evenly(len(by_name), PROBE_SAMPLES)])
 
 

@@ -12,7 +12,7 @@ from ships_cli.algebra.store import PackedStore
 from ships_cli.errors import InputError
 from ships_cli.genotypes.map_order import Layout
 from ships_cli.io.genotypes.filesets import Cohort
-from ships_cli.io.genotypes.plink_tables import sample_ids
+from ships_cli.io.genotypes.plink_tables import id_order, sample_ids
 from ships_cli.io.paths import PathLike
 from ships_cli.io.results.files import load_results
 from ships_cli.workflows.run import Run, log
@@ -116,9 +116,7 @@ def search_relatives(run: Run, cohort: Cohort, request: Request) -> Found:
 
 def _shuffled(samples: pd.DataFrame) -> np.ndarray:
     """A random order that follows from the IDs alone, and not from the order of the file."""
-    ids = sample_ids(samples)
-    by_name = np.array(sorted(range(len(ids)), key=ids.__getitem__))
-    return by_name[np.random.default_rng(0).permutation(len(ids))]
+    return id_order(samples)[np.random.default_rng(0).permutation(len(samples))]
 
 
 def _preference(order: np.ndarray, missing: np.ndarray) -> np.ndarray:

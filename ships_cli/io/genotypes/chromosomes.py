@@ -12,7 +12,6 @@ from ships_cli.genotypes.view import Genotypes
 from ships_cli.io.genotypes.filesets import Cohort
 
 HUMAN_AUTOSOMES = 22
-KINDS = ("autosome", "X", "Y", "XY", "MT", "unplaced")
 _AFTER_AUTOSOMES = ("X", "Y", "XY", "MT")  # PLINK numbers them in this order
 _NAMED_KINDS = {
     **{kind: kind for kind in _AFTER_AUTOSOMES},

@@ -12,7 +12,7 @@ from ships_cli.runtime.parallel import spans
 MAX_R2 = 0.2
 SPARSE_MAX_R2, _ENOUGH_VARIANTS = 0.5, 1000  # too few variants blur more than their LD distorts
 MIN_MAF = 0.01
-MOST_VARIANTS = 100_000
+MOST_VARIANTS = 50_000
 _LEAST_COPIES = 3  # so that an allele has two carriers, among inbred lines too
 _LEAST_CALLS = 0.8  # of the median variant's
 _FEWEST_VARIANTS = 20  # if fewer are common, rare ones have to do

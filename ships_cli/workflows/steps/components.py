@@ -28,7 +28,7 @@ from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.workflows.run import Run
 from ships_cli.workflows.steps.store import packed_cohort
 
-_MOST_READ = 4 * MOST_VARIANTS  # most of a sequenced genome's variants are rare
+_MOST_READ = 8 * MOST_VARIANTS  # most of a sequenced genome's variants are rare
 _FEWEST_FITTED = 10  # with fewer unrelated samples, the relatives are the cohort
 _LEAST_CALLS = 0.5  # of the median sample's, to be fitted
 # PLINK averages each pair over its shared calls, but advises filling in means above this size.
@@ -69,7 +69,7 @@ def principal_components(
     genotypes = _packed(run, cohort, layout.rows, count)
     chromosomes = np.repeat(np.arange(len(layout.names)), np.diff(layout.edges))
     with run.stage("thinning"):
-        called = call_rates(run, genotypes.thinned(MOST_VARIANTS // 10))
+        called = call_rates(run, genotypes.thinned(MOST_VARIANTS // 5))
         fitted = called >= _LEAST_CALLS * np.median(called)
         if relatives is not None and np.sum(fitted & relatives.unrelated) >= _FEWEST_FITTED:
             fitted &= relatives.unrelated

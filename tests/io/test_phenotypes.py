@@ -126,3 +126,15 @@ def test_a_wide_table_takes_about_the_room_of_its_file(tmp_path):
     tracemalloc.stop()
     assert peak < 4 * path.stat().st_size
     np.testing.assert_array_equal(found.numbers("c499"), values[:, 499])
+
+
+def test_ranges_of_columns_and_ancestry_shares():
+    found = table(Q1=[0.2, 0.5], Q2=[0.1, 0.3], Q3=[0.7, 0.2], **{"Q1-Q2": NORMAL})
+    assert list(read_covariates(found)) == ["Q1", "Q2", "Q1-Q2"]
+    assert list(read_covariates(found, ["q1-q3", "Q1-Q2"])) == ["Q1", "Q2", "Q3", "Q1-Q2"]
+    assert list(read_covariates(table(Q1=[1, 2], Q2=[3, 1], Q3=["a", "b"]))) == ["Q1", "Q2", "Q3"]
+
+
+def test_a_header_in_another_encoding_is_named_as_the_cause():
+    with pytest.raises(InputError, match="not UTF-8"):
+        table(**{"D\udcedas": 1}).column("Días")

@@ -100,3 +100,23 @@ def test_a_simulation_serves_as_genotypes_labels_and_reference():
     assert ships_cli.cluster(cohort, labels=cohort.labels).comparison.ari == 1
     assigned = ships_cli.assign(cohort, reference=cohort, ref_labels=cohort.labels).assigned
     assert ships_cli.compare(assigned, cohort.labels).ari == 1
+
+
+def test_an_index_of_numbers_is_never_silently_taken_for_row_numbers():
+    samples = pd.DataFrame({"FID": "0", "IID": ["1", "2", "3"]}, dtype=object)
+    trait = pd.Series([30, 10, 20], [3, 1, 2])
+    for given in (trait.rename_axis("line"), trait.sort_index(), trait.sort_index().to_numpy()):
+        table = read_sample_table(given, samples)
+        assert table.numbers(table.column()).tolist() == [10, 20, 30]
+    with pytest.raises(ships_cli.InputError, match="IDs or row numbers"):
+        read_sample_table(trait, samples)
+    with pytest.raises(ships_cli.InputError, match="no sample ID in common"):
+        read_sample_table(trait.set_axis(["L3", "L1", "L2"]), samples)
+
+
+def test_ids_that_half_match_are_pointed_out(caplog):
+    read_sample_table({"s0": 1, "s1": 2}, SAMPLES)
+    read_sample_table({"s0": 1, "s1": 2, "s2": 3, "s3": 4}, SAMPLES)
+    assert not caplog.text
+    read_sample_table({"s0": 1, "s1": 2, "s02": 3}, SAMPLES)
+    assert "(such as 'f2 s2'), and 1 rows name no sample (such as 's02')" in caplog.text

@@ -16,7 +16,7 @@ _ARRAYS = (np.ndarray, pd.Series, pd.DataFrame)
 
 
 def as_frame(source: Iterable[Any], role: str, roster: Roster | None = None) -> pd.DataFrame:
-    """An index becomes ID columns if its name says so, or if it is text that names the samples."""
+    """An index that has a name, or holds text, becomes ID columns."""
     by_key = isinstance(source, Mapping) and not any(map(np.ndim, source.values()))
     try:
         frame = pd.DataFrame(pd.Series(source) if by_key else source)
@@ -28,13 +28,25 @@ def as_frame(source: Iterable[Any], role: str, roster: Roster | None = None) -> 
         return frame
     if id_columns([str(name) for name in index.names])[1] is not None:
         return frame.reset_index()
-    last = index.get_level_values(-1)
-    names_samples = last.inferred_type == "string" and (
-        roster is None or any(name in roster.by_name for name in last)
-    )
-    if index.nlevels <= 2 and (by_key or names_samples):
+    if index.nlevels <= 2 and (by_key or _holds_ids(index.get_level_values(-1), role, roster)):
         return frame.rename_axis(["FID", "IID"][-index.nlevels :]).reset_index()
     return frame
+
+
+def _holds_ids(index: pd.Index, role: str, roster: Roster | None) -> bool:
+    meant = index.name is not None or index.inferred_type == "string"
+    if roster is None or (not meant and index.equals(pd.RangeIndex(len(index)))):
+        return meant
+    names, samples = list(map(_text, index.tolist())), [name for _, name in roster.ids]
+    known = sum(name in roster.by_name for name in names)
+    if meant:  # the samples of an array have made-up names, which no index can match
+        return known > 0 or samples != [f"s{i + 1}" for i in range(len(samples))]
+    if 2 * known > len(names) and names != samples:
+        raise InputError(
+            f"The index of {role} may hold sample IDs or row numbers. For IDs, name it with "
+            ".rename_axis('IID'); for rows in the samples' order, pass .to_numpy()."
+        )
+    return False
 
 
 def has_ids(frame: pd.DataFrame) -> bool:

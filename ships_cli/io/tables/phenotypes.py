@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.errors import InputError
-from ships_cli.io.paths import PathLike, TableInput
+from ships_cli.io.paths import PathLike
 from ships_cli.io.tables.reading import NUMBER
 from ships_cli.io.tables.side_tables import SampleTable, read_sample_table
 
 log = logging.getLogger("ships_cli")
 
-SampleValues = TableInput
 open_table = read_sample_table
 
+_SHARE = re.compile(r"Q\d+")
 _CLUSTER_LABEL = re.compile(r"C\d+")
 # Beside the label, OUT.clusters.tsv has notes on each sample that are no covariates.
 _CLUSTER_NOTES = ("RUNNER_UP", "MARGIN", "FLAG", "SUPPORT", "BROAD", "FINE")
@@ -63,7 +63,7 @@ def read_traits(
     table: SampleTable, names: Sequence[str], all_columns: bool, zero_is_control: bool
 ) -> list[Trait]:
     """The named columns; or all that hold a trait; or else the first."""
-    columns = list(dict.fromkeys(table.column(name) for name in names))
+    columns = table.columns(names)
     if all_columns and not columns:
         columns = [name for name in table.data_columns() if _holds_trait(table.text(name))]
         others = [name for name in table.data_columns() if name not in columns]
@@ -146,7 +146,7 @@ def _refuse_missing_codes(table: SampleTable, name: str, values: np.ndarray) -> 
 
 def has_clusters(table: SampleTable, names: Sequence[str] = ()) -> bool:
     """Whether the columns, or the named ones, are labels or indicators from `cluster`."""
-    columns = [table.column(name) for name in names] or list(table.cells)
+    columns = table.columns(names) or list(table.cells)
     if "CLUSTER" in columns:
         return all(map(_CLUSTER_LABEL.fullmatch, set(filter(None, table.text("CLUSTER")))))
     return str(table.path).endswith(".clusters.covar.tsv") and not names
@@ -159,14 +159,22 @@ def read_covariates(
 
     The `categorical` ones are used too, and are categories even if they hold numbers.
     """
-    columns = [table.column(name) for name in names]
-    categories = [table.column(name) for name in categorical]
+    columns = table.columns(names)
+    categories = table.columns(categorical)
     if not columns:
         notes = _CLUSTER_NOTES if has_clusters(table) else ()
         columns = [name for name in table.data_columns(with_sex=True) if name not in notes]
+        shares = [name for name in columns if _SHARE.fullmatch(name) and _are_numbers(table, name)]
+        # The ancestry shares of `admix` sum to one, so the last follows from the others.
+        if len(shares) > 1 and not np.any(abs(sum(map(table.numbers, shares)) - 1) > 1e-3):
+            columns.remove(shares[-1])
     return pd.DataFrame(
         {name: _covariate(table, name, name in categories) for name in [*columns, *categories]}
     )
+
+
+def _are_numbers(table: SampleTable, name: str) -> bool:
+    return all(map(NUMBER.fullmatch, filter(None, table.text(name))))
 
 
 def _covariate(table: SampleTable, name: str, is_category: bool) -> pd.Series:

@@ -1,5 +1,6 @@
 """Label, phenotype, covariate and keep tables, matched to samples by ID."""
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ from ships_cli.io.tables.reading import (
     usual_width,
 )
 from ships_cli.runtime.parallel import spans
+
+log = logging.getLogger("ships_cli")
 
 _ABSENT = MISSING_WORDS | {"-9", "-9.0"}
 _NO_CATEGORY = "NONE"  # PLINK 2's missing category; `none` and `None` are ordinary levels
@@ -82,7 +85,19 @@ class SampleTable:
             if candidate.casefold() == name.casefold():
                 return candidate
         choices = ", ".join(list(self.cells)[:50])
-        raise InputError(f"{self.path} has no column {name!r}. Choose from: {choices}.")
+        advice = "" if choices.isprintable() else " Its header is not UTF-8: save it as UTF-8."
+        raise InputError(f"{self.path} has no column {name!r}. Choose from: {choices}.{advice}")
+
+    def columns(self, names: Sequence[str]) -> list[str]:
+        """Each name's `column`; as in PLINK, PC1-PC3 stands for those two and all between."""
+        folded = [name.casefold() for name in self.cells]
+        found = []
+        for name in names:
+            first, _, last = name.casefold().partition("-")
+            is_range = name.casefold() not in folded and first in folded and last in folded
+            span = slice(folded.index(first), folded.index(last) + 1) if is_range else slice(0)
+            found += list(self.cells)[span] or [self.column(name)]
+        return list(dict.fromkeys(found))
 
 
 def _present(fields: Sequence[str]) -> list[str | None]:
@@ -128,9 +143,32 @@ def read_sample_table(
         for piece in spans(len(rows), max(_CELLS_PER_PIECE // max(width, 1), 1))
     ]
     lines = np.array([row.line for row in rows])
+    _warn_of_unmatched(path, layout, roster, lines, {row.line for row, _ in matches})
     del matches, rows, layout.rows[:]
     columns = ["\0".join(column) for column in zip(*pieces, strict=True)]
     return SampleTable(path, _value_columns(path, layout, columns), lines)
+
+
+def _warn_of_unmatched(
+    path: PathLike, layout: Layout, roster: Roster, lines: np.ndarray, matched: set[int]
+) -> None:
+    """Rows for nobody beside samples without a row are often the same IDs, spelled otherwise."""
+    if lines.all():
+        return
+    width = usual_width(layout.rows)
+    others = [
+        fields
+        for line, fields in layout.rows
+        if line not in matched and len(fields) == width and fields is not layout.header
+    ]
+    if others:
+        places = [place for place in (layout.family, layout.sample) if place is not None]
+        log.warning(
+            "%s: %d samples have no row (such as %r), and %d rows name no sample (such as %r). "
+            "Check that the IDs are spelled alike.",
+            *(path, np.count_nonzero(lines == 0), " ".join(roster.ids[int(lines.argmin())])),
+            *(len(others), " ".join(others[0][place] for place in places if place < width)),
+        )
 
 
 def read_sample_list(

@@ -75,6 +75,19 @@ def test_a_region_after_assoc_alone_has_the_ld_of_the_analysed_samples(ships, st
     assert "Write it as 1:" in ships.fails("report", tmp_path / "out", "--region", "9:1-2")
 
 
+def test_a_variant_in_two_sets_does_not_stretch_the_figure(ships, study, tmp_path):
+    ships(*assoc(study[0], tmp_path / "out"))
+    saved = load_results(tmp_path / "out", "assoc")
+    credible = saved.path(".credible.tsv")
+    row = credible.read_text().splitlines()[1]
+    credible.write_text(credible.read_text() + row.replace("L1\t1", "L1\t2") + "\n")
+    with start_run("report", None, {}) as run:
+        section = assoc_section.section(run, saved, Request())
+    (view,) = next(part for part in section.pictures if part.name == "locus-L1").draw.args
+    assert view.credible["NAME"].tolist() == ["set 1", "set 2"]
+    assert view.variants["BP"].min() > 30_000
+
+
 def test_without_the_genotypes_a_locus_loses_only_its_ld(ships, study, tmp_path):
     folder = shutil.copytree(study[0], tmp_path / "copy")
     ships(*assoc(folder, tmp_path / "out"))

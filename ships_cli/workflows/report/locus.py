@@ -43,7 +43,7 @@ def locus_views(
     for _, locus in loci.head(count).iterrows():
         rows = on_chromosome(variants, locus["CHR"])
         blocks = tables.tests["BLOCK"][tables.tests["LOCUS"] == locus["LOCUS"]]
-        sets = credible[credible["LOCUS"] == locus["LOCUS"]]
+        sets = credible[credible["LOCUS"] == locus["LOCUS"]].drop_duplicates(["BP", "ID"])
         lead = _rows_of(rows, pd.DataFrame({"ID": [locus["LEAD"]], "BP": locus["BP"]}))[0]
         peak = rows["BLOCK"].isin(blocks) & (rows["LOG10_P"] >= _PEAK_SHARE * locus["LOG10_P"])
         span = _around(lead, np.concatenate([[lead], np.flatnonzero(peak), _rows_of(rows, sets)]))

@@ -25,7 +25,7 @@ _LOCUS_COLUMNS = {
     **{"LOCUS": object, "CHR": object, "BP1": int, "BP2": int, "LEAD": object, "P": float},
     **{"NBLOCKS": int, "GENES": object, "BP": int, "LOG10_P": float, "P_ADJ": float},
     **{"NSETS": int, "NCREDIBLE": int, "GENE_DISTANCE": "Int64"},
-    **{"SET_BP1": "Int64", "SET_BP2": "Int64"},
+    **{"SET_BP1": "Int64", "SET_BP2": "Int64", "LEAD_SET": "Int64"},
 }
 _CREDIBLE_COLUMNS = {
     **{"LOCUS": object, "SET": int, "ID": object, "PIP": float, "CHR": object, "BP": int},
@@ -116,12 +116,18 @@ def _tabled(
         name, span = f"L{number}", (starts[locus.blocks].min(), ends[locus.blocks].max())
         of_blocks[locus.blocks], inclusion[locus.variants] = name, locus.inclusion
         first = columns["BP"][locus.variants[locus.sets[0].variants]] if locus.sets else []
+        with_lead = (
+            index
+            for index, found in enumerate(locus.sets, 1)
+            if locus.lead in locus.variants[found.variants]
+        )
         locus_rows.append(
             variant(locus.lead, span)
             | {"LOCUS": name, "BP1": span[0], "BP2": span[1], "LEAD": columns["ID"][locus.lead]}
             | {"NBLOCKS": len(locus.blocks), "P_ADJ": adjusted[locus.blocks].min()}
             | {"NSETS": len(locus.sets), "NCREDIBLE": len(first)}
             | {"SET_BP1": min(first, default=None), "SET_BP2": max(first, default=None)}
+            | {"LEAD_SET": next(with_lead, None)}
         )
         credible_rows += [
             variant(locus.variants[member])

@@ -25,7 +25,9 @@ def _locus_words(locus: Any) -> list[str]:
     p = f"{locus.P:.1e}" if locus.LOG10_P < 300 else f"1e-{locus.LOG10_P:.0f}"
     credible = f"credible set of {locus.NCREDIBLE}" if locus.NSETS else "no credible set"
     if locus.NSETS > 1:
-        credible += f", and {locus.NSETS - 1} more"
+        credible = f"{locus.NSETS} credible sets"
+    if locus.NSETS and pd.isna(locus.LEAD_SET):
+        credible += ", without the lead"
     genes = ""
     if pd.notna(locus.GENES):
         nearest, *others = locus.GENES.split(",")

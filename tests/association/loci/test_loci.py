@@ -66,6 +66,15 @@ def test_a_far_proxy_just_short_of_significance_is_in_the_set():
     assert sets_of(found) == {("L1", 1): {"v10", "v90"}}
 
 
+def test_the_summary_says_when_the_lead_is_in_no_set():
+    model = PlainModel.of(random_calls(100, 1000), {40: 0.3, 50: 0.6})
+    found, _ = loci_of(model, POSITIONS[:100])
+    assert found.tables["loci"]["LEAD_SET"].tolist() == [1]
+    assert found.summary[1].endswith("2 credible sets")
+    found.tables["loci"]["LEAD_SET"] = pd.NA
+    assert found.summary[1].endswith("2 credible sets, without the lead")
+
+
 def test_a_recessive_trait_has_one_signal():
     calls = random_calls(100, 2000).astype(float)
     calls[10] = np.random.default_rng(1).binomial(2, 0.3, 2000)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ships_cli.algebra.gap import GapCurve
 from ships_cli.blocks.tree import merge_parts
@@ -54,7 +55,7 @@ def gap_table(
         np.interp(wanted[new], places, rows[name]).round(_ADDED_DECIMALS)
         for name in ("W_NULL", "SE")
     )
-    added = n_blocks[new], within, null, null - within, error, 0
+    added: list[ArrayLike] = [n_blocks[new], within, null, null - within, error, 0]
     columns = {
         name: np.insert(rows[name], at[new], values)
         for name, values in zip(GAP_COLUMNS, added, strict=True)

@@ -12,11 +12,10 @@ import pandas as pd
 from ships_cli.errors import InputError
 from ships_cli.io.paths import PathLike
 from ships_cli.io.tables.reading import NUMBER
-from ships_cli.io.tables.side_tables import SampleTable, read_sample_table
+from ships_cli.io.tables.side_tables import SampleTable
 
 log = logging.getLogger("ships_cli")
 
-open_table = read_sample_table
 
 _SHARE = re.compile(r"Q\d+")
 _CLUSTER_LABEL = re.compile(r"C\d+")

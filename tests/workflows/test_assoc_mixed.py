@@ -155,3 +155,15 @@ def test_cases_that_are_one_population_are_refused(tmp_path):
     bfile = write_fileset(tmp_path / "x", calls, 1 + np.arange(600) // 100)
     with pytest.raises(ships_cli.InputError, match="varies within populations"):
         ships_cli.assoc(bfile, pheno=np.repeat([1, 2], 60))
+
+
+def test_a_fileset_without_a_map_is_refused_for_that(tmp_path):
+    bfile = write_fileset(tmp_path / "x", random_calls(50, 40), [0] * 50)
+    with pytest.raises(ships_cli.InputError, match="No variant has a chromosome and a position"):
+        ships_cli.assoc(bfile, pheno=np.arange(40) / 3)
+
+
+def test_a_job_without_the_saved_runs_covariates_warns(study, tmp_path, caplog):
+    study.assoc(study.trait, out=tmp_path / "o", covar=IDS.assign(age=np.arange(N) % 11.0))
+    study.assoc(study.trait, chr=1, structure=tmp_path / "o.assoc", model="plain")
+    assert "was adjusted for age, and this run is not" in caplog.text

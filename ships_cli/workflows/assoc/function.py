@@ -13,6 +13,7 @@ from ships_cli.errors import InputError
 from ships_cli.io.genotypes.filesets import Cohort, GenotypeInput
 from ships_cli.io.genotypes.plink_tables import id_order
 from ships_cli.io.paths import PathLike, TableInput
+from ships_cli.io.results.files import Saved
 from ships_cli.io.tables import phenotypes
 from ships_cli.io.tables.phenotypes import Trait, column_names
 from ships_cli.io.tables.side_tables import SampleTable, read_sample_table
@@ -20,7 +21,13 @@ from ships_cli.workflows.assoc import structure as structures
 from ships_cli.workflows.assoc.analysis import Study, analyse
 from ships_cli.workflows.assoc.blocks import computed_blocks, saved_blocks
 from ships_cli.workflows.assoc.tables import AssocResult, traits_table
-from ships_cli.workflows.assoc.traits import Covariates, file_names, sex_covariate, trait_design
+from ships_cli.workflows.assoc.traits import (
+    SEX_COVARIATE,
+    Covariates,
+    file_names,
+    sex_covariate,
+    trait_design,
+)
 from ships_cli.workflows.options import Shared, split_options
 from ships_cli.workflows.run import Run, log, start_run
 from ships_cli.workflows.steps.cohort import read_cohort
@@ -75,6 +82,7 @@ def assoc(
     filters, resources = split_options(shared)
     with start_run("assoc", out, resources) as run:
         cohort, source = read_cohort(run, genotypes, filters, dosages=True)
+        _require_map(cohort)
         order = id_order(cohort.samples)
         traits = _traits(run, cohort, pheno, pheno_name, all_pheno, zero_is_control)
         traits = [replace(trait, values=trait.values[order]) for trait in traits]
@@ -83,6 +91,7 @@ def assoc(
         if structure is not None:
             ancestry, saved = structures.saved_ancestry(run, cohort, structure)
             covariates = replace(covariates, ancestry=ancestry)
+            _compare_covariates(saved, covariates)
         traits = _testable(traits, covariates, folds, all_pheno)
         estimate = structure is None and not no_structure
         if estimate and not structures.is_genome_wide(cohort) and not has_clusters:
@@ -138,6 +147,24 @@ def _each_trait(
         run.write_table(".structure.tsv", study.structure_table)
     run.describe(*shared, {"trait_files": dict(zip(results, names, strict=True))})
     return results
+
+
+def _require_map(cohort: Cohort) -> None:
+    if ((cohort.variants["KIND"] == "unplaced") | (cohort.variants["BP"] <= 0)).all():
+        raise InputError(
+            "No variant has a chromosome and a position, so there are no blocks to test and no "
+            "chromosome to leave out. Give the variants their places; scaffolds or tags will do."
+        )
+
+
+def _compare_covariates(saved: Saved, covariates: Covariates) -> None:
+    known = {*covariates.given.columns, SEX_COVARIATE}
+    if dropped := [name for name in saved.record.get("covariates", ()) if name not in known]:
+        log.warning(
+            "%s was adjusted for %s, and this run is not. Repeat its --covar for the same model.",
+            *(saved.path(".json"), ", ".join(dropped)),
+        )
+    log.info("P_ADJ covers the blocks of this run only. When joining runs, adjust P again.")
 
 
 def _table(run: Run, cohort: Cohort, source: TableInput, role: str) -> SampleTable:

@@ -11,6 +11,7 @@ from ships_cli.association.model import Model
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.tables.phenotypes import Trait
 
+SEX_COVARIATE = "sex (for X)"
 _LONGEST_NAME = 100
 
 
@@ -63,7 +64,7 @@ def trait_design(trait: Trait, covariates: Covariates, folds: int) -> Design:
         given = given.drop(columns=constant)
     checked = len(given.columns)
     if covariates.sex is not None and covariates.sex[used].nunique() > 1:
-        given = pd.concat([given, covariates.sex[used].rename("sex (for X)")], axis=1)
+        given = pd.concat([given, covariates.sex[used].rename(SEX_COVARIATE)], axis=1)
     ancestry = covariates.ancestry
     if ancestry is not None:
         ancestry = design.affordable_structure(ancestry[used], values, trait.binary)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ships_cli.algebra.kinship.relatives import DEGREE_WORDS, DEGREES, least_kinship
+from ships_cli.algebra.kinship.relatives import DEGREES, least_kinship
 from ships_cli.genotypes.runs import evenly
 from ships_cli.report.colouring import Colouring, add_legend, scatter
 from ships_cli.report.page import Picture, Section, Table, plural
@@ -19,8 +19,7 @@ _MOST_NAMES = 6
 
 
 def kinship_section(pairs: pd.DataFrame, samples: pd.DataFrame, record: dict[str, Any]) -> Section:
-    reach = f"{DEGREE_WORDS[record['degree']]} or closer"
-    summary = f"The {plural(len(samples), 'sample')} hold {plural(len(pairs), f'{reach} pair')}."
+    summary = f"Found {plural(len(pairs), 'related pair')} among {plural(len(samples), 'sample')}."
     parts: list[Picture | Table] = []
     if len(pairs):
         counts = ", ".join(f"{count:,} {name}" for name, count in record["pairs"].items() if count)

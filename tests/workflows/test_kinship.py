@@ -184,7 +184,7 @@ def test_the_files(ships, saved, tmp_path):
     kept = ships_cli.kinship(saved, keep=f"{saved}.kinship.keep", degree=2)
     assert kept.pairs.empty and len(kept.samples) == samples["UNRELATED"].sum() > 150
     ships("report", saved, "--out", tmp_path / "o")
-    assert f"{len(pairs)} third-degree or closer pairs" in (tmp_path / "o.report.html").read_text()
+    assert f"{len(pairs)} related pairs" in (tmp_path / "o.report.html").read_text()
 
 
 def test_threads_memory_and_sample_order_change_nothing(ships, saved, tmp_path):
@@ -205,6 +205,7 @@ def test_a_saved_run_gives_the_same_relatives(saved):
     with start_run("x", None, {}) as run:
         cohort = read_cohort(run, saved, {})[0]
         fresh, again = (find_relatives(run, cohort, name)[0] for name in (None, f"{saved}.kinship"))
+        cohort.samples["FID"] = "0"  # as in a VCF of the same samples
         part = find_relatives(run, cohort.take(samples=np.arange(1, 100)), saved, degree=1)[0]
     assert (fresh.family == again.family).all() and (fresh.unrelated == again.unrelated).all()
     fresh, again = (sorted(zip(r.first, r.second, r.kinship, strict=True)) for r in (fresh, again))
@@ -217,7 +218,10 @@ def test_what_is_refused(ships, saved, tmp_path):
     out = "--out", tmp_path / "o"
     assert "one of 0, 1, 2, 3" in ships.fails("kinship", "--bfile", saved, "--degree", 4, *out)
     message = ships.fails("pca", "--bfile", TEST_DATA / "kg", "--kinship", saved, *out)
-    assert "lacks 835 of the 835 samples" in message
+    assert "no sample ID in common" in message
+    ships_cli.kinship(saved, tmp_path / "part", remove=["S5"])
+    message = ships.fails("pca", "--bfile", saved, "--kinship", tmp_path / "part.kinship", *out)
+    assert "lacks 1 of the 200 samples, such as S5 S5" in message
     with pytest.raises(ships_cli.InputError, match="at least 2 samples"):
         ships_cli.kinship(random_calls(100, 1).T)
     with pytest.raises(ships_cli.InputError, match="pairs of samples may be related"):

@@ -32,7 +32,7 @@ from ships_cli.kernels.simd import FLOAT_LANES, aligned_zeros
 
 _FEWEST_CONTROLS = 100
 _TAIL, _TAIL_DEVIATIONS = 0.05, 1.645
-_FEWEST_HETS = 10  # that a sample must be expected to have, for their lack to mean anything
+_FEWEST_HETS = 50  # that a sample must be expected to have, for their lack to mean anything
 _LINES_WITH_HETS = 0.25  # of the homozygous samples. Then those without any are lines too.
 
 

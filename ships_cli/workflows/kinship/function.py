@@ -74,6 +74,6 @@ def kinship(
         }
         run.describe(source, autosomes, options, summary, method)
         explain_limits(found, request)
-        for line in summary_lines(summary, len(cohort.samples), request.degree):
+        for line in summary_lines(summary, len(cohort.samples)):
             log.info("%s", line)
     return result

@@ -13,10 +13,10 @@ from ships_cli.workflows.steps.relatives import Found
 _MANY = 0.25  # of the pairs: some lie near a limit in any cohort
 
 
-def summary_lines(summary: dict[str, Any], n_samples: int, degree: int) -> Iterator[str]:
+def summary_lines(summary: dict[str, Any], n_samples: int) -> Iterator[str]:
     pairs = {name: count for name, count in summary["pairs"].items() if count}
     if not pairs:
-        yield f"Found no {DEGREE_WORDS[degree]} or closer pairs among the {n_samples:,} samples."
+        yield f"Found no related pairs among the {n_samples:,} samples."
         return
     yield "Related pairs: " + ", ".join(f"{count:,} {name}" for name, count in pairs.items()) + "."
     yield (

@@ -15,6 +15,8 @@ from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.genotypes.plink_tables import id_order, sample_ids
 from ships_cli.io.paths import PathLike
 from ships_cli.io.results.files import load_results
+from ships_cli.io.tables import id_matching
+from ships_cli.io.tables.reading import Row
 from ships_cli.workflows.run import Run, log
 from ships_cli.workflows.steps.store import packed_cohort
 
@@ -129,25 +131,25 @@ def _saved_relatives(
 ) -> tuple[Relatives, dict[str, Any]]:
     saved = load_results(name, "kinship")
     run.protect(*(saved.prefix + ending for ending in saved.record["files"]))
-    ids, samples, table = (
-        sample_ids(cohort.samples),
-        saved.table(".samples.tsv"),
-        saved.table(".tsv"),
-    )
-    missing = dict(zip(sample_ids(samples), samples["MISSING"], strict=True))
-    if unknown := [sample for sample in ids if sample not in missing]:
+    samples, table = saved.table(".samples.tsv"), saved.table(".tsv")
+    ids, roster = sample_ids(samples), id_matching.Roster(cohort.samples)
+    layout = id_matching.Layout(0, 1, None, [Row(*row) for row in enumerate(ids)])
+    matches = id_matching.match_rows(saved.path(".samples.tsv"), layout, roster)
+    rows = {ids[row.line]: sample for row, sample in matches}
+    missing = np.full(len(cohort.samples), np.nan)
+    missing[list(rows.values())] = samples["MISSING"].to_numpy()[[row.line for row, _ in matches]]
+    if len(unknown := np.flatnonzero(np.isnan(missing))):
         raise InputError(
-            f"{saved.path('.samples.tsv')} lacks {len(unknown):,} of the {len(ids):,} samples, "
-            f"such as {' '.join(unknown[0])}, so their relatives are not known. Run ships kinship "
-            "on all of them, or leave --kinship out."
+            f"{saved.path('.samples.tsv')} lacks {len(unknown):,} of the {len(missing):,} samples, "
+            f"such as {' '.join(roster.ids[unknown[0]])}, so their relatives are not known. Run "
+            "ships kinship on all of them, or leave --kinship out."
         )
     if saved.record["degree"] < degree:
         log.warning("%s lists relatives only up to degree %d.", name, saved.record["degree"])
-    rows = {sample: row for row, sample in enumerate(ids)}
     ends = (zip(table[f"FID{end}"], table[f"IID{end}"], strict=True) for end in "12")
     pairs = np.array([[rows.get(sample, -1) for sample in end] for end in ends], int).T
     used = (pairs >= 0).all(axis=1) & (table["DEGREE"].map(STEPS) <= degree).to_numpy()
-    ranks = _preference(_shuffled(cohort.samples), np.array([missing[sample] for sample in ids]))
+    ranks = _preference(_shuffled(cohort.samples), missing)
     kinship, degrees = table["KINSHIP"].to_numpy(float), table["DEGREE"].to_numpy(object)
     relatives = Relatives.of(pairs[used], kinship[used], degrees[used], ranks)
     return relatives, {"saved": str(saved.path("").absolute())}

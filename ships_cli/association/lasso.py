@@ -12,6 +12,7 @@ from itertools import takewhile
 
 import numpy as np
 
+from ships_cli.algebra.products import WIDTH
 from ships_cli.association.model import Model
 from ships_cli.association.panel import Panel
 from ships_cli.association.solver import PenalisedFit, solve
@@ -23,6 +24,7 @@ PATH_TOLERANCE = 1e-3
 FINAL_TOLERANCE = 1e-6
 _STEPS_PER_PASS = 8
 _PERMUTATIONS = 96
+_MOST_FALSE = 1000  # blocks by chance that are counted
 _SHOWN_FALSE = 3  # the path goes on until so many blocks are chance, to rank the next few
 _MAX_HELD_OUT_LOSS = -np.log(1e-5)  # a case in a stratum whose training samples had none
 
@@ -162,12 +164,16 @@ class _Search:
         self.by_chance = self.chance_scores()
 
     def chance_scores(self) -> np.ndarray:
-        """The rising scores of every block for some permutations of the trait, if needed."""
+        """The highest scores of any block, rising, for permutations of the trait, if needed."""
         if self.settings.false_share is None:
             return np.empty(0)
         residual, rng = self.fits[0].residual(self.model), np.random.default_rng(self.settings.seed)
-        permuted = np.column_stack([rng.permutation(residual) for _ in range(_PERMUTATIONS)])
-        return np.sort(self.panel.block_scores(permuted) / np.linalg.norm(residual), axis=None)
+        highest = np.empty(0)
+        for _ in range(_PERMUTATIONS // WIDTH):
+            permuted = np.column_stack([rng.permutation(residual) for _ in range(WIDTH)])
+            highest = np.sort(np.append(highest, self.panel.block_scores(permuted)))
+            highest = highest[-_PERMUTATIONS * _MOST_FALSE :]
+        return highest / np.linalg.norm(residual)
 
     def false_blocks(self, fit: PenalisedFit, penalty: float) -> float:
         """How many blocks without an effect would pass this penalty: the numerator of the

@@ -60,7 +60,7 @@ def _repeat(builder: Any, value: Any, count: int = LANES) -> Any:
     return builder.shuffle_vector(first, empty, ir.VectorType(_INDEX, count)(None))
 
 
-def _as_vectors(context: Any, builder: Any, kind: Vector, given: Any, values: Any) -> list[Any]:
+def as_vectors(context: Any, builder: Any, kind: Vector, given: Any, values: Any) -> list[Any]:
     return [
         value
         if have == kind
@@ -98,7 +98,7 @@ def _define_operator(function: Any, emit: Callable[..., Any], compares: bool = F
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = _vector_among(signature.args)
         assert kind is not None
-        return emit(builder, kind, *_as_vectors(context, builder, kind, signature.args, args))
+        return emit(builder, kind, *as_vectors(context, builder, kind, signature.args, args))
 
     for operands in (Vector, Vector), (Vector, types.Number), (types.Number, Vector):
         lower_builtin(function, *operands)(lower)
@@ -155,7 +155,7 @@ def splat(typing: Any, scalar: Any) -> Any:
     kind = _kind_for(scalar)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _as_vectors(context, builder, kind, signature.args, args)[0]
+        return as_vectors(context, builder, kind, signature.args, args)[0]
 
     return kind(scalar), emit
 
@@ -173,22 +173,25 @@ def load(typing: Any, array: Any, offset: Any) -> Any:
     return kind(array, types.intp), emit
 
 
-@intrinsic
-def load_floats(typing: Any, array: Any, offset: Any) -> Any:
-    """Sixteen elements of a float32 array."""
+def load_and_splat(kind: Vector) -> tuple[Any, Any]:
+    """`load` and `splat` for vectors of singles."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, array, args, FLOAT_LANES), align=1)
+    def load_kind(typing: Any, array: Any, offset: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return builder.load(_address(context, builder, array, args, kind.count), align=1)
 
-    return Floats(array, types.intp), emit
+        return kind(array, types.intp), emit
+
+    def splat_kind(typing: Any, scalar: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return as_vectors(context, builder, kind, signature.args, args)[0]
+
+        return kind(scalar), emit
+
+    return intrinsic(load_kind), intrinsic(splat_kind)
 
 
-@intrinsic
-def splat_floats(typing: Any, scalar: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _as_vectors(context, builder, Floats, signature.args, args)[0]
-
-    return Floats(scalar), emit
+load_floats, splat_floats = load_and_splat(Floats)
 
 
 @intrinsic
@@ -198,7 +201,7 @@ def multiply_add(typing: Any, first: Any, second: Any, added: Any) -> Any:
     assert kind is not None
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        values = _as_vectors(context, builder, kind, signature.args, args)
+        values = as_vectors(context, builder, kind, signature.args, args)
         return _call(builder, f"llvm.fmuladd.v{kind.count}{kind.suffix}", values[0].type, *values)
 
     return kind(first, second, added), emit
@@ -256,18 +259,6 @@ def prefetch(typing: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
-def equal_bits(typing: Any, array: Any, offset: Any, value: Any) -> Any:
-    """A word with a bit set for each of 64 bytes that equals `value`."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        found = builder.load(_address(context, builder, array, args, 64), align=1)
-        wanted = _repeat(builder, builder.trunc(args[2], ir.IntType(8)), 64)
-        return builder.bitcast(builder.icmp_signed("==", found, wanted), _WORD)
-
-    return types.int64(array, types.intp, types.int64), emit
-
-
-@intrinsic
 def low_reals(typing: Any, words: Any) -> Any:
     """The low 32 bits of each word as a double; AVX2 cannot convert all 64."""
 
@@ -283,7 +274,7 @@ def where(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
     kind = _vector_among((chosen, other)) or _kind_for(chosen)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        both = _as_vectors(context, builder, kind, signature.args[1:], args[1:])
+        both = as_vectors(context, builder, kind, signature.args[1:], args[1:])
         return builder.select(args[0], *both)
 
     return kind(mask, chosen, other), emit
@@ -294,7 +285,7 @@ def _extreme(sign: str) -> Any:
         kind = _vector_among((first, second)) or Reals
 
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            a, b = _as_vectors(context, builder, kind, signature.args, args)
+            a, b = as_vectors(context, builder, kind, signature.args, args)
             return builder.select(builder.fcmp_ordered(sign, a, b), a, b)
 
         return kind(first, second), emit

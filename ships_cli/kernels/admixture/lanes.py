@@ -10,7 +10,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from ships_cli.kernels.jit import target
-from ships_cli.kernels.simd import Vector, _address, _as_vectors
+from ships_cli.kernels.simd import Vector, as_vectors, load_and_splat
 
 GROUP = 32 if "+avx512f" in target()[2] else 16
 Lanes = Vector(types.float32, "f32", GROUP)
@@ -18,21 +18,7 @@ _BITS = ir.VectorType(ir.IntType(32), GROUP)
 _FRACTION_BITS, _BIAS = 23, 127
 HEADROOM = 100  # `fraction` gives 2^HEADROOM to twice that, so four tiny factors cannot underflow
 
-
-@intrinsic
-def load_lanes(typing: Any, array: Any, offset: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, array, args, GROUP), align=1)
-
-    return Lanes(array, types.intp), emit
-
-
-@intrinsic
-def splat_lanes(typing: Any, scalar: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _as_vectors(context, builder, Lanes, signature.args, args)[0]
-
-    return Lanes(scalar), emit
+load_lanes, splat_lanes = load_and_splat(Lanes)
 
 
 @intrinsic
@@ -52,7 +38,7 @@ def where_bit(typing: Any, bits: Any, chosen: Any, other: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         word = builder.trunc(args[0], ir.IntType(GROUP))
-        both = _as_vectors(context, builder, Lanes, signature.args[1:], args[1:])
+        both = as_vectors(context, builder, Lanes, signature.args[1:], args[1:])
         return builder.select(builder.bitcast(word, ir.VectorType(ir.IntType(1), GROUP)), *both)
 
     return Lanes(bits, chosen, other), emit

@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO := build/demo
 
-.PHONY: setup demo test lint format bench accuracy accuracy-blocks accuracy-assoc accuracy-loci accuracy-admix accuracy-kinship test-data clean
+.PHONY: setup demo test lint format bench accuracy accuracy-blocks accuracy-assoc accuracy-loci accuracy-admix accuracy-kinship accuracy-pca test-data clean
 
 setup: $(VENV)/installed
 
@@ -39,7 +39,7 @@ bench: setup
 accuracy: setup
 	$(BIN)/python -m scripts.accuracy.populations $(ARGS)
 
-accuracy-blocks accuracy-assoc accuracy-loci accuracy-admix accuracy-kinship: setup
+accuracy-blocks accuracy-assoc accuracy-loci accuracy-admix accuracy-kinship accuracy-pca: setup
 	$(BIN)/python -m scripts.$(subst -,.,$@) $(ARGS)
 
 test-data: setup

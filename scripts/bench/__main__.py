@@ -39,7 +39,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--panels", type=Path, help="a folder with the real filesets; else their cases are skipped")
     add("--bigsnpr", default="Rscript", metavar="RSCRIPT", help="an Rscript that has bigsnpr")
     add("--threads", type=int, default=min(2, os.cpu_count() or 1), help="for every program")
-    add("--repeats", type=int, default=3, help="of runs under 30 s; the median is shown")
+    add("--repeats", type=int, default=3, help="of runs under 10 s; the median is shown")
     add("--shrink", type=int, default=1, help="divide samples and SNPs by this, to try the harness")
     add("--alone", action="store_true", help="time only our command, without what it is against")
     add("--list", action="store_true", help="show the commands and stop")

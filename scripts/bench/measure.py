@@ -21,7 +21,7 @@ from scripts.bench.inputs import Inputs, UnavailableError, program
 
 ROOT = Path(__file__).parents[2]
 _SKIP_STATUS = 77  # from a peer's script: its library is not installed
-_LONG_SECONDS = 30  # runs longer than this vary little, and are not repeated
+_LONG_SECONDS = 10  # runs longer than this vary little, and are not repeated
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
@@ -62,6 +62,7 @@ class Bench:
         for _, name, _, _ in string.Formatter().parse(template):
             if name and name not in values:
                 values[name] = self.inputs.prefix(name)
+                _read_ahead(values[name])
         first, *rest = (word.format(**values) for word in shlex.split(template))
         return [program(first), *rest]
 
@@ -131,6 +132,13 @@ class Bench:
             stages |= json.loads(path.read_text()).get("stage_seconds", {})
         peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         return Timing(seconds, peak_bytes / 1e6, stages, output)
+
+
+def _read_ahead(prefix: Path) -> None:
+    """So that the program which runs first does not pay for the disk."""
+    with Path(f"{prefix}.bed").open("rb") as file:
+        while file.read(1 << 20):
+            pass
 
 
 def _records(out: Path) -> set[tuple[Path, int]]:

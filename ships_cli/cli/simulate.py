@@ -38,6 +38,7 @@ def command(**options: Any) -> None:
     One population:  coalescent relatives batch sexes inversion cline
     LD blocks:       blocks
     Relatives, LD:   pedigrees families
+    Admixture:       mixtures
     """
     from ships_cli.workflows.simulate.function import simulate
 

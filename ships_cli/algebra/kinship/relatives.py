@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -41,6 +41,7 @@ class Relatives:
     family: np.ndarray  # for each sample, from 0 by falling size; loners have one each
     unrelated: np.ndarray  # a mask of samples that holds no pair
     ranks: np.ndarray  # of the samples: other things equal, the lower is kept as unrelated
+    whole: "Relatives | None" = None  # with the pairs that `up_to` left out
 
     @classmethod
     def of(
@@ -55,7 +56,8 @@ class Relatives:
         """Without the pairs beyond that degree."""
         close = np.isin(self.degree, [name for name in DEGREES if STEPS[name] <= degree])
         pairs = np.column_stack([self.first, self.second])[close]
-        return self.of(pairs, self.kinship[close], self.degree[close], self.ranks)
+        fewer = self.of(pairs, self.kinship[close], self.degree[close], self.ranks)
+        return replace(fewer, whole=self.whole or self)
 
     @property
     def partners(self) -> np.ndarray:

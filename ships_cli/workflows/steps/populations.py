@@ -37,7 +37,7 @@ ROUTES = ("auto", "exact", "landmarks")
 EXACT_UP_TO = 20_000  # samples. Fixed, so that the machine never changes the result.
 LANDMARKS = 2000
 _LEAST_LANDMARKS = 20
-_USE_LANDMARKS = "Use --route landmarks, which never forms the full matrix, or raise --memory."
+_USE_LANDMARKS = "Raise --memory. In ships cluster, --route landmarks needs no full matrix."
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,8 @@ class PopulationFit:
 
 
 def close_pairs(relatives: Relatives, degree: int = 2) -> ClosePairs:
+    """Also where nearly everyone is related: large families are then clusters of their own."""
+    relatives = relatives.whole or relatives
     close = np.isin(relatives.degree, [name for name, steps in STEPS.items() if steps <= degree])
     return ClosePairs(relatives.first[close], relatives.second[close])
 

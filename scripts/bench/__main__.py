@@ -111,7 +111,7 @@ def main() -> int:
     options = parse_arguments()
     cases = select(options.cases)
     if options.alone:
-        cases = [replace(case, against=None) for case in cases]
+        cases = [replace(case, against=None, check=None) for case in cases]
     if options.list:
         for case in cases:
             print(f"{case.name:{_WIDTH}}{case.command}")

@@ -10,7 +10,9 @@ from ships_cli.genotypes.view import Genotypes, Index
 from ships_cli.runtime.parallel import spans
 
 MAX_R2 = 0.2
-SPARSE_MAX_R2, _ENOUGH_VARIANTS = 0.5, 1000  # too few variants blur more than their LD distorts
+# Too few variants blur more than a little LD distorts. Partners are limited, or else a block whose
+# r² lies between the two limits would stay whole, and outweigh the others.
+_ENOUGH_VARIANTS, SPARSE_MAX_R2, _SPARSE_PARTNERS = 1000, 0.5, 2
 MIN_MAF = 0.01
 MOST_VARIANTS = 50_000
 _LEAST_COPIES = 3  # so that an allele has two carriers, among inbred lines too
@@ -49,26 +51,35 @@ def thin_by_ld(x: StandardisedCalls, chromosomes: np.ndarray) -> np.ndarray:
     near = evenly(quarter, _CHANCE_VARIANTS)
     chance = np.quantile((unit_rows(near) @ unit_rows(near + 2 * quarter).T) ** 2, _CHANCE_LEVEL)
 
-    def thin(max_r2: float) -> np.ndarray:
-        limit = np.sqrt(np.clip(chance, max_r2, _HIGHEST_R2))
-        runs = spans(len(candidates), _RUN)
-        kept = x.threads.map(lambda run: candidates[run][_apart(unit_rows(run), limit)], runs)
-        return np.concatenate(list(kept))
+    def thin(partners: int) -> np.ndarray:
+        limits = np.sqrt(np.clip(chance, [MAX_R2, SPARSE_MAX_R2], _HIGHEST_R2))
 
-    kept = thin(MAX_R2)
-    return kept if len(kept) >= _ENOUGH_VARIANTS else thin(SPARSE_MAX_R2)
+        def thin_run(run: slice) -> np.ndarray:
+            return candidates[run][_apart(unit_rows(run), limits, partners)]
+
+        return np.concatenate(list(x.threads.map(thin_run, spans(len(candidates), _RUN))))
+
+    kept = thin(0)
+    return kept if len(kept) >= _ENOUGH_VARIANTS else thin(_SPARSE_PARTNERS)
 
 
-def _apart(rows: np.ndarray, limit: float) -> np.ndarray:
-    """Each unit row is kept unless its |r| with one kept shortly before it exceeds `limit`."""
+def _apart(rows: np.ndarray, limits: np.ndarray, partners: int) -> np.ndarray:
+    """Which unit rows to keep. Among those kept shortly before it, each has at most `partners`
+    whose |r| exceeds the first limit, and none above the second."""
+
+    def links(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        r = np.abs(first @ second.T)
+        linked = (r > limits[0]).view(np.uint8)
+        return linked + partners * (r > limits[1]).view(np.uint8) if partners else linked
+
     kept = np.empty(0, int)
     for window in spans(len(rows), _WINDOW):
-        free = (np.abs(rows[window] @ rows[kept[-_WINDOW:]].T) <= limit).all(axis=1)
-        linked = np.triu(np.abs(rows[window] @ rows[window].T) > limit, 1)
-        for i in np.flatnonzero(free & linked.any(axis=1)):
-            if free[i]:
-                free &= ~linked[i]
-        kept = np.append(kept, window.start + np.flatnonzero(free))
+        load = links(rows[window], rows[kept[-_WINDOW:]]).sum(axis=1)
+        later = np.triu(links(rows[window], rows[window]), 1)
+        for i in np.flatnonzero((load <= partners) & later.any(axis=1)):
+            if load[i] <= partners:
+                load += later[i]
+        kept = np.append(kept, window.start + np.flatnonzero(load <= partners))
     return kept
 
 

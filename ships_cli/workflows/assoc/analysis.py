@@ -65,7 +65,7 @@ def analyse(run: Run, study: Study, design: Design) -> tuple[AssocResult, dict[s
     sizes, count = blocks["NSNPS"].to_numpy(), len(study.blocks.rows)
     words.log_design(design)
     # Variants in no block come last, and are tested alone.
-    others = np.setdiff1d(np.arange(len(study.cohort.variants)), study.blocks.rows)
+    others = np.delete(np.arange(len(study.cohort.variants)), study.blocks.rows)
     analysed = study.cohort.take(np.r_[study.blocks.rows, others], design.used)
     models = trait_models(run, study, design, analysed)
     words.log_model(design, models.record)

@@ -188,3 +188,11 @@ def residual_squares(
     `levels` is the sum of the squared row sums; the diagonal is in none of the sums.
     """
     return squares - 2 * levels / np.maximum(n - 2, 1) + total**2 / np.maximum((n - 1) * (n - 2), 1)
+
+
+def connected(linked: np.ndarray) -> np.ndarray:
+    """A label from 0 for each group, the same along chains of a symmetric (groups, groups) mask."""
+    labels = np.arange(len(linked))
+    while ((lowest := np.where(linked, labels, labels[:, None]).min(axis=1)) < labels).any():
+        labels = np.minimum(labels, lowest)
+    return np.unique(labels, return_inverse=True)[1]

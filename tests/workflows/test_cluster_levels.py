@@ -175,3 +175,13 @@ def test_saved_relatives_and_the_components_are_those_of_their_commands(tmp_path
 def test_too_many_groups_for_the_memory_are_refused_by_name():
     with pytest.raises(ships_cli.InputError, match="1,200 groups"):
         clustered(populations([1200], snps=300)[0], max_k=1200, memory=400)
+
+
+@pytest.mark.parametrize(("k", "route"), [(1, {}), (3, {"route": "landmarks", "landmarks": 1000})])
+def test_shared_haplotypes_make_no_cluster_where_samples_outnumber_blocks(k, route):
+    design = {"populations": k, "fst": 0.05} if k > 1 else {}
+    cohort = ships_cli.simulate(
+        "blocks", samples=1500 * k, snps=3000, chromosomes=10, seed=21, **design
+    )
+    found = ships_cli.cluster(cohort, threads=1, **route)
+    assert found.clusters[LEVELS].nunique().tolist() == [k] * 3

@@ -13,6 +13,7 @@ from ships_cli.population.calibrated.artefacts import (
     find_artefacts,
     split_by_heterozygosity,
 )
+from ships_cli.population.calibrated.few_loci import without_few_loci
 from ships_cli.population.calibrated.kinship import (
     HALVED_SAMPLES,
     GenomeKinship,
@@ -82,7 +83,7 @@ def find_checked_populations(
         groups = find_groups(split, order, core, groups.placed())
     drawn = groups.draw(order[groups.labels[order] != UNPLACED], HALVED_SAMPLES)
     kinship = GenomeKinship(len(used), variants.screen, drawn, expected, threads)
-    return Populations(groups, order, split, kinship, tuple(artefacts))
+    return Populations(without_few_loci(groups, kinship), order, split, kinship, tuple(artefacts))
 
 
 def outside(artefacts: list[Artefact] | tuple[Artefact, ...], n_variants: int) -> np.ndarray:

@@ -31,6 +31,9 @@ SMALLEST = 3  # fewer samples show no spread of their own
 # From simulations with a known answer.
 SMALL_SAMPLE = 6.0  # among n samples, the best cut of noise rarely has more than 6 / n above that
 UNEVEN_LD = 2.0  # the longest haplotypes of a coalescent exceed the average by this many times it
+FEW_LOCI = 20.0  # a split by a few LD blocks explains less than this many average loci's variance
+FEW_LOCI_EVIDENCE = 4.0  # ... and has less evidence than this
+GENOME_WIDE_SHARE = 0.1  # of their scatter that two halves of a short genome can share through LD
 CLINE_ERROR = 11.0  # along a known axis one cloud is likely, and a cut fitted to it looks sharp
 PROMISING = 1.05  # an eigenvalue over the largest of noise; below it, no cut is better than chance
 MOST_NOISE = 0.05  # of the variance. More scatter comes from further groups, and ends no search.

@@ -23,7 +23,7 @@ from ships_cli.population.calibrated.populations import find_checked_populations
 from ships_cli.population.calibrated.splitting import Require, Splitter, unlimited
 from ships_cli.population.calibrated.thresholds import NO_GAP, SMALLEST
 from ships_cli.population.completion import fill_unknown
-from ships_cli.population.groups import UNPLACED, mutually_nearest
+from ships_cli.population.groups import UNPLACED, connected, mutually_nearest
 from ships_cli.population.matrices import canonical_order
 from ships_cli.population.outliers import find_outliers
 from ships_cli.population.streamed import StreamedGroups, stream_distances
@@ -165,10 +165,7 @@ class LandmarkSearch:
         """
         if self._in_cline[members].mean() <= 0.5:
             return finding.labels, finding.gapless.sum(axis=1) > 0
-        reach = finding.gapless | np.eye(len(finding.gapless), dtype=bool)
-        for _ in range(len(reach).bit_length()):
-            reach = reach @ reach
-        part = np.unique(reach.argmax(axis=1), return_inverse=True)[1]
+        part = connected(finding.gapless)
         return np.append(part, UNPLACED)[finding.labels], np.ones(part.max() + 1, bool)
 
     def _was_searched(self, members: np.ndarray) -> bool:

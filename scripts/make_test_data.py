@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.genotypes.view import MISSING
-from ships_cli.io.genotypes.fileset_writer import pack_calls, write_bed, write_bim, write_fam
+from ships_cli.io.genotypes.fileset_writer import bed_rows, write_bed, write_bim, write_fam
 
 FOLDER = Path(__file__).parents[1] / "test_data"
 PEDDY = "peddy-0.4.8"
@@ -61,7 +61,7 @@ def peddy_files(*names: str) -> list[bytes]:
 
 
 def write_fileset(name: str, calls: np.ndarray, ids: list[str], variants: pd.DataFrame) -> None:
-    write_bed(FOLDER / f"{name}.bed", [pack_calls(calls)])
+    write_bed(FOLDER / f"{name}.bed", [bed_rows(calls)])
     write_bim(FOLDER / f"{name}.bim", variants)
     samples = pd.DataFrame({"FID": ids, "IID": ids, "SEX": 0, "PHENO": -9})
     write_fam(FOLDER / f"{name}.fam", samples)

@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.genotypes.view import MISSING
-from ships_cli.io.genotypes.fileset_writer import pack_calls, write_bed, write_bim, write_fam
+from ships_cli.io.genotypes.fileset_writer import bed_rows, write_bed, write_bim, write_fam
 from ships_cli.workflows.cut.blocks import cut_blocks
 from ships_cli.workflows.ld_blocks.function import ld_blocks
 
@@ -105,7 +105,7 @@ def simulate(scenario, seed, prefix):
 
     names = [f"s{i}" for i in range(scenario.samples)]
     variants = {"CHR": "1", "ID": [f"v{bp}" for bp in positions], "BP": positions}
-    write_bed(prefix.with_suffix(".bed"), [pack_calls(calls)])
+    write_bed(prefix.with_suffix(".bed"), [bed_rows(calls)])
     write_bim(prefix.with_suffix(".bim"), pd.DataFrame(variants).assign(A1="A", A2="G"))
     write_fam(
         prefix.with_suffix(".fam"),

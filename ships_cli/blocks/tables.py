@@ -90,7 +90,7 @@ def saved_tree(layout: Layout, merges: pd.DataFrame) -> tuple[MergeTree, np.ndar
     height, mean = (merges[name].to_numpy(np.float64) for name in ("HEIGHT", "MEAN_LD"))
     tree = MergeTree(layout.edges, first - 1, boundary, stop, height, mean)
     linked = merges["LINKED"].to_numpy() == 1
-    if "IN_LD" not in merges:  # results of 0.1.0
+    if "IN_LD" not in merges:  # saved in format 1
         return tree, linked_share(tree, linked) >= 0.5, linked
     return tree, merges["IN_LD"].to_numpy() == 1, linked
 

@@ -2,8 +2,14 @@ from typing import Any
 
 import click
 
-from ships_cli.cli.kinship_option import kinship_option
-from ships_cli.cli.options import FILE, example, genotype_options, out_option, run_options
+from ships_cli.cli.options import (
+    example,
+    genotype_options,
+    kinship_option,
+    label_options,
+    out_option,
+    run_options,
+)
 from ships_cli.cli.report import report_option
 
 
@@ -19,8 +25,7 @@ from ships_cli.cli.report import report_option
 @out_option
 @click.option("--k", metavar="K", help="Number of sources, or a range as in 2-8. Default: chosen.")
 @click.option("--plain", is_flag=True, help="Fit all samples and variants, as ADMIXTURE does.")
-@click.option("--labels", type=FILE, help="Known groups, to show beside the bars: FID IID LABEL.")
-@click.option("--label-name", metavar="NAME", help="The column of --labels; default: the first.")
+@label_options("to show beside the bars")
 @click.option("--supervised", is_flag=True, help="Take each group of --labels as a source.")
 @click.option("--project", metavar="OUT.admix", help="Use the sources of a saved run.")
 @kinship_option

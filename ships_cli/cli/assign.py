@@ -8,6 +8,7 @@ from ships_cli.cli.options import (
     fileset_options,
     genotype_options,
     grouped,
+    label_name_option,
     out_option,
     run_options,
 )
@@ -22,7 +23,7 @@ from ships_cli.cli.options import (
 @grouped(
     "Input", "--ref-labels", "Its populations, or an OUT.clusters.tsv.", type=FILE, required=True
 )
-@click.option("--label-name", metavar="NAME", help="The column of labels; default: the first.")
+@label_name_option
 @out_option
 @run_options
 def command(**options: Any) -> None:

@@ -2,12 +2,12 @@ from typing import Any
 
 import click
 
-from ships_cli.cli.kinship_option import kinship_option
 from ships_cli.cli.options import (
     FILE,
     example,
     genotype_options,
     grouped,
+    kinship_option,
     out_option,
     run_options,
 )

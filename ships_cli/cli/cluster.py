@@ -3,12 +3,13 @@ from typing import Any
 import click
 
 from ships_cli.cli.console import print_data
-from ships_cli.cli.kinship_option import kinship_option
 from ships_cli.cli.options import (
     FILE,
     example,
     genotype_options,
     grouped,
+    kinship_option,
+    label_options,
     out_option,
     run_options,
     scheduler_option,
@@ -51,8 +52,7 @@ method_options = stacked(
 @grouped("Clusters", "--k", "Number of clusters. Default: estimated.", type=int, metavar="K")
 @method_options
 @grouped("Clusters", "--bootstrap", "Resamples at each of 10 scales.", type=int, metavar="N")
-@click.option("--labels", type=FILE, help="Known groups, only to compare with: FID IID LABEL.")
-@click.option("--label-name", metavar="NAME", help="The column of --labels; default: the first.")
+@label_options("only to compare with")
 @run_options
 @report_option
 @scheduler_option

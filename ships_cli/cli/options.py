@@ -139,6 +139,24 @@ scheduler_option = grouped(
     "Run", "--scheduler", "Address or scheduler file of a Dask cluster.", metavar="ADDRESS"
 )
 
+kinship_option = grouped(
+    "Input",
+    "--kinship",
+    "Relatives saved by `ships kinship`. Default: find them anew.",
+    metavar="OUT.kinship",
+    type=click.Path(),
+)
+
+label_name_option = click.option(
+    "--label-name", metavar="NAME", help="The column of labels; default: the first."
+)
+
+
+def label_options(purpose: str) -> Decorator:
+    help = f"Known groups, {purpose}: FID IID LABEL."
+    return stacked(click.option("--labels", type=FILE, help=help), label_name_option)
+
+
 out_option = click.option(
     "--out", required=True, metavar="PREFIX", type=click.Path(), help="Prefix of the output files."
 )

@@ -2,8 +2,14 @@ from typing import Any
 
 import click
 
-from ships_cli.cli.kinship_option import kinship_option
-from ships_cli.cli.options import example, genotype_options, grouped, out_option, run_options
+from ships_cli.cli.options import (
+    example,
+    genotype_options,
+    grouped,
+    kinship_option,
+    out_option,
+    run_options,
+)
 
 
 @click.command(

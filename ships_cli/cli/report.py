@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 from ships_cli.cli.options import (
-    FILE,
     Command,
     example,
     fileset_options,
+    label_options,
     run_options,
     stacked,
 )
@@ -22,7 +22,7 @@ def _report_afterwards(analysis: Command) -> Command:
         if report:
             from ships_cli.workflows.report.function import write_report
 
-            write_report(options["out"], threads=options.get("threads"))
+            write_report(options["out"], threads=options["threads"], memory=options["memory"])
 
     return with_report
 
@@ -39,8 +39,7 @@ report_option = stacked(
     epilog=example("ships report cohort --labels populations.tsv --region 2:136-137Mb"),
 )
 @click.argument("results", metavar="OUT", type=click.Path())
-@click.option("--labels", type=FILE, help="Known groups to colour samples by: FID IID LABEL.")
-@click.option("--label-name", metavar="NAME", help="The column of --labels; default: the first.")
+@label_options("to colour samples by")
 @click.option(
     "--region",
     metavar="CHR:START-END",

@@ -36,7 +36,7 @@ _COMPONENTS = {
 
 @dataclass(frozen=True)
 class AssocTables:
-    """Results of release 0.1.0 have only the first three."""
+    """Results saved in format 1 have only the first three."""
 
     tests: pd.DataFrame
     path: pd.DataFrame

@@ -11,7 +11,7 @@ from ships_cli.report.page import Picture, Table
 from ships_cli.report.style import spaced
 
 _LISTED_GENES, _LISTED_VARIANTS = 5, 5
-_OLD_PEAKS = 8
+_PEAKS_WITHOUT_LOCI = 8
 _LOCUS_COLUMNS = {
     **{"LOCUS": ("Locus", ""), "CHR": ("Chr.", ""), "BP": ("Position", ",d")},
     **{"LEAD": ("Lead variant", ""), "P": ("P", "s"), "KB": ("Span (kb)", ",.0f")},
@@ -39,11 +39,11 @@ def lead_words(locus: pd.Series) -> str:
 
 
 def named_peaks(tests: pd.DataFrame, loci: pd.DataFrame | None) -> pd.DataFrame:
-    """What the Manhattan plot names. Release 0.1.0 saved no loci: its peaks are spaced blocks."""
+    """What the Manhattan plot names. Format 1 has no loci, so its peaks are spaced blocks."""
     ranked = tests[tests["P_ADJ"] < LEVEL].sort_values("LOG10_P", ascending=False, kind="stable")
     if loci is None:
         rows = ranked.index.to_numpy()[:500]
-        rows = rows[spaced(rows, -np.arange(len(rows)), len(tests) / 9)[:_OLD_PEAKS]]
+        rows = rows[spaced(rows, -np.arange(len(rows)), len(tests) / 9)[:_PEAKS_WITHOUT_LOCI]]
         names = [place(*tests.loc[row, ["CHR", "BP1"]]) for row in rows]
         return pd.DataFrame({"ROW": rows, "NAME": names, "DETAIL": ""}, dtype=object)
     tops = ranked.drop_duplicates("LOCUS")

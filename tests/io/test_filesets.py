@@ -5,13 +5,14 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from ships_cli import InputError
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.io.genotypes.call_checks import check_calls
-from ships_cli.io.genotypes.chromosomes import classify_chromosomes
-from ships_cli.io.genotypes.fileset_writer import pack_calls
+from ships_cli.io.genotypes.chromosomes import classify_chromosomes, on_chromosomes
+from ships_cli.io.genotypes.fileset_writer import bed_rows
 from ships_cli.io.genotypes.filesets import open_cohort
 from ships_cli.io.tables import reading
 from tests.helpers import needs, random_calls, read_tsv, run_tool, write_fileset
@@ -147,7 +148,7 @@ def test_large_positions_are_exact(tmp_path):
 
 
 def test_sample_major_bed(bfile):
-    Path(f"{bfile}.bed").write_bytes(b"\x6c\x1b\x00" + pack_calls(CALLS.T.copy()).tobytes())
+    Path(f"{bfile}.bed").write_bytes(b"\x6c\x1b\x00" + bed_rows(CALLS.T.copy()).tobytes())
     genotypes = open_cohort(bfile).genotypes.take([5, 2], [7, 1, 1])
     np.testing.assert_array_equal(genotypes.read(), CALLS[[5, 2]][:, [7, 1, 1]])
 
@@ -193,6 +194,15 @@ def test_chromosome_names(tmp_path):
     expected = ["autosome", "X", "Y", "XY", "MT", "unplaced", "autosome", "X"]
     assert kinds_of(tmp_path, names) == expected
     assert kinds_of(tmp_path, ["IX", "X", "XI"]) == ["autosome"] * 3
+
+
+@pytest.mark.parametrize("wanted", ["1-3,X", "1 - 3, X", "1–3,X", ["chr1-chr3", "23"], "1-3,X,Y,9"])
+def test_a_list_of_chromosomes_as_people_type_it(wanted, caplog):
+    variants = pd.DataFrame({"CHR": [*"1234X"], "KIND": [*["autosome"] * 4, "X"]})
+    assert variants["CHR"][on_chromosomes(variants, wanted, None)].tolist() == [*"123X"]
+    assert not caplog.text
+    assert on_chromosomes(variants, "4,2to3", None).sum() == 1
+    assert "--chr lists 2to3" in caplog.text
 
 
 def test_codes_23_to_26(tmp_path):

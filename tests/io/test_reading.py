@@ -2,7 +2,7 @@ import pytest
 from xopen import xopen
 
 from ships_cli import InputError
-from ships_cli.io.tables.reading import read_bytes, read_lines, read_text
+from ships_cli.io.tables.reading import read_lines
 
 CONTENT = b"\xef\xbb\xbfIID\tsite\r\n" + b"".join(b"s%d\tS\xe8te\r\n" % i for i in range(150_000))
 
@@ -13,8 +13,6 @@ def test_compressed_text_reads_as_plain_text(tmp_path, ending):
     with xopen(path, "wb", threads=0) as file:
         file.write(CONTENT)
     lines = ["IID\tsite", *(f"s{i}\tS\udce8te" for i in range(150_000))]
-    assert read_bytes(path) == CONTENT
-    assert read_text(path).splitlines() == lines
     assert list(read_lines(path.rename(tmp_path / "no ending"))) == lines
 
 
@@ -25,6 +23,5 @@ def test_a_damaged_compressed_file_is_named(tmp_path, ending, damage):
     with xopen(path, "wb", threads=0) as file:
         file.write(CONTENT)
     path.write_bytes(damage(path.read_bytes()))
-    for read in (read_text, read_bytes, lambda path: list(read_lines(path))):
-        with pytest.raises(InputError, match=f"table{ending} is damaged or cut short"):
-            read(path)
+    with pytest.raises(InputError, match=f"table{ending} is damaged or cut short"):
+        list(read_lines(path))

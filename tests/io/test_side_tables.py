@@ -59,7 +59,7 @@ def saved(tmp_path_factory):
 )
 def test_a_form_gives_the_clean_values(saved, text):
     table = read_sample_table(saved(text), SAMPLES)
-    assert len(table.values.columns) == 1
+    assert len(table.cells) == 1
     np.testing.assert_array_equal(table.numbers(table.column()), [1.5, -2, np.nan, np.nan])
 
 
@@ -73,7 +73,7 @@ def test_a_form_gives_the_clean_values(saved, text):
 )
 def test_labels_may_hold_delimiters(saved, text):
     table = read_sample_table(saved(text), SAMPLES)
-    assert table.values.iloc[:, 0].tolist() == ["Han, Beijing", "North Europe", None, None]
+    assert table.text(table.column()) == ["Han, Beijing", "North Europe", None, None]
     assert table.matched == 2
 
 
@@ -139,12 +139,15 @@ PIECES = [
 def test_no_reader_ends_in_a_traceback(saved, data):
     def numbers(path):
         table = read_sample_table(path, SAMPLES)
-        return [table.numbers(name) for name in table.values]
+        return [table.numbers(name) for name in table.cells]
 
     def sample_list(path):
         return read_sample_list(path, SAMPLES)
 
-    readers = read_samples, read_variants, read_table_samples, read_sample_matrix
-    for reader in (*readers, numbers, sample_list):
+    def own_samples(path):
+        return read_table_samples(path, "labels")
+
+    readers = read_samples, read_variants, read_sample_matrix
+    for reader in (*readers, numbers, sample_list, own_samples):
         with suppress(InputError):
             assert reader(saved(data)) is not None

@@ -7,6 +7,7 @@ import pytest
 
 import ships_cli
 from ships_cli.genotypes.view import MISSING
+from ships_cli.io.results.files import load_results
 from ships_cli.report.admix_bars import COLUMNS, BarLayout, bar_figure
 from tests.admixture.model import drawn, log_likelihoods, matched, rmse
 from tests.helpers import TEST_DATA, needs, read_tsv, run_tool, write_fileset
@@ -82,6 +83,12 @@ def test_a_range_keeps_the_order_of_sources_and_is_drawn(cohort, ships, tmp_path
     assert "The data support 3 sources. Beyond K = 3, sources fit mostly noise." in page
     assert "<td>&lt;b&gt;</td>" in page
     assert page.count("<img") == 3
+
+
+def test_labels_that_are_numbers_are_read_back_as_text(tmp_path):
+    labels = np.array(["007", "1.50", "2"])[Q.argmax(axis=1)]
+    ships_cli.admix(CALLS.T, tmp_path / "x", k=2, plain=True, labels=labels)
+    assert set(load_results(tmp_path / "x", "admix").table(".misfit.tsv")["GROUP"]) == set(labels)
 
 
 def test_supervised_sources_are_the_labels():

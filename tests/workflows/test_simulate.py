@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ships_cli.genotypes import view as genotypes
-from ships_cli.io.genotypes.fileset_writer import pack_calls, write_bed
+from ships_cli.io.genotypes.fileset_writer import bed_rows, write_bed
 from ships_cli.simulation.scenarios import SCENARIOS, simulate_cohort
 from tests.helpers import needs, random_calls, read_tsv, run_tool, write_fileset
 
@@ -18,7 +18,7 @@ def contents(folder):
 @given(variants=st.integers(1, 9), samples=st.integers(1, 19), seed=st.integers(0, 99))
 def test_bed_reader_reads_back_what_is_written(tmp_path, variants, samples, seed):
     calls = random_calls(variants, samples, missing=0.2, seed=seed)
-    write_bed(tmp_path / "x.bed", map(pack_calls, np.array_split(calls, 2)))
+    write_bed(tmp_path / "x.bed", map(bed_rows, np.array_split(calls, 2)))
     read = open_bed(tmp_path / "x.bed", samples, variants).read(dtype="int8")
     assert (calls == read.T).all()
 

@@ -1,5 +1,6 @@
 """What chromosome names mean."""
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,6 +11,8 @@ import pandas as pd
 from ships_cli.errors import InputError
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.io.genotypes.filesets import Cohort
+
+log = logging.getLogger("ships_cli")
 
 HUMAN_AUTOSOMES = 22
 _AFTER_AUTOSOMES = ("X", "Y", "XY", "MT")  # PLINK numbers them in this order
@@ -30,10 +33,15 @@ _HUMAN_MEGABASES = (
 _PROBED_VARIANTS, _PROBED_SAMPLES = 2000, 2000
 
 
+def _is_code(key: str) -> bool:
+    """A longer number is the name of a scaffold."""
+    return key.isdecimal() and len(key) < 10
+
+
 def chromosome_key(name: str) -> str:
     """One spelling for `chr1`, `Chr01` and `1`."""
     key = name.strip('"').upper().removeprefix("CHR")
-    return str(int(key)) if key.isdecimal() and len(key) < 10 else key
+    return str(int(key)) if _is_code(key) else key
 
 
 def chromosome_keys(variants: pd.DataFrame) -> np.ndarray:
@@ -50,7 +58,7 @@ def classify_chromosomes(cohort: Cohort, chr_set: int | None) -> Cohort:
     if {"IX", "XI"} <= set(keys):  # Roman numerals
         del named["X"]
     autosomes = chr_set or cohort.autosomes
-    numbers = {int(key) for key in keys if key.isdecimal() and len(key) < 10}
+    numbers = {int(key) for key in keys if _is_code(key)}
     if not numbers - {90, 91} - {*range(_MOST_BESIDE_EIGENSOFT + 1)} and (autosomes or 0) < 86:
         named |= _EIGENSOFT_KINDS
         numbers -= {90, 91}
@@ -113,12 +121,13 @@ def on_chromosomes(
     keys = [chromosome_key(name) for name in names]
     places = np.array(
         [
-            int(key) if key.isdecimal() and len(key) < 10 else numbers.get(kind, -1)
+            int(key) if _is_code(key) else numbers.get(kind, -1)
             for key, kind in zip(keys, kinds, strict=True)
         ]
     )
-    chosen = np.zeros(len(names), bool)
-    for word in re.findall(r"[^,\s]+", ",".join(map(str, listed))):
+    chosen, unknown = np.zeros(len(names), bool), []
+    text = re.sub(r"\s*[-–]\s*", "-", ",".join(map(str, listed)))
+    for word in re.findall(r"[^,\s]+", text):
         key = chromosome_key(word)
         ends = [chromosome_key(end) for end in word.split("-")]
         bounds = [int(end) if end.isdecimal() else numbers.get(end, -1) for end in ends]
@@ -130,4 +139,8 @@ def on_chromosomes(
             if bounds[0] > bounds[-1]:
                 raise InputError(f"--chr {word} runs backwards. Write the lower chromosome first.")
             chosen |= (places >= bounds[0]) & (places <= bounds[-1])
+        else:
+            unknown.append(word)
+    if unknown and chosen.any():
+        log.warning("--chr lists %s, which no chromosome is called.", ", ".join(unknown[:10]))
     return chosen[codes]

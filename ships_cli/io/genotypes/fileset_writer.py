@@ -14,7 +14,7 @@ _VARIANT_MAJOR = b"\x6c\x1b\x01"
 _GATHER = np.uint32(1 << 24 | 1 << 18 | 1 << 12 | 1 << 6)
 
 
-def pack_calls(calls: np.ndarray) -> np.ndarray:
+def bed_rows(calls: np.ndarray) -> np.ndarray:
     """The .bed rows of A1 counts. bed-reader's own streaming writer takes one SNP a call."""
     variants, samples = calls.shape
     codes = np.zeros((variants, -(-samples // 4) * 4), np.uint8)

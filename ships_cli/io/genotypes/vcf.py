@@ -16,6 +16,7 @@ import numpy as np
 from xopen import xopen
 
 from ships_cli.errors import InputError
+from ships_cli.io.damage import damage_named
 from ships_cli.io.genotypes.batches import (
     Batch,
     Header,
@@ -43,7 +44,7 @@ def read_vcf(path: Path, share: Share) -> Reading:
         def progress() -> float:
             return os.lseek(raw.fileno(), 0, os.SEEK_CUR) / size if size else 0
 
-        with _damage_named(path):
+        with damage_named(path):
             text = io.BufferedReader(xopen(raw, "rb", threads=0), _BATCH_BYTES)  # type: ignore[type-var]
             start = text.peek()
         if not start.startswith(b"BCF\2"):
@@ -53,18 +54,6 @@ def read_vcf(path: Path, share: Share) -> Reading:
             yield from _read_binary(path, raw.fileno(), _decoded(start), share, progress)
         else:
             raise InputError(f"{path} is BCF in a pipe. Name the file itself, or send VCF text.")
-
-
-@contextmanager
-def _damage_named(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except MemoryError:
-        raise
-    except Exception as error:  # htslib and each decompressor have their own classes
-        raise InputError(
-            f"{path} is damaged or cut short ({error}). Copy or download it again."
-        ) from error
 
 
 def _refuse_cut_bgzf(path: Path, descriptor: int, size: int) -> None:
@@ -112,15 +101,15 @@ def _read_binary(
     path: Path, descriptor: int, start: str, share: Share, progress: Callable[[], float]
 ) -> Reading:
     """`start` is the unpacked start of the file: htslib drops the ##chrSet line from a header."""
-    with _damage_named(path):
+    with damage_named(path):
         reader = cyvcf2.VCF(descriptor)
     with closing(reader):
-        with _damage_named(path):
+        with damage_named(path):
             names, lines = reader.samples, reader.raw_header + start.partition("#CHROM")[0]
         yield (header := _header(path, names, lines))
         size = variants_in_batch(header.n_samples)
         for number in count():
-            with _damage_named(path):
+            with damage_named(path):
                 records = list(islice(reader, size))
                 rows = [
                     (r.CHROM, r.start + 1, r.ID, r.REF, ",".join(r.ALT) or ".", r.FILTER)
@@ -152,7 +141,7 @@ def _read_text(path: Path, text: IO[bytes], share: Share, progress: Callable[[],
     yield (header := _header(path, names, preamble))
     numbered = "\t".join(map(str, range(len(names))))
     for number in count():
-        with _damage_named(path):
+        with damage_named(path):
             lines = text.readlines(_BATCH_BYTES)
             lines += islice(text, max(_FEWEST_LINES - len(lines), 0))
         if not lines:
@@ -202,7 +191,7 @@ def _decoded(text: bytes) -> str:
 def _column_line(path: Path, text: IO[bytes]) -> tuple[bytes, int, str]:
     """The #CHROM line, the number of the line after it, and the lines before it."""
     preamble: list[bytes] = []
-    with _damage_named(path):
+    with damage_named(path):
         for number, line in enumerate(iter(lambda: text.readline(1 << 30), b""), 1):
             line = line.removeprefix(b"\xef\xbb\xbf").strip()
             if line.upper().startswith((b"#CHROM\t", b"#CHROM \t")):

@@ -27,7 +27,7 @@ from ships_cli.runtime.parallel import SERIAL, Threads
 # Columns that hold users' text, where `NA` and `007` are what they say.
 _TEXT_COLUMNS = (
     *("FID", "IID", "FID1", "IID1", "FID2", "IID2", "CHR", "ID", "FIRST", "LAST", "A1", "A2"),
-    *("LEAD", "GENE", "GENES", "chromosome", "effect_allele", "other_allele"),
+    *("GROUP", "LEAD", "GENE", "GENES", "chromosome", "effect_allele", "other_allele"),
 )
 
 
@@ -137,6 +137,13 @@ class Saved:
 
     def has(self, suffix: str) -> bool:
         return f".{self.analysis}{suffix}" in self.record["files"]
+
+    @property
+    def files(self) -> list[str]:
+        return [self.prefix + ending for ending in self.record["files"]]
+
+    def table_if_any(self, suffix: str) -> pd.DataFrame | None:
+        return self.table(suffix) if self.has(suffix) else None
 
     def table(self, suffix: str, **read_csv_options: Any) -> pd.DataFrame:
         with self.path(suffix).open(encoding="utf-8", errors=ODD_BYTES) as file:

@@ -3,15 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from xopen import xopen
 
 from ships_cli.errors import InputError
+from ships_cli.io.damage import damage_named
 from ships_cli.io.paths import PathLike
 
 # Bytes that are not UTF-8 pass through, so Latin-1 IDs come out as they went in.
@@ -57,50 +58,20 @@ def compact(row: Row) -> Row:
     return Row(row.line, _JoinedFields(row.fields)) if len(row.fields) > _LONG_ROW else row
 
 
-@contextmanager
-def _opened(path: PathLike, mode: Any) -> Iterator[IO]:
-    """A plain or compressed file. Use it only to read: any failure counts as damage."""
-    with xopen(Path(path), mode, threads=0, encoding="utf-8-sig", errors=ODD_BYTES) as file:
-        try:
-            yield file
-        except MemoryError:
-            raise
-        except Exception as error:  # each decompressor has its own class
-            raise InputError(
-                f"{path} is damaged or cut short ({error}). Copy or download it again."
-            ) from error
-
-
-def _plain_text(path: PathLike, text: str) -> str:
-    if "\0" in text:
-        raise InputError(
-            f"{path} is not plain UTF-8 text (it may be UTF-16, a workbook or an archive). "
-            "Save it as UTF-8 text."
-        )
-    return text
-
-
-def read_bytes(path: PathLike) -> bytes:
-    """The content of a file, which may be compressed."""
-    with _opened(path, "rb") as file:
-        return file.read()
-
-
-def read_text(path: PathLike) -> str:
-    with _opened(path, "rt") as file:
-        text = file.read()
-    return _plain_text(path, text)
-
-
 def read_pieces(path: PathLike) -> Iterator[str]:
-    """`read_text` in runs of whole lines, for a file too large to hold."""
-
-    def pieces() -> Iterator[str]:
-        with _opened(path, "rt") as file:
-            while text := file.read(_CHARACTERS_PER_READ) + file.readline():
-                yield text
-
-    return (_plain_text(path, text) for text in pieces())
+    """The text of a plain or compressed file, in runs of whole lines."""
+    with xopen(Path(path), "rt", threads=0, encoding="utf-8-sig", errors=ODD_BYTES) as file:
+        while True:
+            with damage_named(path):
+                text = file.read(_CHARACTERS_PER_READ) + file.readline()
+            if not text:
+                return
+            if "\0" in text:
+                raise InputError(
+                    f"{path} is not plain UTF-8 text (it may be UTF-16, a workbook or an "
+                    "archive). Save it as UTF-8 text."
+                )
+            yield text
 
 
 def read_lines(path: PathLike) -> Iterator[str]:

@@ -4,7 +4,6 @@ import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -17,8 +16,8 @@ from ships_cli.io.tables.reading import (
     MISSING_WORDS,
     Row,
     parse_numbers,
+    read_pieces,
     read_rows,
-    read_text,
     short_line,
     usual_width,
 )
@@ -46,12 +45,6 @@ class SampleTable:
     @property
     def matched(self) -> int:
         return int(np.count_nonzero(self.lines))
-
-    @cached_property
-    def values(self) -> pd.DataFrame:
-        """Every column's `text`."""
-        columns = {name: self.text(name) for name in self.cells}
-        return pd.DataFrame(columns, range(len(self.lines)), dtype=object)
 
     def text(self, name: str) -> list[str | None]:
         """None where absent or missing."""
@@ -194,7 +187,7 @@ def read_sample_list(
 def read_variant_list(source: TableInput, ids: pd.Series, role: str = "The list") -> np.ndarray:
     """Which variants an extract or exclude list names; every word in it counts, as in PLINK."""
     if is_path(source):
-        words = set(read_text(source).split())
+        words = {word for text in read_pieces(source) for word in text.split()}
         unknown = " ".join(words.difference(ids.tolist()))
         words.update(re.split(r'[ ,;"]+', unknown))
     elif _is_mask(names := listed(source, role)):
@@ -217,7 +210,7 @@ def _require_one_each(role: str, rows: int, expected: int, what: str) -> None:
         )
 
 
-def read_table_samples(source: TableInput, role: str = "The table") -> pd.DataFrame:
+def read_table_samples(source: TableInput, role: str) -> pd.DataFrame:
     """The samples (FID, IID) of a table that stands alone; FID is 0 where it has none.
 
     The rows of a table in memory that has no IDs are named s1, s2, ..., like an array's.

@@ -27,7 +27,7 @@ def compare(
     """
     with start_run("compare", None, {}):
         names_samples = is_path(first) or has_ids(as_frame(first, "first"))
-        samples = read_table_samples(first if names_samples else second)
+        samples = read_table_samples(*((first, "first") if names_samples else (second, "second")))
         comparison = compare_labels(
             read_labels(first, samples, first_column), read_labels(second, samples, second_column)
         )

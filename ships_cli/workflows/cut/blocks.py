@@ -55,7 +55,7 @@ def cut_blocks(
                 f"{saved.path('.tsv')} holds independent regions, which have no tree to cut. "
                 "Run ships ld-blocks --select independent again with other limits."
             )
-        run.protect(*(saved.prefix + ending for ending in saved.record["files"]))
+        run.protect(*saved.files)
         with run.stage("read tables"):
             snps, merges, gap = run.threads.map(partial(_read, saved), ("snps", "merges", "gap"))
         layout = Layout.of(snps, np.flatnonzero(snps["BLOCK"].notna()))

@@ -22,7 +22,7 @@ def section(run: Run, saved: Saved, request: Request) -> Section:
         {k: np.where(uncalled, np.nan, q) for k, q in qs.items()},
         samples,
         sources.assign(HIGHEST_IN=record["source_names"]),
-        saved.table(".evidence.tsv") if saved.has(".evidence.tsv") else None,
-        saved.table(".misfit.tsv") if saved.has(".misfit.tsv") else None,
+        saved.table_if_any(".evidence.tsv"),
+        saved.table_if_any(".misfit.tsv"),
     )
     return admix_section(tables, request.known_labels(saved, samples), record)

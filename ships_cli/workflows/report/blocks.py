@@ -1,7 +1,5 @@
 """The report's section on LD blocks."""
 
-import pandas as pd
-
 from ships_cli.errors import InputError
 from ships_cli.io.results.files import Saved
 from ships_cli.report.blocks_section import blocks_section
@@ -13,7 +11,7 @@ from ships_cli.workflows.run import Run, log
 
 def section(run: Run, saved: Saved, request: Request) -> Section:
     blocks = saved.table(".tsv")
-    curves = _optional(saved, "gap"), _optional(saved, "costs")
+    curves = saved.table_if_any(".gap.tsv"), saved.table_if_any(".costs.tsv")
     try:
         triangle = read_region(run, saved, blocks, request)
     except (InputError, OSError) as error:
@@ -22,7 +20,3 @@ def section(run: Run, saved: Saved, request: Request) -> Section:
         log.warning("The report has no LD triangle: %s", error)
         return blocks_section(blocks, *curves, str(error))
     return blocks_section(blocks, *curves, triangle)
-
-
-def _optional(saved: Saved, name: str) -> pd.DataFrame | None:
-    return saved.table(f".{name}.tsv") if saved.has(f".{name}.tsv") else None

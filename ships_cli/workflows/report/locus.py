@@ -50,7 +50,7 @@ def locus_views(
         shown[locus["LOCUS"]] = rows.iloc[span], lead - span.start
     if not shown:
         return {}
-    genes = saved.table(".genes.tsv") if saved.has(".genes.tsv") else None
+    genes = saved.table_if_any(".genes.tsv")
     views = {name: _view(name, *part, credible, genes) for name, part in shown.items()}
     try:
         cohort = _analysed_samples(run, saved, request)

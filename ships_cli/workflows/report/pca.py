@@ -9,15 +9,12 @@ from ships_cli.workflows.run import Run
 
 def section(run: Run, saved: Saved, request: Request) -> Section:
     scores = saved.table(".tsv")
-    optional = {
-        name: saved.table(f".{name}.tsv") if saved.has(f".{name}.tsv") else None
-        for name in ("regions", "reference")
-    }
     return pca_section(
         scores,
         saved.table(".samples.tsv")["FITTED"].to_numpy(bool),
         saved.table(".eigenvalues.tsv"),
         request.known_labels(saved, scores),
         saved.record,
-        **optional,
+        saved.table_if_any(".regions.tsv"),
+        saved.table_if_any(".reference.tsv"),
     )

@@ -9,7 +9,7 @@ from typing import Unpack
 import pandas as pd
 
 from ships_cli.errors import InputError
-from ships_cli.io.genotypes.fileset_writer import pack_calls, write_bed, write_bim, write_fam
+from ships_cli.io.genotypes.fileset_writer import bed_rows, write_bed, write_bim, write_fam
 from ships_cli.io.paths import PathLike
 from ships_cli.io.results.files import checksum
 from ships_cli.io.tables.writing import write_table
@@ -77,7 +77,7 @@ def _write(run: Run, cohort: SimulatedCohort) -> None:
     if run.outputs is None:
         return
     genotypes, spans = cohort.genotypes, cohort.genotypes.spans()
-    packed = run.threads.map(lambda span: pack_calls(genotypes.read(span)), spans)
+    packed = run.threads.map(lambda span: bed_rows(genotypes.read(span)), spans)
     writers = {
         ".bed": partial(write_bed, packed_chunks=run.track(packed, len(spans), "Genotypes")),
         ".bim": partial(write_bim, variants=cohort.variants),

@@ -26,7 +26,6 @@ def recorded_filters(options: Filters) -> dict[str, Any]:
     return {
         name: os.fspath(Path(value).absolute()) if name in files else value
         for name, value in given.items()
-        if name in (*LISTS, "chr", "chr_set", "maf", "geno", "mind")
     }
 
 

@@ -11,9 +11,8 @@ from ships_cli.algebra import dosages
 from ships_cli.algebra.store import PackedStore, pack
 from ships_cli.genotypes.dosages import DosageSource
 from ships_cli.genotypes.view import Genotypes, Index
-from ships_cli.kernels.products.packing import PER_WORD, count_codes, standardise_calls
+from ships_cli.kernels.products.packing import CHUNK, PER_WORD, count_codes, standardise_calls
 from ships_cli.kernels.products.tables import (
-    CHUNK,
     STRIDE,
     TABLE_ROWS,
     TILE,

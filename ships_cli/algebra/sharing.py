@@ -4,9 +4,11 @@ With a and b the bit planes of two samples and m and w their missing calls, the 
 number |a| + |b| - 2|a & b| - |m & b| - |w & a|. All counts are integers, so tiling never shows.
 """
 
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import zip_longest
 
 import numpy as np
 
@@ -15,7 +17,7 @@ from ships_cli.genotypes.view import Genotypes
 from ships_cli.kernels.sharing.counting import (
     IN_ORDER,
     LEVELS,
-    add_listed_rows,
+    count_overlaps,
     counts_to_sharing,
     drain_counters,
     finish_counts,
@@ -26,15 +28,13 @@ from ships_cli.kernels.sharing.planes import (
     GROUP,
     MISSING_ROW,
     TILE,
-    ZERO_ROW,
-    list_hidden_bits,
-    list_set_bits,
     pack_planes,
 )
-from ships_cli.kernels.simd import LANES, aligned_zeros
+from ships_cli.kernels.simd import LANES, aligned_vectors
 from ships_cli.runtime.parallel import SERIAL, Threads, Workers, spans
 
 Progress = Callable[[int, int], object]
+Job = Callable[[], None]
 
 _BLOCKS_PER_PASS = 30  # two bits for each of their variants fit the 16-bit counters
 _TILES_PER_TASK = 10
@@ -43,7 +43,7 @@ _TASK_BYTES = 24 << 20
 
 def sharing_bytes(n_samples: int, threads: int = 1) -> int:
     """The peak memory of `allele_sharing`."""
-    planes = _BLOCKS_PER_PASS * -(-n_samples // TILE) * BLOCK_ROWS * 8 * LANES
+    planes = 2 * _BLOCKS_PER_PASS * -(-n_samples // TILE) * BLOCK_ROWS * 8 * LANES
     return 6 * n_samples**2 + planes + min(threads, 1 + n_samples // 64) * _TASK_BYTES
 
 
@@ -66,10 +66,18 @@ def sharing_counts(
     """
     counter = _Counter(genotypes.n_samples, divide // TILE, threads)
     passes = spans(genotypes.n_variants, _BLOCKS_PER_PASS * BLOCK)
-    for done, span in enumerate(passes, 1):
-        counter.add(genotypes.take(span))
-        if progress:
+    counting: list[Job] = []
+    for done, span in enumerate(passes):
+        # One pass is decoded while the one before is counted: they wait for different things.
+        planes = counter.planes_for(genotypes.take(span))
+        jobs = zip_longest(planes.packing(), counting)
+        threads.run(operator.call, (job for pair in jobs for job in pair if job))
+        counting = counter.counting(planes)
+        if progress and done:
             progress(done, len(passes))
+    threads.run(operator.call, counting)
+    if progress:
+        progress(len(passes), len(passes))
     return counter.finish(genotypes.n_variants)
 
 
@@ -110,8 +118,25 @@ def _tile_pairs(n_tiles: int, divide: int) -> list[tuple[int, int]]:
     return [(i, j) for i in range(divide or n_tiles) for j in range(max(i, divide), n_tiles)]
 
 
-def aligned_vectors(*shape: int) -> np.ndarray:
-    return aligned_zeros((*shape, LANES), np.int64)
+class _Planes:
+    """The bit planes of one pass: rows[block, tile, row, lane]."""
+
+    def __init__(self, genotypes: Genotypes, rows: np.ndarray) -> None:
+        self.genotypes, self.rows = genotypes, rows
+        self.incomplete = np.zeros(len(rows), bool)  # the blocks with a missing call
+
+    def packing(self) -> list[Job]:
+        return [partial(self._pack, span) for span in self.genotypes.spans()]
+
+    def _pack(self, span: slice) -> None:
+        calls = self.genotypes.read(span)
+        tally = tally_calls(calls)
+        self.incomplete[(span.start + np.flatnonzero(tally[:, 3])) // BLOCK] = True
+        # The kernel reads 63 bytes past a row, so the last rows get a padded copy.
+        safe = max(len(calls) + (-63 // calls.shape[1]), 0)
+        tail = np.append(calls[safe:], np.zeros(64, np.int8))[:-64].reshape(-1, calls.shape[1])
+        pack_planes(calls[:safe], tally, span.start, self.rows)
+        pack_planes(tail, tally[safe:], span.start + safe, self.rows)
 
 
 @dataclass(frozen=True)
@@ -132,36 +157,31 @@ class _Counter:
         self.per_sample = np.zeros((2, n_samples), np.int64)
         self.pairs = _tile_pairs(self.n_tiles, divide)
         self.both_missing: dict[tuple[int, int], np.ndarray] = {}
-        self.planes = aligned_vectors(0)
+        self._rows: list[np.ndarray] = []  # of the last two passes
 
-    def add(self, genotypes: Genotypes) -> None:
+    def planes_for(self, genotypes: Genotypes) -> _Planes:
+        """On the memory of the last pass but one."""
         n_blocks = -(-genotypes.n_variants // BLOCK)
-        if genotypes.n_variants % BLOCK or len(self.planes) != n_blocks:
-            self.planes = aligned_vectors(n_blocks, self.n_tiles, BLOCK_ROWS)
-        incomplete = np.zeros(n_blocks, bool)
+        if len(self._rows) < 2:
+            self._rows.append(aligned_vectors(n_blocks, self.n_tiles, BLOCK_ROWS))
+        else:
+            self._rows.reverse()
+            self._rows[1][n_blocks - 1] = 0  # the variants may not fill it
+        return _Planes(genotypes, self._rows[-1][:n_blocks])
 
-        def pack(span: slice) -> None:
-            calls = genotypes.read(span)
-            tally = tally_calls(calls)
-            incomplete[(span.start + np.flatnonzero(tally[:, 3])) // BLOCK] = True
-            # The kernel reads 63 bytes past a row, so the last rows get a padded copy.
-            safe = max(len(calls) + (-63 // calls.shape[1]), 0)
-            tail = np.append(calls[safe:], np.zeros(64, np.int8))[:-64].reshape(-1, calls.shape[1])
-            pack_planes(calls[:safe], tally, span.start, self.planes)
-            pack_planes(tail, tally[safe:], span.start + safe, self.planes)
-
-        self.threads.run(pack, genotypes.spans())
-        if incomplete.any() and not self.both_missing:
-            self.both_missing = {pair: np.zeros((TILE, TILE), np.int32) for pair in self.pairs}
-        tasks = self._tasks(bool(incomplete.any()))
-        self.threads.run(lambda task: self._count(task, incomplete), tasks)
+    def counting(self, planes: _Planes) -> list[Job]:
+        incomplete = bool(planes.incomplete.any())
+        if incomplete and not self.both_missing:
+            tiles = np.zeros((len(self.pairs), TILE, TILE), np.int32)
+            self.both_missing = dict(zip(self.pairs, tiles, strict=True))
+        return [partial(self._count, planes, task) for task in self._tasks(incomplete)]
 
     def finish(self, n_variants: int) -> np.ndarray:
-        self.planes = aligned_vectors(0)
+        self._rows.clear()
         none = np.zeros((0, 0), np.int32)
 
         def finish_tile(pair: tuple[int, int]) -> None:
-            both = self.both_missing.pop(pair, none)
+            both = self.both_missing.get(pair, none)
             first_row, first_column = pair[0] * TILE, pair[1] * TILE
             finish_counts(self.counts, both, self.per_sample, n_variants, first_row, first_column)
 
@@ -186,54 +206,31 @@ class _Counter:
                     tasks.append(_Task(tile, samples, partners[some], some.start == 0))
         return tasks
 
-    def _count(self, task: _Task, incomplete: np.ndarray) -> None:
-        height = task.samples.stop - task.samples.start
+    def _count(self, planes: _Planes, task: _Task) -> None:
+        height, incomplete = task.samples.stop - task.samples.start, planes.incomplete.any()
         first_row = task.tile * TILE + task.samples.start
         # The odd strides keep successive rows out of the same cache set.
-        scratch = aligned_vectors(MISSING_ROW // 8, 9).reshape(-1, 9 * LANES)
-        scratch_bytes = scratch.view(np.uint8)
-        carries = aligned_vectors(len(IN_ORDER))
-        # Three kinds of overlap: bits with bits, missing with missing, and missing with bits.
+        bits = aligned_vectors(MISSING_ROW // 8, 9).reshape(-1, 9 * LANES)
         lists = np.empty((3, height, MISSING_ROW + 2 * GROUP), np.uint16)
-        lengths = np.zeros((3, height), np.int64)
-        counters = aligned_vectors(3, len(task.partners), LEVELS, height, 4)
-        shared, both, hidden = counters
-
-        def make_lists(kind: int, own: np.ndarray, first: int, last: int) -> None:
-            start = task.samples.start
-            list_set_bits(
-                own, first, last, start, scratch, scratch_bytes, lists[kind], lengths[kind]
-            )
-            if task.counts_own_bits:
-                self.per_sample[kind, first_row : first_row + height] += lengths[kind]
-
-        earlier = [(i, partner) for i, partner in enumerate(task.partners) if partner <= task.tile]
-        for block, has_missing in zip(self.planes, incomplete, strict=True):
-            if earlier or task.counts_own_bits:
-                make_lists(0, block[task.tile], 0, MISSING_ROW)
-            if has_missing:
-                make_lists(1, block[task.tile], MISSING_ROW, ZERO_ROW)
-                list_hidden_bits(lists[1], lengths[1], lists[2], lengths[2])
-            for i, partner in enumerate(task.partners):
-                one_sided = partner <= task.tile
-                upcoming = block[partner + 1 : partner + 2, : None if has_missing else MISSING_ROW]
-                upcoming = upcoming.reshape(-1, LANES)
-                # In this order the partner's bits are still in cache for their second use.
-                for kind, due in (0, one_sided), (2, has_missing), (1, has_missing and one_sided):
-                    if due:
-                        listed = lists[kind].ravel(), lengths[kind], IN_ORDER
-                        sums = counters[kind, i], carries
-                        add_listed_rows(block[partner], *listed, *sums, upcoming)
-                        upcoming = upcoming[:0]
+        lengths, own = np.zeros((3, height), np.int64), np.zeros((2, height), np.int64)
+        listing = bits, bits.view(np.uint8), lists, lists.reshape(3, -1), lengths
+        scratch = (*listing, IN_ORDER, aligned_vectors(len(IN_ORDER)))
+        counters = aligned_vectors(3 if incomplete else 1, len(task.partners), LEVELS, height, 4)
+        place = task.tile, task.samples.start, task.partners.start
+        count_overlaps(planes.rows, planes.incomplete, *place, scratch, counters, own)
+        if task.counts_own_bits:
+            self.per_sample[:, first_row : first_row + height] += own
 
         def drain(counters: np.ndarray, weight: int, into: np.ndarray, row: int, col: int) -> None:
-            drain_counters(counters, weight, scratch, scratch_bytes, into, row, col)
+            drain_counters(counters, weight, *listing[:2], into, row, col)
 
-        for i, partner in earlier:
-            # A tile on the diagonal meets each of its pairs twice.
-            weight = -1 if partner == task.tile else -2
-            drain(shared[i], weight, self.counts, first_row, partner * TILE)
-            if incomplete.any():
-                drain(both[i], 1, self.both_missing[partner, task.tile], task.samples.start, 0)
-        for i, partner in enumerate(task.partners if incomplete.any() else ()):
-            drain(hidden[i], -1, self.counts, first_row, partner * TILE)
+        for i, partner in enumerate(task.partners):
+            if partner <= task.tile:
+                # A tile on the diagonal meets each of its pairs twice.
+                weight = -1 if partner == task.tile else -2
+                drain(counters[0, i], weight, self.counts, first_row, partner * TILE)
+            if incomplete and partner <= task.tile:
+                both = self.both_missing[partner, task.tile]
+                drain(counters[1, i], 1, both, task.samples.start, 0)
+            if incomplete:
+                drain(counters[2, i], -1, self.counts, first_row, partner * TILE)

@@ -12,12 +12,19 @@ import numpy as np
 
 from ships_cli.errors import InputError
 from ships_cli.genotypes.view import Genotypes, JoinedSource
-from ships_cli.kernels.products.packing import PER_WORD, pack_calls, unpack_calls
-from ships_cli.kernels.simd import LANES
+from ships_cli.kernels.products.packing import (
+    CHUNK,
+    PER_WORD,
+    pack_calls,
+    unpack_calls,
+    unpack_shuffled,
+)
+from ships_cli.kernels.simd import LANES, aligned_vectors
 from ships_cli.runtime.parallel import SERIAL, Threads, spans
 
 _MAPPED_BYTES = 1 << 22  # of a store on disk that one read keeps in memory
 _FILL_CALLS = 1 << 22  # packed while still in the cache
+_FEW_SAMPLES = 512  # under one in this many of the store's, most cache lines need not be read
 _FEWEST_FILLED = 64  # variants: each read also has a cost for every sample
 
 
@@ -112,10 +119,19 @@ class PackedStore:
         calls = np.empty((len(variants), len(samples)), np.int8)
         samples = np.ascontiguousarray(samples, np.int64)
         in_order = len(samples) * np.array_equal(samples, np.arange(len(samples)))
+        shuffled = not in_order and _FEW_SAMPLES * len(samples) > self.n_samples
+        scratch = self._shuffling_scratch(len(samples)) if shuffled else None
         for run in spans(len(variants), max(_MAPPED_BYTES // max(self.words.strides[0], 1), 1)):
             block = self.block(variants[run])
-            unpack_calls(block.words.view(np.uint8), block.rows, samples, in_order, calls[run])
+            if scratch:
+                unpack_shuffled(block.words, block.rows, samples, scratch, calls[run])
+            else:
+                unpack_calls(block.words.view(np.uint8), block.rows, samples, in_order, calls[run])
         return calls
+
+    def _shuffling_scratch(self, n_read: int) -> tuple[np.ndarray, ...]:
+        codes = aligned_vectors(4 * -(-self.n_samples // CHUNK)).ravel()
+        return codes, codes.view(np.uint8), np.empty(n_read, np.uint32), np.empty(n_read, np.uint8)
 
     def excerpt(self, view: Genotypes) -> Genotypes:
         """A Dask worker reads the files themselves, where there are any."""

@@ -79,13 +79,12 @@ class Genotypes:
         """Counts of allele A1, or MISSING, as fresh C-ordered int8 of shape (variants, samples)."""
         return self.source.read(self.variants[variants], self.samples)
 
-    def spans(self, multiple: int = 1) -> list[slice]:
-        """Runs of variants small enough to unpack at once; their length is a `multiple`."""
-        size = max(1, CHUNK_CALLS // (max(self.n_samples, 1) * multiple)) * multiple
-        return spans(self.n_variants, size)
+    def spans(self) -> list[slice]:
+        """Runs of variants small enough to unpack at once."""
+        return spans(self.n_variants, max(CHUNK_CALLS // max(self.n_samples, 1), 1))
 
-    def chunks(self, multiple: int = 1) -> Iterator[tuple[slice, np.ndarray]]:
-        for span in self.spans(multiple):
+    def chunks(self) -> Iterator[tuple[slice, np.ndarray]]:
+        for span in self.spans():
             yield span, self.read(span)
 
     def excerpt(self) -> "Genotypes":

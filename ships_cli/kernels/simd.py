@@ -6,6 +6,7 @@ scalar operand is repeated in each lane.
 Offsets count elements from the start of a C-ordered array of any shape, and are not checked.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -24,10 +25,14 @@ _WORD = ir.IntType(64)
 
 def aligned_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     """An array that starts on a cache line, so that no vector of it straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + 64, np.uint8)
     skip = -raw.ctypes.data % 64
     return raw[skip : skip + size].view(dtype).reshape(shape)
+
+
+def aligned_vectors(*shape: int) -> np.ndarray:
+    return aligned_zeros((*shape, LANES), np.int64)
 
 
 class Vector(types.Type):
@@ -79,9 +84,12 @@ def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), args)
 
 
+def element_address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
+
+
 def _address(context: Any, builder: Any, kind: Any, args: Any, count: int) -> Any:
-    array, offset = args[:2]
-    first = builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
+    first = element_address(context, builder, kind, *args[:2])
     return builder.bitcast(
         first, ir.VectorType(context.get_data_type(kind.dtype), count).as_pointer()
     )
@@ -213,10 +221,10 @@ def load_column(typing: Any, array: Any, offset: Any) -> Any:
     kind = _kind_for(array.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(array)(context, builder, args[0]).data
+        first = element_address(context, builder, array, *args)
         vector = context.get_value_type(kind)(ir.Undefined)
         for row in range(LANES):
-            element = builder.load(builder.gep(data, [builder.add(args[1], _WORD(row * LANES))]))
+            element = builder.load(builder.gep(first, [_WORD(row * LANES)]))
             vector = builder.insert_element(vector, element, _INDEX(row))
         return vector
 
@@ -228,8 +236,7 @@ def load_repeated(typing: Any, array: Any, offset: Any) -> Any:
     """One element in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(array)(context, builder, args[0]).data
-        return _repeat(builder, builder.load(builder.gep(data, [args[1]])))
+        return _repeat(builder, builder.load(element_address(context, builder, array, *args)))
 
     return _kind_for(array.dtype)(array, types.intp), emit
 

@@ -4,22 +4,22 @@ A sample's mean distance to a group follows from the group's genotype counts at 
 """
 
 from dataclasses import dataclass
-from functools import partial
+from queue import SimpleQueue
 from typing import Self
 
 import numpy as np
 
-from ships_cli.algebra.sharing import Progress, aligned_vectors
+from ships_cli.algebra.sharing import Progress
 from ships_cli.genotypes.tallies import tally_runs
 from ships_cli.genotypes.view import CHUNK_CALLS, Genotypes
 from ships_cli.kernels.sharing.placement import STRIP, TABLES, add_costs
-from ships_cli.kernels.simd import LANES
+from ships_cli.kernels.simd import LANES, aligned_vectors
 from ships_cli.population.groups import Groups
 from ships_cli.runtime.parallel import SERIAL, Threads, spans
 
 _ROUND = 4 * TABLES
 _LEAST_STEP, _MOST_STEP = 4 * _ROUND, 128 * _ROUND  # variants read at once
-_TASK_SAMPLES = 16 * STRIP
+_TASK_SAMPLES = 32 * STRIP
 _SHARES = np.arange(3) / 2
 # Distances between the genotypes 0, 1 and 2: 1 - allele sharing, and the chance that an allele
 # drawn from each differs. The second is on average the same for a pseudo-haploid call.
@@ -33,8 +33,9 @@ class GroupDistances:
     called: np.ndarray  # each sample's number of calls
 
 
-def streaming_bytes(n_samples: int, n_groups: int) -> int:
-    return n_samples * (2 * _LEAST_STEP + 12 * (n_groups + 2 * LANES)) + 4 * CHUNK_CALLS
+def streaming_bytes(n_samples: int, n_groups: int, threads: int) -> int:
+    totals = 4 * n_samples * (n_groups + 2 * LANES)
+    return 2 * totals + threads * (totals + max(n_samples * _LEAST_STEP, 2 * CHUNK_CALLS))
 
 
 def stream_distances(
@@ -51,24 +52,38 @@ def stream_distances(
     ordered = genotypes.take(samples=order)
     # Fixed point makes the sums exact, whatever the order of variants, alleles or threads.
     scale = (2**31 - 1) // genotypes.n_variants
-    words = aligned_vectors(n, -(-(k + 2) // (2 * LANES))).reshape(n, -1)
-    totals = words.view(np.int32)
+    sums = [
+        aligned_vectors(n, -(-(k + 2) // (2 * LANES))).reshape(n, -1) for _ in range(threads.count)
+    ]
+    idle: SimpleQueue[np.ndarray] = SimpleQueue()
+    for words in sums:
+        idle.put(words)
     tasks = [
         (group, edges[group + 1] + span.start, edges[group + 1] + span.stop)
         for group in range(-1, k)
         for span in spans(edges[group + 2] - edges[group + 1], _TASK_SAMPLES)
     ]
+
+    def add_step(step: slice) -> int:
+        calls = ordered.read(step)
+        counts = tally_runs(calls, edges[1:])[..., :3]
+        costs, own_costs = _costs(counts, distance, scale, 2 * sums[0].shape[1])
+        words = idle.get()
+        try:
+            _add(calls, costs, own_costs, words, tasks)
+        finally:
+            idle.put(words)
+        return int(costs[:, 0, k + 1].sum())
+
     steps = spans(genotypes.n_variants, np.clip(CHUNK_CALLS // n, _LEAST_STEP, _MOST_STEP))
     baseline = 0
-    for done, step in enumerate(steps, 1):
-        calls = ordered.read(step)
-        costs, own_costs = _costs(
-            tally_runs(calls, edges[1:])[..., :3], distance, scale, totals.shape[1]
-        )
-        baseline += int(costs[:, 0, k + 1].sum())
-        threads.run(partial(_add, calls, costs, own_costs, words), tasks)
+    for done, typical in enumerate(threads.map(add_step, steps), 1):
+        baseline += typical
         if progress:
             progress(done, len(steps))
+    while len(sums) > 1:
+        sums[0] += sums.pop()
+    totals = sums[0].view(np.int32)
     # Rescale each sample by how variable its called variants are, not merely by their number.
     totals = totals[np.argsort(order), : k + 2]
     factor = baseline / genotypes.n_variants / scale / np.maximum(totals[:, k + 1], 1)
@@ -102,15 +117,17 @@ def _add(
     costs: np.ndarray,
     own_costs: np.ndarray,
     words: np.ndarray,
-    task: tuple[int, int, int],
+    tasks: list[tuple[int, int, int]],
 ) -> None:
-    group, start, stop = task
-    if group >= 0:
-        costs = costs.copy()
-        costs[..., group] = own_costs[..., group]
+    """Each task is a group and a run of its members."""
     tables = aligned_vectors(TABLES * 256 * words.shape[1] // LANES)
     codes = np.empty((TABLES, STRIP), np.uint8)
-    add_costs(calls, start, stop, costs.view(np.int64), tables, codes, words)
+    for group, start, stop in tasks:
+        own = slice(group, group + 1) if group >= 0 else slice(0)
+        others = costs[..., own].copy()
+        costs[..., own] = own_costs[..., own]
+        add_costs(calls, start, stop, costs.view(np.int64), tables, codes, words)
+        costs[..., own] = others
 
 
 class StreamedGroups(Groups):

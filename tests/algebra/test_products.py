@@ -25,7 +25,7 @@ def reference(calls, scaling):
     return centred / np.sqrt(np.where(squares > 0, variance, np.inf))[:, None]
 
 
-@given(st.integers(1, 70), st.integers(1, 300), st.sampled_from([0, np.inf]), st.integers(0, 99))
+@given(st.integers(1, 70), st.integers(1, 900), st.sampled_from([0, np.inf]), st.integers(0, 99))
 def test_a_store_gives_back_its_calls(p, n, memory, seed):
     calls, rng = random_calls(p, n, 0.1, seed), np.random.default_rng(seed)
     view = stored(calls, memory)
@@ -33,6 +33,7 @@ def test_a_store_gives_back_its_calls(p, n, memory, seed):
     assert np.array_equal(view.read(), calls)
     rows, columns = rng.integers(0, p, 9), rng.integers(0, n, 40)
     assert np.array_equal(view.take(rows, columns).read(), calls[np.ix_(rows, columns)])
+    assert np.array_equal(view.take(rows, columns[:2]).read(), calls[np.ix_(rows, columns[:2])])
     assert np.array_equal(pickle.loads(pickle.dumps(view.take(rows))).read(), calls[rows])
 
 

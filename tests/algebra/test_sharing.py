@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from ships_cli.io.genotypes.filesets import open_cohort
 from ships_cli.population.streamed import stream_distances
 from ships_cli.population.summary import measure_diversity, principal_coordinates
 from ships_cli.runtime.parallel import SERIAL, Threads
+from ships_cli.workflows.steps import sharing as steps
 from tests.helpers import ROOT, TEST_DATA, needs, random_calls, read_tsv, run_tool, write_fileset
 
 shapes = st.tuples(
@@ -38,7 +40,7 @@ def test_sharing_equals_numpy(shape):
     np.testing.assert_allclose(found, reference_sharing(calls), atol=1e-7)
 
 
-@pytest.mark.parametrize("shape", [(2100, 1100, 0), (2100, 1100, 0.05), (33_000, 20, 0.7)])
+@pytest.mark.parametrize("shape", [(2100, 1100, 0), (2100, 1100, 0.05), (100_000, 20, 0.7)])
 def test_tiles_blocks_threads_and_panels_change_nothing(shape):
     calls = random_calls(*shape)
     genotypes = Genotypes.from_calls(calls)
@@ -125,26 +127,16 @@ def test_every_format_equals_plink(ships, tmp_path, missing):
     assert (tmp_path / "o.similarity.mibs.id").read_text() == (tmp_path / "o.mibs.id").read_text()
 
 
-def test_a_small_memory_gives_the_same_file(ships, tmp_path):
+def test_a_small_memory_gives_the_same_file(ships, tmp_path, monkeypatch):
     bfile = write_fileset(tmp_path / "x", random_calls(60, 3000, 0.05))
-    files = []
+    common, files = ("similarity", "--bfile", bfile, "--format", "npy", "--threads", 1), []
+    monkeypatch.setattr(steps, "sharing_panels", in_panels := Mock(wraps=sharing_panels))
     for memory in (5000, 260):
         out = tmp_path / str(memory)
-        ships(
-            "similarity",
-            "--bfile",
-            bfile,
-            "--format",
-            "npy",
-            "--memory",
-            memory,
-            "--threads",
-            1,
-            "--out",
-            out,
-        )
+        ships(*common, "--memory", memory, "--out", out)
         files.append(json.loads(out.with_suffix(".similarity.json").read_text()))
-    assert files[0]["content"] != files[1]["content"]  # the panels differed
+    assert in_panels.call_count == 1
+    assert files[0]["content"] == files[1]["content"]  # or other formats would count as stale
     assert files[0]["files"] == files[1]["files"]
 
 

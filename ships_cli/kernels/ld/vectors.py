@@ -6,14 +6,14 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from ships_cli.kernels.simd import LANES, Reals, Words
+from ships_cli.kernels.simd import LANES, Reals, Words, element_address
 
 # A whole number added to the bits of this double is added to its value: no conversion is cheaper.
 OFFSET, OFFSET_BITS = 1.5 * 2.0**52, 0x4338000000000000
 
 
 def _pointer(context: Any, builder: Any, array: Any, args: Any, vector: Any) -> Any:
-    first = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+    first = element_address(context, builder, array, *args[:2])
     return builder.bitcast(first, vector.as_pointer())
 
 

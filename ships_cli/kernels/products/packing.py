@@ -3,13 +3,23 @@
 Sample i of a variant is bits 2i and 2i + 1 of its row. Bits past the last sample are 0.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ships_cli.kernels.jit import inlined, kernel
-from ships_cli.kernels.simd import LANES, load, low_reals, popcount, splat, total
+from ships_cli.kernels.simd import LANES, load, low_reals, popcount, splat, store, total
 
 PER_WORD = 32
+CHUNK = PER_WORD * LANES  # samples in a vector of words
 EVEN_BITS = 0x5555555555555555
+
+
+@inlined
+def swap_bits(low: Any, high: Any, shift: int, mask: int) -> Any:
+    """A step of a transposition: the `mask` bits of `high` trade with those above them in `low`."""
+    moved = ((low >> shift) ^ high) & mask
+    return low ^ (moved << shift), high ^ moved
 
 
 @inlined
@@ -49,6 +59,48 @@ def unpack_calls(
         for i in range(4 * whole, len(samples)):
             sample = samples[np.uint64(i)]
             target[np.uint64(i)] = _call(source[np.uint64(sample >> 2)] >> 2 * (sample & 3) & 3)
+
+
+@kernel
+def unpack_shuffled(
+    words: np.ndarray,
+    rows: np.ndarray,
+    samples: np.ndarray,
+    scratch: tuple[np.ndarray, ...],
+    calls: np.ndarray,
+) -> None:
+    """`unpack_calls` for many samples in any order: each fetch brings the calls of four variants.
+
+    `scratch` is a byte for each sample of the store, in whole chunks and both as words and as
+    bytes; then an index and a byte for each of `samples`.
+    """
+    code_words, codes, places, fetched = scratch
+    width, last = words.shape[1], len(rows) - 1
+    for i in range(len(samples)):
+        places[i] = (samples[i] & -CHUNK) + (samples[i] & 3) * 64 + (samples[i] >> 2 & 63)
+    for first in range(0, len(rows), 4):
+        for word in range(0, width, LANES):
+            a = load(words, rows[first] * width + word)
+            b = load(words, rows[min(first + 1, last)] * width + word)
+            c = load(words, rows[min(first + 2, last)] * width + word)
+            d = load(words, rows[min(first + 3, last)] * width + word)
+            a, b = swap_bits(a, b, 2, 0x3333333333333333)
+            c, d = swap_bits(c, d, 2, 0x3333333333333333)
+            a, c = swap_bits(a, c, 4, 0x0F0F0F0F0F0F0F0F)
+            b, d = swap_bits(b, d, 4, 0x0F0F0F0F0F0F0F0F)
+            store(code_words, 4 * word, a)
+            store(code_words, 4 * word + LANES, b)
+            store(code_words, 4 * word + 2 * LANES, c)
+            store(code_words, 4 * word + 3 * LANES, d)
+        for i in range(len(samples)):
+            fetched[i] = codes[places[i]]
+        for part in range(min(4, len(rows) - first)):
+            target, bits = calls[first + part], np.uint8(3 << 2 * part)
+            one, two = np.uint8(1 << 2 * part), np.uint8(2 << 2 * part)
+            for i in range(len(samples)):
+                code = np.uint8(fetched[i] & bits)
+                call = np.int8(np.int8(code == one) + np.int8(2) * np.int8(code == two))
+                target[i] = np.int8(-127) if code == bits else call
 
 
 @kernel

@@ -11,7 +11,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ships_cli.kernels.jit import helper, inlined, kernel
-from ships_cli.kernels.products.packing import EVEN_BITS, PER_WORD
+from ships_cli.kernels.products.packing import CHUNK, EVEN_BITS, PER_WORD, swap_bits
 from ships_cli.kernels.simd import (
     FLOAT_LANES,
     LANES,
@@ -30,7 +30,6 @@ TILE = 1024
 TILE_WORDS = TILE // PER_WORD
 STRIDE = TILE + LANES  # not a power of two, so that the words of a row fall in different cache sets
 TABLE_ROWS = 8 * 81  # a table for each byte of a word
-CHUNK = PER_WORD * LANES  # samples in a vector of words
 _HALVES = np.array(
     [0xFFFFFFFF, 0xFFFF0000FFFF, 0xFF00FF00FF00FF, 0xF0F0F0F0F0F0F0F, 0x3333333333333333]
 )
@@ -58,9 +57,9 @@ def _gather_transposed(
         for pair in range(16):
             first = at + (pair + (pair & -apart)) * LANES
             low, high = load(codes, first), load(codes, first + apart * LANES)
-            moved = ((low >> 2 * apart) ^ high) & _HALVES[level]
-            store(codes, first, low ^ (moved << 2 * apart))
-            store(codes, first + apart * LANES, high ^ moved)
+            low, high = swap_bits(low, high, 2 * apart, _HALVES[level])
+            store(codes, first, low)
+            store(codes, first + apart * LANES, high)
 
 
 @helper

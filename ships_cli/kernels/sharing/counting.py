@@ -9,8 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from ships_cli.kernels.jit import inlined, kernel
-from ships_cli.kernels.sharing.planes import GROUP, TILE, transpose_bits
+from ships_cli.kernels.jit import helper, inlined, kernel
+from ships_cli.kernels.sharing.planes import (
+    GROUP,
+    MISSING_ROW,
+    TILE,
+    ZERO_ROW,
+    list_hidden_bits,
+    list_set_bits,
+    transpose_bits,
+)
 from ships_cli.kernels.simd import LANES, any_lane, load, prefetch, splat, store
 
 LEVELS = 4  # counters[level, sample, bit, lane] has four bits in each level
@@ -82,7 +90,7 @@ def _add_rows(
     return groups
 
 
-@kernel
+@helper
 def add_listed_rows(
     rows: np.ndarray,
     lists: np.ndarray,
@@ -116,6 +124,52 @@ def add_listed_rows(
                 break
             for row in range(left, left + (-left) % GROUP):
                 store(carries, row * LANES, splat(0))
+
+
+@kernel
+def count_overlaps(
+    planes: np.ndarray,
+    incomplete: np.ndarray,
+    tile: int,
+    first_sample: int,
+    first_partner: int,
+    scratch: tuple[np.ndarray, ...],
+    counters: np.ndarray,
+    own: np.ndarray,
+) -> None:
+    """Count overlaps between samples of one tile and some partner tiles, over all blocks.
+
+    counters[kind, partner] has bits with bits, missing with missing, and missing with bits; the
+    first two only for partners up to the tile itself. `own` sums each sample's bits and missing.
+    """
+    bits, bit_bytes, lists, flat_lists, lengths, in_order, carries = scratch
+    for block in range(len(planes)):
+        n_rows = ZERO_ROW if incomplete[block] else MISSING_ROW
+        for kind in range(2 if incomplete[block] else 1):
+            first, last = kind * MISSING_ROW, ZERO_ROW if kind else MISSING_ROW
+            rows, length = planes[block, tile], lengths[kind]
+            list_set_bits(rows, first, last, first_sample, bits, bit_bytes, lists[kind], length)
+            for sample in range(len(length)):
+                own[kind, sample] += length[sample]
+        if incomplete[block]:
+            list_hidden_bits(lists[1], lengths[1], lists[2], lengths[2])
+        for i in range(counters.shape[1]):
+            partner = first_partner + i
+            fetched = n_rows if i + 1 < counters.shape[1] else 0
+            for step in range(3 if incomplete[block] else 1):
+                kind = -step % 3  # in this order the partner's bits are in cache for a second use
+                if kind == 2 or partner <= tile:
+                    upcoming = planes[block, partner + (fetched > 0), :fetched]
+                    add_listed_rows(
+                        planes[block, partner],
+                        flat_lists[kind],
+                        lengths[kind],
+                        in_order,
+                        counters[kind, i],
+                        carries,
+                        upcoming,
+                    )
+                    fetched = 0
 
 
 @kernel

@@ -12,8 +12,9 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from ships_cli.kernels.jit import inlined, kernel
-from ships_cli.kernels.simd import LANES, Words, load, splat, store
+from ships_cli.kernels.jit import helper, inlined, kernel
+from ships_cli.kernels.products.packing import swap_bits
+from ships_cli.kernels.simd import LANES, Words, element_address, load, splat, store
 
 TILE = 512
 BLOCK = 1024  # variants whose planes, for one tile, stay in the level 2 cache
@@ -30,7 +31,7 @@ _BIT_OFFSETS = (LANES * np.argsort(-_BITS, axis=1, kind="stable")).astype(np.uin
 @intrinsic
 def _load_bytes(typing: Any, array: Any, offset: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        first = element_address(context, builder, array, *args)
         vector = context.get_value_type(Words)
         return builder.load(builder.bitcast(first, vector.as_pointer()), align=1)
 
@@ -45,8 +46,8 @@ def _copy_eight(typing: Any, target: Any, at: Any, source: Any, start: Any, adde
         vector = ir.VectorType(ir.IntType(16), 8)
 
         def address(kind: Any, array: Any, offset: Any) -> Any:
-            data = context.make_array(kind)(context, builder, array).data
-            return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
+            first = element_address(context, builder, kind, array, offset)
+            return builder.bitcast(first, vector.as_pointer())
 
         repeated = vector(ir.Undefined)
         for lane in range(8):
@@ -86,12 +87,6 @@ def pack_planes(calls: np.ndarray, counts: np.ndarray, first: int, planes: np.nd
 
 
 @inlined
-def _swap_bits(low: Any, high: Any, shift: int, mask: int) -> Any:
-    moved = ((low >> shift) ^ high) & mask
-    return low ^ (moved << shift), high ^ moved
-
-
-@inlined
 def transpose_bits(
     source: np.ndarray, first: int, second: int, target: np.ndarray, at: int
 ) -> None:
@@ -99,21 +94,21 @@ def transpose_bits(
     nibbles, pairs, bits = 0x0F0F0F0F0F0F0F0F, 0x3333333333333333, 0x5555555555555555
     for r in range(4):
         low, high = load(source, first + r * LANES), load(source, second + r * LANES)
-        low, high = _swap_bits(low, high, 4, nibbles)
+        low, high = swap_bits(low, high, 4, nibbles)
         store(target, at + r * LANES, low)
         store(target, at + (r + 4) * LANES, high)
     for half in range(at, at + 8 * LANES, 4 * LANES):
-        a, c = _swap_bits(load(target, half), load(target, half + 2 * LANES), 2, pairs)
-        b, d = _swap_bits(load(target, half + LANES), load(target, half + 3 * LANES), 2, pairs)
-        a, b = _swap_bits(a, b, 1, bits)
-        c, d = _swap_bits(c, d, 1, bits)
+        a, c = swap_bits(load(target, half), load(target, half + 2 * LANES), 2, pairs)
+        b, d = swap_bits(load(target, half + LANES), load(target, half + 3 * LANES), 2, pairs)
+        a, b = swap_bits(a, b, 1, bits)
+        c, d = swap_bits(c, d, 1, bits)
         store(target, half, a)
         store(target, half + LANES, b)
         store(target, half + 2 * LANES, c)
         store(target, half + 3 * LANES, d)
 
 
-@kernel
+@helper
 def list_set_bits(
     rows: np.ndarray,
     first_row: int,
@@ -142,7 +137,7 @@ def list_set_bits(
             lists[sample, padding] = ZERO_ROW * LANES
 
 
-@kernel
+@helper
 def list_hidden_bits(
     marks: np.ndarray, n_marks: np.ndarray, lists: np.ndarray, lengths: np.ndarray
 ) -> None:

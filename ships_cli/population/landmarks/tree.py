@@ -25,7 +25,9 @@ def landmark_bytes(
     nodes = threads * 2 * sharing_bytes(min(n_landmarks, n_samples))
     last = 2 * sharing_bytes(min(n_groups * least_of_each(n_groups), n_samples))
     return (
-        streaming_bytes(n_samples, n_groups) + tables_bytes(n_groups, n_samples) + max(nodes, last)
+        streaming_bytes(n_samples, n_groups, threads)
+        + tables_bytes(n_groups, n_samples)
+        + max(nodes, last)
     )
 
 

@@ -56,7 +56,8 @@ def assign(
         cohort, autosomes = without_sex_chromosomes(cohort)
         paired, overlap = _paired_genotypes(run, known, labels, cohort)
         run.require_memory(
-            2 * streaming_bytes(paired.n_samples, len(names)), "Assign fewer at once."
+            2 * streaming_bytes(paired.n_samples, len(names), run.threads.count),
+            "Assign fewer at once.",
         )
         with run.stage("distances"):
             everyone = np.append(labels, np.full(len(cohort.samples), -1))

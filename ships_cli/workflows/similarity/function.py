@@ -64,10 +64,17 @@ class _Fingerprint:
     """What the matrix holds, so that its files in other formats are kept only if current."""
 
     def __init__(self, ids: pd.DataFrame) -> None:
-        self.digest = zlib.crc32(ascii(ids.to_numpy().tolist()).encode())
+        self._ids = zlib.crc32(ascii(ids.to_numpy().tolist()).encode())
+        self._row_sums = np.zeros(len(ids), np.uint32)  # the same, however it is cut into panels
+
+    @property
+    def digest(self) -> int:
+        return zlib.crc32(self._row_sums.data, self._ids)
 
     def taking(self, panels: Iterable[Panel]) -> Iterator[Panel]:
-        for panel in panels:
-            self.digest = zlib.crc32(panel[2].data, self.digest)
-            yield panel
-            del panel
+        for rows, columns, values in panels:
+            self._row_sums[rows] += values.view(np.uint32).sum(axis=1, dtype=np.uint32)
+            if rows != columns:
+                self._row_sums[columns] += values.view(np.uint32).sum(axis=0, dtype=np.uint32)
+            yield rows, columns, values
+            del values

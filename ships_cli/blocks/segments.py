@@ -15,6 +15,8 @@ from ships_cli.blocks.ward import ward
 _LARGEST_WHOLE, _WIDTH_BEYOND = 8192, 1000  # of the default band
 # Neighbours must be this much above average to show that a zero diagonal was merely blanked.
 _NEIGHBOUR_EXCESS = 1.2
+# Contacts fall about as 1 / distance. From 30 bins on, neighbours are then so far above the mean.
+_CONTACT_DECAY = 4
 # The largest of many gaps is a few standard errors high by luck.
 _LEAST_GAP_ERRORS = 5
 
@@ -25,11 +27,27 @@ def default_width(n_items: int) -> int:
 
 def looks_like_distances(raw: np.ndarray) -> bool:
     """Nothing on the diagonal, mostly positive elsewhere, and no higher between neighbours."""
-    n_items, width = len(raw), raw.shape[1] - 1
-    pairs = width * (2 * n_items - width - 1) // 2
-    if (raw[:, 0] > 0).any() or (raw < 0).any() or 2 * np.count_nonzero(raw > 0) <= pairs:
+    if (raw[:, 0] > 0).any() or (raw < 0).any() or 2 * np.count_nonzero(raw > 0) <= _pairs(raw):
         return False
-    return bool(np.nansum(raw[:, 1]) / (n_items - 1) <= _NEIGHBOUR_EXCESS * np.nansum(raw) / pairs)
+    neighbours, overall = _mean_values(raw)
+    return neighbours <= _NEIGHBOUR_EXCESS * overall
+
+
+def looks_like_contacts(raw: np.ndarray) -> bool:
+    """Counts that fall steeply with distance, unlike correlations, which never exceed 1."""
+    neighbours, overall = _mean_values(raw)
+    return neighbours > max(_CONTACT_DECAY * overall, 1)
+
+
+def _pairs(raw: np.ndarray) -> int:
+    n_items, width = len(raw), raw.shape[1] - 1
+    return width * (2 * n_items - width - 1) // 2
+
+
+def _mean_values(raw: np.ndarray) -> tuple[float, float]:
+    """Between neighbours, and between any two items of the band."""
+    neighbours = np.nansum(raw[:, 1]) / max(len(raw) - 1, 1)
+    return float(neighbours), float(np.nansum(raw[:, 1:]) / max(_pairs(raw), 1))
 
 
 @dataclass(frozen=True)

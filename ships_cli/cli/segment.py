@@ -11,7 +11,7 @@ from ships_cli.cli.options import FILE, example, grouped, out_option, run_option
 @click.command(
     "segment",
     epilog=example(
-        "ships segment --matrix hic.mcool --resolution 40000 --log --out domains",
+        "ships segment --matrix hic.mcool --resolution 40000 --out domains",
         "ships segment --matrix distances.tsv --dissimilarity --k 12 --out zones",
     ),
 )
@@ -45,14 +45,14 @@ from ships_cli.cli.options import FILE, example, grouped, out_option, run_option
     default=None,
     help="What the values are. Default: similarities, unless they look like distances.",
 )
-@click.option("--log", is_flag=True, help="Use log(1 + value); advised for contact counts.")
+@click.option("--log/--no-log", default=None, help="Use log(1 + value). Default: for contacts.")
 @click.option(
     "--band", type=int, metavar="N", help="Compare bins up to N apart. Default: all, to 8,192 bins."
 )
 @grouped(
     "Cut",
     "--select",
-    "Rule for the number of segments. Default: gap with --log, else broken-stick.",
+    "Rule for the number of segments. Default: gap for logarithms, else broken-stick.",
     type=click.Choice(TREE_RULES),
 )
 @count_options

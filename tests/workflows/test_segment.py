@@ -62,7 +62,9 @@ def test_the_default_finds_contact_domains_despite_the_decay_inside_them():
     domain = np.repeat(np.arange(20), rng.integers(20, 60, 20))
     distance = np.abs(np.subtract.outer(range(len(domain)), range(len(domain))))
     contacts = np.triu(rng.poisson(100 / (1 + distance) * (1 + 2 * (domain[:, None] == domain))))
-    found = segment(contacts, log=True).segments
+    found = segment(contacts).segments
+    assert found.equals(segment(contacts, log=True).segments)
+    assert len(segment(contacts, log=False).segments) < 18
     assert 18 <= len(found) <= 20
     assert set(found.START[1:]) <= set(np.flatnonzero(np.diff(domain)) + 1)
 

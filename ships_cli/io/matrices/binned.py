@@ -27,7 +27,7 @@ _TRIPLET_COLUMNS = ("bin1_id bin1 row", "bin2_id bin2 col column", "count counts
 class Matrix:
     store: Store
     bins: pd.DataFrame  # CHR START END, 0-based and half-open; a chromosome is one run of rows
-    contacts: bool = False  # known to be a similarity
+    contacts: bool = False  # known to be Hi-C
     first_bin: int | None = None  # how triplets were read
 
     def chromosomes(self) -> dict[str, slice]:
@@ -130,7 +130,7 @@ def _triplets(
     store = PairStore(text.path, lambda items, width: [pairs], first, size)
     if bins is None:
         bins = _numbered_bins(int(indices.max()) + 1, size)
-    return Matrix(store, bins, first_bin=first)
+    return Matrix(store, bins, "bin1_id" in text.header, first)
 
 
 def _first_bin(text: matrix_text.Table, indices: np.ndarray, bins: pd.DataFrame | None) -> int:

@@ -8,7 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.blocks.cuts import Cut, Select, block_means, cut_tree
-from ships_cli.blocks.segments import Similarity, default_width, looks_like_distances
+from ships_cli.blocks.segments import (
+    Similarity,
+    default_width,
+    looks_like_contacts,
+    looks_like_distances,
+)
 from ships_cli.errors import InputError
 from ships_cli.io.genotypes.chromosomes import on_chromosomes
 from ships_cli.io.matrices.binned import UNNAMED, Matrix, file_of, read_matrix
@@ -45,7 +50,7 @@ def segment(
     resolution: int | None = None,
     balance: bool = False,
     dissimilarity: bool | None = None,
-    log: bool = False,
+    log: bool | None = None,
     band: int | None = None,
     select: Select | None = None,
     k: int | None = None,
@@ -64,9 +69,6 @@ def segment(
         raise InputError(f"--select {select} is for genotypes. Choose another, or use ld-blocks.")
     if band is not None and band < 1:
         raise InputError(f"--band must be at least 1, not {band}.")
-    if select is None and k is None and fraction is None and min_similarity is None:
-        # Contacts decay with distance inside a domain too, and only the gap's null knows that.
-        select = "gap" if log else "broken-stick"
     cut = Cut(select, k, fraction, min_similarity, max_size, max_kb)
 
     with start_run("segments", out, resources) as run:
@@ -89,8 +91,12 @@ def segment(
             logger.info("The triplets number their bins from %d.", source.first_bin)
         if band is None and widths[largest] < sizes[largest] - 1:
             logger.info("Comparing bins up to %d apart; --band changes that.", widths[largest])
-        if dissimilarity is None:
-            dissimilarity = not source.contacts and _guess_distances(source, chromosomes[largest])
+        if log is None and min_similarity is not None:  # the limit is on the values as given
+            log = False
+        dissimilarity, log = _kind_of_values(source, chromosomes[largest], dissimilarity, log)
+        if cut.rule is None:
+            # Contacts decay with distance inside a domain too, and only the gap's null knows that.
+            cut = replace(cut, select="gap" if log else "broken-stick")
         if dissimilarity and min_similarity is not None:
             raise InputError("--min-similarity does not apply to dissimilarities. Leave it out.")
 
@@ -111,9 +117,8 @@ def segment(
         if result.gap is not None:
             run.write_table(".gap.tsv", result.gap)
         _summarise(result, records)
-        if select and len(result.segments) == len(sizes):
-            advice = "" if log or dissimilarity else " Contact counts usually need --log."
-            logger.info("No boundary stands out; --k or --max-size cuts regardless.%s", advice)
+        if cut.select and len(result.segments) == len(sizes):
+            logger.info("No boundary stands out; --k or --max-size cuts regardless.")
         return result
 
 
@@ -133,15 +138,24 @@ def _choose_chromosomes(source: Matrix, wanted: Any) -> tuple[Matrix, dict[str, 
     return source, {name: found[name] for name in kept}
 
 
-def _guess_distances(source: Matrix, items: slice) -> bool:
+def _kind_of_values(
+    source: Matrix, items: slice, dissimilarity: bool | None, log: bool | None
+) -> tuple[bool, bool]:
+    """The two options as given, or else as the values of one chromosome suggest."""
+    if dissimilarity or (dissimilarity is not None and log is not None):
+        return dissimilarity, bool(log)
     n_items = items.stop - items.start
     raw = source.store.band(items, max(1, min(default_width(n_items), n_items - 1)))
-    if found := looks_like_distances(raw):
+    if dissimilarity is None and not source.contacts and looks_like_distances(raw):
         logger.warning(
             "The diagonal is 0 and neighbours are not the highest, so the matrix is read as "
             "dissimilarities. Give --similarity if that is wrong."
         )
-    return found
+        return True, bool(log)
+    if log is None and not (raw < 0).any() and (source.contacts or looks_like_contacts(raw)):
+        logger.info("The values are taken for contacts, so log(1 + value) is used; see --no-log.")
+        return False, True
+    return False, bool(log)
 
 
 @dataclass(frozen=True)

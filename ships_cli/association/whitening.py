@@ -11,9 +11,7 @@ from typing import Protocol
 import numpy as np
 
 from ships_cli.association.model import orthonormalise
-from ships_cli.runtime.parallel import spans
 
-_PANEL = 96  # columns of a Cholesky factor that are found together
 _MAX_STEPS = 300
 
 
@@ -23,33 +21,6 @@ class Factor(Protocol):
     def solve(self, rows: np.ndarray) -> np.ndarray: ...
 
     def solve_transposed(self, rows: np.ndarray) -> np.ndarray: ...
-
-
-class Cholesky:
-    """A `Factor` made of matrix products, since SciPy's LAPACK calls would block other threads."""
-
-    def __init__(self, matrix: np.ndarray) -> None:
-        """Overwrites `matrix`, of which it reads the upper triangle."""
-        self._upper, self._panels = matrix, spans(len(matrix), _PANEL)
-        self._inverses = []
-        for panel in self._panels:
-            done, rest = slice(panel.start), slice(panel.start, None)
-            strip = matrix[panel, rest] - matrix[done, panel].T @ matrix[done, rest]
-            corner = np.linalg.cholesky(strip[:, : len(strip)].T.astype(float))
-            self._inverses.append(np.linalg.inv(corner).astype(np.float32))
-            matrix[panel, rest] = self._inverses[-1] @ strip
-
-    def solve(self, rows: np.ndarray) -> np.ndarray:
-        for panel, inverse in zip(self._panels, self._inverses, strict=True):
-            done = slice(panel.start)
-            rows[:, panel] = (rows[:, panel] - rows[:, done] @ self._upper[done, panel]) @ inverse.T
-        return rows
-
-    def solve_transposed(self, rows: np.ndarray) -> np.ndarray:
-        for panel, inverse in zip(self._panels[::-1], self._inverses[::-1], strict=True):
-            done = slice(panel.stop, None)
-            rows[:, panel] = (rows[:, panel] - rows[:, done] @ self._upper[panel, done].T) @ inverse
-        return rows
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from scipy.special import expit
 from scipy.stats import cauchy
 
 from ships_cli.algebra.products import standardise
+from ships_cli.association.cholesky import Cholesky
 from ships_cli.association.log_odds import _firth
 from ships_cli.association.mixed import reml
 from ships_cli.association.mixed.families import Families, Grouping, NestedFactor
@@ -26,7 +27,7 @@ from ships_cli.association.model import Model, orthonormal_basis
 from ships_cli.association.residuals import least_squares
 from ships_cli.association.tails import cauchy_combination
 from ships_cli.association.whitened import Whitened
-from ships_cli.association.whitening import Cholesky, Whitening
+from ships_cli.association.whitening import Whitening
 from ships_cli.genotypes.view import MISSING, Genotypes
 from tests.association.problems import standardised
 from tests.helpers import random_calls

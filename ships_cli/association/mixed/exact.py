@@ -5,17 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
+from ships_cli.association.cholesky import Cholesky
 from ships_cli.association.mixed.families import Grouping
 from ships_cli.association.mixed.kinship import Kinship
 from ships_cli.association.mixed.reml import Variances
-from ships_cli.association.whitening import Cholesky, Whitening
-from ships_cli.runtime.parallel import spans
-
-_STRIP = 192  # rows of the matrix that are formed together
+from ships_cli.association.whitening import Whitening
 
 
 class ExactCovariance:
-    """Of those `samples` of the kinship's that have the trait, with the sample weights `scale`."""
+    """Of those rising `samples` of the kinship's that have the trait, with weights `scale`."""
 
     def __init__(
         self,
@@ -24,17 +22,14 @@ class ExactCovariance:
         scale: np.ndarray,
         groupings: dict[str, Grouping],
     ) -> None:
-        self._kinship, self._groupings = kinship, groupings
-        self._samples = None if len(samples) == kinship.genotypes.shape[1] else samples
+        self._kinship, self._samples, self._groupings = kinship, samples, groupings
         self._scale = scale.astype(np.float32)
 
-    @cached_property
-    def _products(self) -> np.ndarray:
-        whole = self._kinship.products
-        return whole if self._samples is None else whole[self._samples].take(self._samples, axis=1)
-
     def kinship_times(self, rows: np.ndarray) -> np.ndarray:
-        return (rows * self._scale) @ self._products * (self._scale / len(self._kinship.groups))
+        padded = np.zeros((len(rows), self._kinship.genotypes.shape[1]), np.float32)
+        padded[:, self._samples] = rows * self._scale
+        product = (padded @ self._kinship.matrices.whole).take(self._samples, axis=1)
+        return product * (self._scale / len(self._kinship.groups))
 
     def times_without(self, group: int) -> Callable[[np.ndarray], np.ndarray]:
         upper = np.triu(self._genetic(1, group))
@@ -42,31 +37,32 @@ class ExactCovariance:
 
     def _genetic(self, variance: float, group: int) -> np.ndarray:
         """The variance times the kinship matrix without a group: its upper triangle only."""
+        samples, scale = self._samples, self._scale
+        matrix = np.zeros((len(samples), len(samples)), np.float32)
         share = np.float32(variance / self._kinship.size_without(group))
-        matrix, scale = self._products.copy(), self._scale
-        strips = [(panel, slice(panel.start, None)) for panel in spans(len(matrix), _STRIP)]
-        if share:
-            for rows in self._kinship.rows(np.flatnonzero(self._kinship.groups == group)):
-                rows = rows if self._samples is None else rows.take(self._samples, axis=1)
-                for panel, rest in strips:
-                    matrix[panel, rest] -= rows[:, panel].T @ rows[:, rest]
-        for panel, rest in strips:
-            matrix[panel, rest] *= share * scale[panel, None] * scale[rest]
+        for span, strip in self._kinship.matrices.without(group) if share else ():
+            first, stop = samples.searchsorted([span.start, span.stop])
+            if len(samples) < self._kinship.genotypes.shape[1]:
+                places = samples[first:] - span.start
+                strip = strip[places[: stop - first]].take(places, axis=1, mode="clip")
+            strip *= scale[first:]
+            np.multiply(strip, share * scale[first:stop, None], matrix[first:stop, first:])
         return matrix
 
-    def whitenings(self, variances: Variances, fixed: np.ndarray) -> Callable[[int], Whitening]:
-        """From a group to the whitening that leaves it out."""
+    @cached_property
+    def _pairs(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """Where each other component is not 0 in the flat matrix, and its values there."""
         n, scale = len(self._scale), self._scale
-        terms = [(np.arange(n) * (n + 1), np.full(n, variances["residual"]))]
+        pairs: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+        pairs["residual"] = np.arange(n) * (n + 1), np.ones(n)
         for name, grouping in self._groupings.items():
-            if variances[name]:
-                places = np.flatnonzero(grouping.labels[:, None] == grouping.labels)
-                terms.append((places, variances[name] * scale[places // n] * scale[places % n]))
+            places = np.flatnonzero(grouping.labels[:, None] == grouping.labels)
+            pairs[name] = places, scale[places // n] * scale[places % n]
+        return pairs
 
-        def whitening(group: int) -> Whitening:
-            matrix = self._genetic(variances["genetic"], group)
-            for places, values in terms:
-                matrix.ravel()[places] += values
-            return Whitening.of(Cholesky(matrix), fixed)
-
-        return whitening
+    def whitening(self, variances: Variances, fixed: np.ndarray, group: int) -> Whitening:
+        """With that group left out."""
+        matrix = self._genetic(variances["genetic"], group)
+        for name, (places, values) in self._pairs.items():
+            matrix.ravel()[places] += variances[name] * values
+        return Whitening.of(Cholesky(matrix), fixed)

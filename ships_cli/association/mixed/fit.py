@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -98,10 +99,10 @@ class ExactFit:
     ) -> tuple[TraitModel, Callable[[], Whitened]]:
         """For the tests; and, made when asked for, the whole genome's model for the lasso."""
         fixed = problem.fixed(self.estimates.ancestry)
-        whitening = self.covariance.whitenings(self.estimates.variances, fixed)
+        whitening = partial(self.covariance.whitening, self.estimates.variances, fixed)
 
         def whiten(group: int) -> Whitened:
-            own = self.refit and self.covariance.whitenings(self.refit(group), fixed)
+            own = self.refit and partial(self.covariance.whitening, self.refit(group), fixed)
             return problem.whitened(genotypes, (own or whitening)(group), self.traits[group])
 
         return (
@@ -177,7 +178,7 @@ def fit_mixed(
 
     def whiten(variances: Variances, fixed: np.ndarray, trait: np.ndarray) -> Whitened:
         if is_exact:
-            whitening = covariance.whitenings(variances, fixed)(WHOLE_GENOME)
+            whitening = covariance.whitening(variances, fixed, WHOLE_GENOME)
         else:
             axes = Axes.of(space, kinship, scale, variances)
             near = near_whitening(variances, families, scale, axes, fixed)
@@ -205,6 +206,7 @@ def fit_mixed(
     solved = solve_groups(kinship, families, scale, variances, near, traits)
     if solved.spread > TOLERATED_SPREAD and n <= settings.exact_if_needed:
         reserve(exact_bytes)
+        _ = whole.matrices.whole  # now on all threads, and not later on each
         return exact
     return MatrixFreeFit(estimates, leading, solved)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial
 from operator import iadd
 
 import numpy as np
@@ -16,7 +16,7 @@ MOST_GROUPS = 22
 MOST_VARIANTS = 100_000
 LEAST_FREQUENCY = 0.01
 _ROWS_AT_ONCE = 2048
-_SUMS = 8  # partial sums of the matrix: a fixed number, so that rounding is too
+_STRIP = 192  # rows of the matrix that are formed together
 
 
 def kinship_variants(genotypes: Standardised) -> np.ndarray:
@@ -58,15 +58,54 @@ class Kinship:
         return self.genotypes.transposed_times(by_variant).T.astype(np.float32, order="C")
 
     @cached_property
-    def products(self) -> np.ndarray:
-        """X'X, as float32 (samples, samples)."""
-        parts = filter(len, np.array_split(np.arange(len(self.groups)), _SUMS))
-        sums = self.threads.map(lambda part: _total(x.T @ x for x in self.rows(part)), parts)
-        return _total(sums)
-
-    def rows(self, variants: np.ndarray) -> Iterator[np.ndarray]:
-        return (self.genotypes.rows(variants[run]) for run in spans(len(variants), _ROWS_AT_ONCE))
+    def matrices(self) -> "KinshipMatrices":
+        return KinshipMatrices(self.genotypes, self.groups, self.threads)
 
 
-def _total(terms: Iterator[np.ndarray]) -> np.ndarray:
-    return reduce(iadd, terms)
+class KinshipMatrices:
+    """X'X, float32 (samples, samples): whole, or without the variants of one group."""
+
+    def __init__(self, genotypes: Standardised, groups: np.ndarray, threads: Threads) -> None:
+        self._genotypes, self._groups, self._threads = genotypes, groups, threads
+        self._n = genotypes.shape[1]
+        self._spans = spans(self._n, _STRIP)
+        self._kept: dict[int, list[np.ndarray]] = {}
+        self._keeps = False
+
+    def keep_groups(self, memory: float) -> int:
+        """For several traits: form `whole` now, and keep its terms if they fit. The bytes taken."""
+        size = 2 * self._n * (self._n + _STRIP) * (int(self._groups.max()) + 1)
+        self._keeps = size <= memory
+        return self.whole.nbytes + size * self._keeps
+
+    @cached_property
+    def whole(self) -> np.ndarray:
+        matrix = np.zeros((self._n, self._n), np.float32)
+        for group in np.unique(self._groups):
+            strips = self._of_group(group, self._threads)
+            for span, strip in zip(self._spans, strips, strict=True):
+                matrix[span, span.start :] += strip
+            if self._keeps:
+                self._kept[group] = strips
+        for span in self._spans:
+            matrix[span.stop :, span] = matrix[span, span.stop :].T
+        return matrix
+
+    def without(self, group: int) -> Iterator[tuple[slice, np.ndarray]]:
+        """The upper triangle, in strips: some rows, from their first diagonal element on."""
+        whole, own = self.whole, self._kept.get(group) or self._of_group(group, SERIAL)
+        for index, span in enumerate(self._spans):
+            yield span, whole[span, span.start :] - (own[index] if own else 0)
+
+    def _of_group(self, group: int, threads: Threads) -> list[np.ndarray]:
+        """Empty if the group has no variants."""
+        variants, strips = np.flatnonzero(self._groups == group), list[np.ndarray]()
+        for run in spans(len(variants), _ROWS_AT_ONCE):
+            rows = self._genotypes.rows(variants[run])
+            terms = threads.map(partial(_strip, rows), self._spans)
+            strips = list(map(iadd, strips, terms) if strips else terms)
+        return strips
+
+
+def _strip(rows: np.ndarray, span: slice) -> np.ndarray:
+    return rows[:, span].T @ rows[:, span.start :]

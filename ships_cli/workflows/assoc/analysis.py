@@ -150,11 +150,16 @@ def _test(run: Run, design: Design, models: Models, sizes: np.ndarray) -> Scan:
         return replace(found, effects=plain.effects, errors=plain.errors)
 
 
+def held_snps(study: Study, n_samples: int) -> int:
+    """The most that the lasso may hold."""
+    return study.max_snps or max(_MIN_HELD_SNPS, _HELD_CALLS // n_samples)
+
+
 def select(
     run: Run, study: Study, design: Design, models: Models, found: Scan
 ) -> tuple[LassoPath, np.ndarray]:
     n, sizes = len(design.model.trait), study.blocks.table["NSNPS"].to_numpy()
-    limit = study.max_snps or max(_MIN_HELD_SNPS, _HELD_CALLS // n)
+    limit = held_snps(study, n)
     settings = LassoSettings(
         run.seed, limit, false_share=FALSE_SELECTIONS if models.record else None
     )

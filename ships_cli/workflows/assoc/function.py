@@ -1,7 +1,7 @@
 """`ships assoc`: which variants, LD blocks and loci carry a trait."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -20,11 +20,10 @@ from ships_cli.io.tables.side_tables import SampleTable, read_sample_table
 from ships_cli.workflows.assoc import structure as structures
 from ships_cli.workflows.assoc.analysis import Study, analyse
 from ships_cli.workflows.assoc.blocks import computed_blocks, saved_blocks
-from ships_cli.workflows.assoc.tables import AssocResult, traits_table
+from ships_cli.workflows.assoc.each_trait import each_trait
 from ships_cli.workflows.assoc.traits import (
     SEX_COVARIATE,
     Covariates,
-    file_names,
     sex_covariate,
     trait_design,
 )
@@ -122,31 +121,7 @@ def assoc(
             run.describe(source, tested.record, found.record, record)
             return result
         traits = _testable(traits, covariates, folds, all_pheno)
-        return _each_trait(run, study, traits, covariates, source)
-
-
-def _each_trait(
-    run: Run,
-    study: Study,
-    traits: list[Trait],
-    covariates: Covariates,
-    source: Mapping[str, object],
-) -> dict[str, AssocResult]:
-    """Each is a run of its own, OUT.TRAIT; OUT.assoc lists them."""
-    names, results, records = file_names(traits), {}, []
-    shared = source, study.blocks.record, study.structure.record, {"traits": names}
-    for trait, name in zip(traits, names, strict=True):
-        out = f"{run.outputs.prefix}.{name}" if run.outputs else None
-        with start_run("assoc", out, {"seed": run.seed}, within=run) as part:
-            result, record = analyse(part, study, trait_design(trait, covariates, study.folds))
-            part.describe(*shared, {"trait_name": name}, record)
-        results[trait.name] = replace(result, variants=None) if out else result
-        records.append(record)
-    run.write_table(".traits.tsv", traits_table(names, records))
-    if study.structure_table is not None:
-        run.write_table(".structure.tsv", study.structure_table)
-    run.describe(*shared, {"trait_files": dict(zip(results, names, strict=True))})
-    return results
+        return each_trait(run, study, traits, covariates, source)
 
 
 def _require_map(cohort: Cohort) -> None:

@@ -117,7 +117,8 @@ def _fit(
         if not np.array_equal(samples, np.arange(everyone)):
             genotypes = standardise(genome.genotypes.take(samples=samples), run.threads)
             kinship = Kinship(genotypes, kinship.groups, run.threads)
-        shared = (genome.kinship, samples) if everyone <= ALWAYS_EXACT else None
+        is_shared = everyone <= ALWAYS_EXACT and (np.diff(samples) > 0).all()
+        shared = (genome.kinship, samples) if is_shared else None
         return fit_mixed(problem, kinship, settings, shared, reserve)
 
 

@@ -24,8 +24,8 @@ from ships_cli.population.calibrated.thresholds import (
     GAP_SHARE,
     HOTSPOT_DENSITY,
     REGION_DEVIATION,
+    SIGNIFICANT,
     STRONG_SIZE,
-    UNEVEN_DEVIATION,
 )
 from ships_cli.population.groups import Groups
 from ships_cli.runtime.parallel import Threads
@@ -286,7 +286,7 @@ def _uneven(sides: np.ndarray) -> np.ndarray:
     size = called + sides[..., 3]
     rate, pooled = called / size, called.sum(axis=0) / size.sum(axis=0)
     variance = pooled * (1 - pooled) * (1 / size).sum(axis=0)
-    return (rate[0] - rate[1]) ** 2 > UNEVEN_DEVIATION**2 * variance
+    return (rate[0] - rate[1]) ** 2 > SIGNIFICANT**2 * variance
 
 
 def _missing_calls(sides: np.ndarray) -> Artefact | None:

@@ -101,10 +101,13 @@ class Hierarchy:
                     height = split(self._basis(members)).over_noise - len(members) ** -0.5
                     heapq.heappush(waiting, (-height, node, members))
             _, node, members = heapq.heappop(waiting)
-            side, size, pairs = try_split(split, members, self._basis(members), self._groups)
+            basis = self._basis(members)
+            side, size, pairs = try_split(split, members, basis, self._groups)
             record = SplitRecord.of(pairs, size, np.array([0]), np.array([1]))
             if size.min() < 2 or size.sum() < 5:  # no noise can be measured
                 record = SplitRecord(0, null_gain=record.null_gain, null_error=record.null_error)
+            elif split.by_few_loci(basis):  # no evidence would be enough
+                record = record._replace(evidence_needed=np.nan)
             gain = pairs.evidence.distance[0, 1] * size.prod() / size.sum()
             fresh = list(self._divide(node, record, _REJECTED, gain))
             self._leaf_of[members] = np.take(fresh, side)

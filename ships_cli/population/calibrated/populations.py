@@ -13,7 +13,7 @@ from ships_cli.population.calibrated.artefacts import (
     find_artefacts,
     split_by_heterozygosity,
 )
-from ships_cli.population.calibrated.few_loci import without_few_loci
+from ships_cli.population.calibrated.genome_wide import GenomeWide
 from ships_cli.population.calibrated.kinship import (
     HALVED_SAMPLES,
     GenomeKinship,
@@ -66,6 +66,7 @@ def find_checked_populations(
     threads, used = split.threads, np.arange(genotypes.n_variants)
     variants = Variants.of(genotypes, chromosomes, threads)
     artefacts: list[Artefact] = []
+    split = replace(split, is_genome_wide=GenomeWide(genotypes, threads))
     groups = find_groups(split, order, core)
     for _ in range(_RETRIES):
         found = find_artefacts(variants, groups, order, threads)
@@ -73,8 +74,10 @@ def find_checked_populations(
         if not found:
             break
         artefacts += [Artefact(cause, used[some]) for cause, some in found]
-        split = replace(split, similarity=_without(split.similarity, variants, kept, threads))
+        similarity = _without(split.similarity, variants, kept, threads)
         variants, used = variants.take(kept), used[kept]
+        check = GenomeWide(variants.genotypes, threads)
+        split = replace(split, similarity=similarity, is_genome_wide=check)
         rounds = 1 if kept.mean() > _NEARLY_ALL else ROUNDS
         groups = find_groups(split, order, core, groups.placed(), rounds)
     expected = unrelated_distances(variants.screen, threads)
@@ -83,7 +86,7 @@ def find_checked_populations(
         groups = find_groups(split, order, core, groups.placed())
     drawn = groups.draw(order[groups.labels[order] != UNPLACED], HALVED_SAMPLES)
     kinship = GenomeKinship(len(used), variants.screen, drawn, expected, threads)
-    return Populations(without_few_loci(groups, kinship), order, split, kinship, tuple(artefacts))
+    return Populations(groups, order, split, kinship, tuple(artefacts))
 
 
 def outside(artefacts: list[Artefact] | tuple[Artefact, ...], n_variants: int) -> np.ndarray:

@@ -7,12 +7,7 @@ import numpy as np
 
 from ships_cli.population.calibrated.evidence import Pairs
 from ships_cli.population.calibrated.splitting import Splitter
-from ships_cli.population.calibrated.thresholds import (
-    PROMISING,
-    SMALLEST,
-    STRONG_EVIDENCE,
-    STRONG_SIZE,
-)
+from ships_cli.population.calibrated.thresholds import SMALLEST, STRONG_EVIDENCE, STRONG_SIZE
 from ships_cli.population.groups import UNPLACED, Groups, mutually_nearest
 from ships_cli.population.matrices import block
 from ships_cli.population.outliers import find_outliers
@@ -68,7 +63,7 @@ def _finish(groups: Groups, split: Splitter, samples: np.ndarray, core: np.ndarr
     while waiting:
         group = waiting.pop()
         members = samples[labels[samples] == group]
-        if len(members) < 2 * STRONG_SIZE or split(members).over_noise <= PROMISING:
+        if len(members) < 2 * STRONG_SIZE or not split.promising(members):
             continue
         trial = try_split(split, members, members, groups)
         strong = trial.pairs.distinct(STRONG_EVIDENCE)[0, 1]
@@ -120,11 +115,7 @@ def _grow(nodes: list[np.ndarray], split: Splitter) -> list[np.ndarray]:
     leaves: list[np.ndarray] = []
     while waiting and len(node := heapq.heappop(waiting)[2]) >= SMALLEST:
         room = len(node) > SMALLEST and made < len(nodes) + 2 * _NEW_LEAVES
-        if (
-            room
-            and split(node).over_noise > PROMISING
-            and max(map(len, split(node).halves)) >= SMALLEST
-        ):
+        if room and split.promising(node) and max(map(len, split(node).halves)) >= SMALLEST:
             for half in split(node).halves:
                 heapq.heappush(waiting, (-len(half), made, half))
                 made += 1

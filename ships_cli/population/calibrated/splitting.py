@@ -8,7 +8,7 @@ import numpy as np
 
 from ships_cli.algebra.eigen import leading_eigenpair
 from ships_cli.population.calibrated.evidence import TINY, largest_noise
-from ships_cli.population.calibrated.thresholds import MOST_NOISE
+from ships_cli.population.calibrated.thresholds import MOST_NOISE, PROMISING
 from ships_cli.population.groups import Groups, residual_squares
 from ships_cli.population.matrices import block, times
 from ships_cli.population.mixture import fit_mixture, two_means
@@ -29,7 +29,9 @@ def unlimited(n_groups: int) -> None:
 class Proposal:
     members: np.ndarray
     axis: np.ndarray  # the eigenvector; or a mask, where there is too little to fit
-    over_noise: float  # the eigenvalue, over the largest that noise gives
+    over_noise: float = 0.0  # the eigenvalue, over the largest that noise gives
+    eigenvalue: float = 0.0  # in units of the samples' variance
+    loci: float = 0.0  # independent ones, that would give this noise
 
     @cached_property
     def halves(self) -> tuple[np.ndarray, np.ndarray]:
@@ -51,7 +53,9 @@ class Splitter:
     threads: Threads = SERIAL
     n_snps: int | None = None  # if the similarity is allele sharing
     require: Require = unlimited
+    is_genome_wide: Callable[[Proposal], bool] | None = None  # needs genotypes
     _known: dict[bytes, Proposal] = field(default_factory=dict, init=False)
+    _checked: dict[bytes, bool] = field(default_factory=dict, init=False)
 
     def __call__(self, members: np.ndarray) -> Proposal:
         """`members` are two or more; neither half is empty."""
@@ -61,17 +65,30 @@ class Splitter:
             self._known[key] = Proposal(members, *_leading_axis(node, self.threads))
         return self._known[key]
 
+    def promising(self, members: np.ndarray) -> bool:
+        """Whether they vary along some axis by more than noise, or a few loci, could make them."""
+        return self(members).over_noise > PROMISING and not self.by_few_loci(members)
 
-def _leading_axis(similarity: np.ndarray, threads: Threads) -> tuple[np.ndarray, float]:
+    def by_few_loci(self, members: np.ndarray) -> bool:
+        if not self.is_genome_wide or self(members).over_noise <= PROMISING:
+            return False
+        if (key := members.tobytes()) not in self._checked:
+            self._checked[key] = self.is_genome_wide(self(members))
+        return not self._checked[key]
+
+
+def _leading_axis(
+    similarity: np.ndarray, threads: Threads
+) -> tuple[np.ndarray, *tuple[float, ...]]:
     n = len(similarity)
     whole = Groups(similarity, np.zeros(n, np.intp))
     sums, total = whole.sums[0], whole.sums.sum()
     farthest = np.arange(n) == sums.argmax()
     if n < 4:
-        return farthest, 0.0
+        return (farthest,)
     squares = residual_squares(n, whole.squares.sum(), sums @ sums, total) / 4
     if squares <= 1e-12 * whole.squares.sum():
-        return farthest, 0.0
+        return (farthest,)
     # Fitting a level to each sample, without the diagonal, hides lone outliers and inbreeding.
     level = sums / (n - 2) - total / (2 * (n - 1) * (n - 2))
     diagonal = similarity.diagonal() - 1 + 2 * level
@@ -84,4 +101,10 @@ def _leading_axis(similarity: np.ndarray, threads: Threads) -> tuple[np.ndarray,
     value, vector = leading_eigenpair(apply, n, _TOLERANCE, _MAX_STEPS)
     noise = np.sqrt(max(squares - value**2, 0) / (n * (n - 3)))
     largest = largest_noise(n, noise, max(level.mean(), noise / MOST_NOISE))
-    return vector, value / max(float(largest), TINY)
+    variance = max(level.mean(), TINY)
+    return (
+        vector,
+        value / max(float(largest), TINY),
+        value / variance,
+        (variance / max(noise, TINY)) ** 2,
+    )

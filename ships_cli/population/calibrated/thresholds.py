@@ -26,14 +26,17 @@ SEPARATION_ERROR = 2.74  # over the root of n, the standard error of that d': sq
 FAMILY_DISTANCE = 0.035
 # Lost diversity explains all of a family's distance, and at most 2/3 of an isolate's.
 FAMILY_SHARE = 0.75
+SIGNIFICANT = 3.0  # standard errors
 SMALLEST = 3  # fewer samples show no spread of their own
 
 # From simulations with a known answer.
 SMALL_SAMPLE = 6.0  # among n samples, the best cut of noise rarely has more than 6 / n above that
 UNEVEN_LD = 2.0  # the longest haplotypes of a coalescent exceed the average by this many times it
-FEW_LOCI = 20.0  # a split by a few LD blocks explains less than this many average loci's variance
-FEW_LOCI_EVIDENCE = 4.0  # ... and has less evidence than this
-GENOME_WIDE_SHARE = 0.1  # of their scatter that two halves of a short genome can share through LD
+FEW_LOCI = 20.0  # an axis of a few LD blocks explains less than this many average loci's variance
+SAMPLES_PER_LOCUS = 0.25  # with fewer in a node, LD blocks hardly stand out from its noise
+AGREED_SHARE = 0.1, 0.4  # of an axis's square, that two halves share: never needing less, or more
+LD_DECAY = 1.5  # neighbouring quarters agree this much better than far ones; one chromosome gives 3
+REPEATED_SHARE = 0.3  # of an eigenvalue, that one half then shows on the other's leading axes
 CLINE_ERROR = 11.0  # along a known axis one cloud is likely, and a cut fitted to it looks sharp
 PROMISING = 1.05  # an eigenvalue over the largest of noise; below it, no cut is better than chance
 MOST_NOISE = 0.05  # of the variance. More scatter comes from further groups, and ends no search.
@@ -52,7 +55,6 @@ ARTEFACT_DENSITY = 2.5  # ... at this many times their share of the variance
 ARTEFACT_R2 = 1 / 3  # ... with this much LD between the strongest, over the whole cohort
 HOTSPOT_DENSITY = 15.0  # ... or, without that LD, at this density. Two crosses stay below it.
 FALSE_DISCOVERIES = 0.05  # among scattered variants that are left out
-UNEVEN_DEVIATION = 3.0  # standard errors between two call rates
 # In a cross of two lines an allele is fixed, give or take stray members, or else near one half.
 CROSS_STRAY, CROSS_HALF = 0.1, 0.3  # minor allele frequencies
 CROSS_BETWEEN = 0.15  # of its diversity may lie between them; drift leaves a third there

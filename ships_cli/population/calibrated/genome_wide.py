@@ -1,0 +1,93 @@
+"""Whether the structure in a node shows on both halves of the genome.
+
+Where samples outnumber independent loci, the longest haplotypes give eigenvalues beyond the noise,
+in a node and in all its parts. Populations and families also show on the rest of the genome.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from ships_cli.algebra.eigen import leading_eigenpairs
+from ships_cli.algebra.sharing import allele_sharing
+from ships_cli.genotypes.runs import evenly
+from ships_cli.genotypes.view import Genotypes
+from ships_cli.population.calibrated.splitting import Proposal
+from ships_cli.population.calibrated.thresholds import (
+    AGREED_SHARE,
+    FEW_LOCI,
+    LD_DECAY,
+    REPEATED_SHARE,
+    SAMPLES_PER_LOCUS,
+    SIGNIFICANT,
+)
+from ships_cli.population.completion import fill_unknown
+from ships_cli.runtime.parallel import SERIAL, Threads
+
+_FEWEST_SAMPLES, _ENOUGH_SAMPLES, _MOST_SAMPLES = 12, 600, 2000
+_FEWEST_VARIANTS = 20
+_QUARTERS = (0, 0.24), (0.24, 0.48), (0.52, 0.76), (0.76, 1)  # no LD block lies in both halves
+_AXES, _STEPS = 4, 8
+
+
+@dataclass(frozen=True)
+class GenomeWide:
+    """A `Splitter.is_genome_wide`, for genotypes in map order."""
+
+    genotypes: Genotypes
+    threads: Threads = SERIAL
+
+    def __call__(self, proposal: Proposal) -> bool:
+        n, p, loci = len(proposal.members), self.genotypes.n_variants, proposal.loci
+        strength = proposal.eigenvalue / n
+        few_samples = n < SAMPLES_PER_LOCUS * loci and self.genotypes.n_samples < loci
+        if few_samples or strength * loci > FEW_LOCI or n < _FEWEST_SAMPLES or p < _FEWEST_VARIANTS:
+            return True
+        count = int(np.clip(2 * loci, _ENOUGH_SAMPLES, _MOST_SAMPLES))
+        some = self.genotypes.take(samples=proposal.members[evenly(n, count)])
+        quarters = [
+            allele_sharing(some.take(slice(int(start * p), int(stop * p))), self.threads)
+            for start, stop in _QUARTERS
+        ]
+        variance = np.mean([_to_residuals(quarter) for quarter in quarters])
+        return _halves_agree(quarters, strength * variance, n >= SAMPLES_PER_LOCUS * loci)
+
+
+def _to_residuals(similarity: np.ndarray) -> float:
+    """Turn it into inner products without each sample's level, and return the samples' variance."""
+    n = len(similarity)
+    fill_unknown(similarity)
+    similarity -= 1
+    sums = similarity.sum(axis=1, dtype=float)
+    level = (sums / (n - 2) - sums.sum() / (2 * (n - 1) * (n - 2))).astype(np.float32)
+    similarity -= level
+    similarity -= level[:, None]
+    similarity /= 2
+    np.fill_diagonal(similarity, 0)
+    return -float(level.mean())
+
+
+def _halves_agree(quarters: list[np.ndarray], strength: float, many_samples: bool) -> bool:
+    """`strength` is the node's leading eigenvalue over its size. If that axis is genome-wide, its
+    square is part of the covariance of any two stretches of the genome."""
+    n = len(quarters[0])
+    covariance = np.zeros((4, 4))
+    for a, b in [*combinations(range(4), 2), *zip(range(4), range(4), strict=True)]:
+        covariance[a, b] = np.vdot(quarters[a], quarters[b]) / (n * (n - 3))
+    error = covariance.trace() / 4 / np.sqrt(n * (n - 3) / 2)  # of one covariance
+    near, far = covariance.diagonal(1).mean(), np.triu(covariance, 2).sum() / 3
+    if many_samples and near - far > error and near > LD_DECAY * far:
+        # Within one chromosome LD joins the halves too, but not on their leading axes.
+        first, second = (quarters[0] + quarters[1]) / 2, (quarters[2] + quarters[3]) / 2
+        repeated = (_on_axes_of(first, second) + _on_axes_of(second, first)) / 2
+        return repeated > REPEATED_SHARE * strength * n
+    needed = np.clip(SIGNIFICANT * error / 2, *np.multiply(AGREED_SHARE, strength**2))
+    return bool(covariance[:2, 2:].mean() > needed)
+
+
+def _on_axes_of(first: np.ndarray, second: np.ndarray) -> float:
+    """The largest eigenvalue of `second`, within the span of the leading axes of `first`."""
+    start = np.random.default_rng(0).standard_normal((len(first), _AXES), np.float32)
+    axes = leading_eigenpairs(first.__matmul__, start, _AXES, max_steps=_STEPS)[1]
+    return float(np.linalg.eigvalsh(axes.T @ second @ axes).max(initial=0))

@@ -12,14 +12,14 @@ import numpy as np
 from ships_cli.algebra.sharing import Progress
 from ships_cli.genotypes.tallies import tally_runs
 from ships_cli.genotypes.view import CHUNK_CALLS, Genotypes
-from ships_cli.kernels.sharing.placement import STRIP, TABLES, add_costs
+from ships_cli.kernels.sharing.placement import RUN, TABLES, add_costs
 from ships_cli.kernels.simd import LANES, aligned_vectors
 from ships_cli.population.groups import Groups
 from ships_cli.runtime.parallel import SERIAL, Threads, spans
 
 _ROUND = 4 * TABLES
 _LEAST_STEP, _MOST_STEP = 4 * _ROUND, 128 * _ROUND  # variants read at once
-_TASK_SAMPLES = 32 * STRIP
+_PART = 2 * LANES  # costs in a vector
 _SHARES = np.arange(3) / 2
 # Distances between the genotypes 0, 1 and 2: 1 - allele sharing, and the chance that an allele
 # drawn from each differs. The second is on average the same for a pseudo-haploid call.
@@ -52,22 +52,21 @@ def stream_distances(
     ordered = genotypes.take(samples=order)
     # Fixed point makes the sums exact, whatever the order of variants, alleles or threads.
     scale = (2**31 - 1) // genotypes.n_variants
-    sums = [
-        aligned_vectors(n, -(-(k + 2) // (2 * LANES))).reshape(n, -1) for _ in range(threads.count)
-    ]
+    n_parts = -(-(k + 2) // _PART)
+    sums = [aligned_vectors(n_parts, n) for _ in range(threads.count)]
     idle: SimpleQueue[np.ndarray] = SimpleQueue()
     for words in sums:
         idle.put(words)
     tasks = [
         (group, edges[group + 1] + span.start, edges[group + 1] + span.stop)
         for group in range(-1, k)
-        for span in spans(edges[group + 2] - edges[group + 1], _TASK_SAMPLES)
+        for span in spans(edges[group + 2] - edges[group + 1], RUN)
     ]
 
     def add_step(step: slice) -> int:
         calls = ordered.read(step)
         counts = tally_runs(calls, edges[1:])[..., :3]
-        costs, own_costs = _costs(counts, distance, scale, 2 * sums[0].shape[1])
+        costs, own_costs = _costs(counts, distance, scale, n_parts * _PART)
         words = idle.get()
         try:
             _add(calls, costs, own_costs, words, tasks)
@@ -83,11 +82,12 @@ def stream_distances(
             progress(done, len(steps))
     while len(sums) > 1:
         sums[0] += sums.pop()
-    totals = sums[0].view(np.int32)
     # Rescale each sample by how variable its called variants are, not merely by their number.
-    totals = totals[np.argsort(order), : k + 2]
-    factor = baseline / genotypes.n_variants / scale / np.maximum(totals[:, k + 1], 1)
-    return GroupDistances(np.ascontiguousarray(totals[:, :k].T) * factor, totals[:, k].copy())
+    places = np.empty(n, np.intp)
+    places[order] = np.arange(n)
+    totals = sums[0].view(np.int32).take(places, axis=1).transpose(0, 2, 1).reshape(-1, n)
+    factor = baseline / genotypes.n_variants / scale / np.maximum(totals[k + 1], 1)
+    return GroupDistances(np.multiply(totals[:k], factor, order="C"), totals[k].copy())
 
 
 def _costs(
@@ -120,14 +120,14 @@ def _add(
     tasks: list[tuple[int, int, int]],
 ) -> None:
     """Each task is a group and a run of its members."""
-    tables = aligned_vectors(TABLES * 256 * words.shape[1] // LANES)
-    codes = np.empty((TABLES, STRIP), np.uint8)
+    tables, codes = aligned_vectors(TABLES * 256), np.empty(TABLES * RUN, np.uint8)
+    parts = costs.reshape(len(costs), 4, -1, _PART).transpose(2, 0, 1, 3).copy()
     for group, start, stop in tasks:
-        own = slice(group, group + 1) if group >= 0 else slice(0)
-        others = costs[..., own].copy()
-        costs[..., own] = own_costs[..., own]
-        add_costs(calls, start, stop, costs.view(np.int64), tables, codes, words)
-        costs[..., own] = others
+        part, column = divmod(group, _PART)
+        if group >= 0:
+            parts[part, ..., column] = own_costs[..., group]
+        add_costs(calls, start, stop, parts.view(np.int64), tables, codes, words)
+        parts[part, ..., column] = costs[..., group]
 
 
 class StreamedGroups(Groups):

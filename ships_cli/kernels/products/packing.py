@@ -23,7 +23,7 @@ def swap_bits(low: Any, high: Any, shift: int, mask: int) -> Any:
 
 
 @inlined
-def _code(call: np.int8) -> np.uint8:
+def code_of(call: np.int8) -> np.uint8:
     return min(np.uint8(call), np.uint8(3))
 
 
@@ -39,10 +39,10 @@ def pack_calls(calls: np.ndarray, packed: np.ndarray) -> None:
     for variant in range(len(calls)):
         source, target = calls[variant], packed[variant]
         for i in range(whole):
-            low = _code(source[4 * i]) | _code(source[4 * i + 1]) << 2
-            target[i] = low | _code(source[4 * i + 2]) << 4 | _code(source[4 * i + 3]) << 6
+            low = code_of(source[4 * i]) | code_of(source[4 * i + 1]) << 2
+            target[i] = low | code_of(source[4 * i + 2]) << 4 | code_of(source[4 * i + 3]) << 6
         for sample in range(4 * whole, len(source)):
-            target[whole] |= _code(source[sample]) << 2 * (sample & 3)
+            target[whole] |= code_of(source[sample]) << 2 * (sample & 3)
 
 
 @kernel

@@ -11,8 +11,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-SCALES = np.arange(5, 15) / 10
-FULL_SCALE = 5  # the index of scale 1, the ordinary bootstrap
+# The fit has two parameters, so scales far apart tell the most: these give AU as precisely as
+# pvclust's ten, from 0.5 to 1.4.
+SCALES = np.array([0.4, 1.0, 2.0])
+FULL_SCALE = 1  # the index of scale 1, the ordinary bootstrap
 
 # With fewer hits or misses than this over all scales, curvature is noise and AU is left at BP.
 _LEAST_EVENTS = 10

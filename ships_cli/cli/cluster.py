@@ -51,7 +51,7 @@ method_options = stacked(
 @out_option
 @grouped("Clusters", "--k", "Number of clusters. Default: estimated.", type=int, metavar="K")
 @method_options
-@grouped("Clusters", "--bootstrap", "Resamples at each of 10 scales.", type=int, metavar="N")
+@grouped("Clusters", "--bootstrap", "Resamples at each of 3 scales.", type=int, metavar="N")
 @label_options("only to compare with")
 @run_options
 @report_option

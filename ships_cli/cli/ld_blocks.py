@@ -55,7 +55,7 @@ band_options = stacked(
     "--bootstrap",
     type=int,
     metavar="N",
-    help="Resample individuals N times at each of 10 scales, for the support of blocks and "
+    help="Resample individuals N times at each of 3 scales, for the support of blocks and "
     "boundaries.",
 )
 @band_options

@@ -9,12 +9,13 @@ import numpy as np
 from ships_cli.algebra.bootstrap import FULL_SCALE, SCALES, resample_sizes, support_from_counts
 from ships_cli.algebra.sharing import sharing_counts, sharing_from_counts
 from ships_cli.genotypes.view import Genotypes
+from ships_cli.kernels.sharing.submatrix import add_weighted
 from ships_cli.population.calibrated.populations import find_populations
 from ships_cli.population.calibrated.relatives import ClosePairs, without_small_families
 from ships_cli.population.calibrated.splitting import Splitter
 from ships_cli.population.clustering import ClusterSettings, find_clusters, grow_tree
 from ships_cli.population.completion import fill_unknown
-from ships_cli.population.matrices import canonical_order, row_bands
+from ships_cli.population.matrices import canonical_order
 from ships_cli.runtime.parallel import SERIAL, Threads, Workers, spans
 
 Outcome = tuple[np.ndarray, np.ndarray]
@@ -85,8 +86,11 @@ def _replicator(
     n, p = genotypes.n_samples, genotypes.n_variants
     runs = np.array_split(np.arange(p), min(SEGMENTS, p))
     segments = np.empty((len(runs), n, n), _count_type(p))
-    for segment, variants in enumerate(runs):
-        segments[segment] = sharing_counts(genotypes.take(variants), threads)
+
+    def count(segment: int) -> None:
+        segments[segment] = sharing_counts(genotypes.take(runs[segment]))
+
+    threads.run(count, range(len(runs)))
     return partial(_replicate, segments, p, relatives, labels, settings)
 
 
@@ -111,10 +115,7 @@ def _replicate(
     """Which clusters are a node of this resample's tree, and which samples stayed with theirs."""
     n, k = len(labels), labels.max() + 1
     counts = np.zeros((n, n), np.int32)
-    drawn = {int(count): np.flatnonzero(times == count) for count in np.unique(times[times > 0])}
-    for band in row_bands(n, 8 * n):
-        for count, which in drawn.items():
-            counts[band] += count * segments[which, band].sum(axis=0, dtype=np.int32)
+    add_weighted(segments, times, counts)
     similarity = sharing_from_counts(counts)
     fill_unknown(similarity)
     # A segment drawn twice adds no information: this many variants give the same noise.

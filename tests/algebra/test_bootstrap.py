@@ -6,7 +6,7 @@ from ships_cli.algebra.bootstrap import FULL_SCALE, SCALES, resample_sizes, supp
 
 
 def test_the_full_scale_draws_as_many_units_as_there_are():
-    assert resample_sizes(90).tolist() == list(range(45, 127, 9))
+    assert resample_sizes(90).tolist() == [36, 90, 180]
     assert resample_sizes(37)[FULL_SCALE] == 37
     assert resample_sizes(1).min() == 1
 

@@ -41,3 +41,15 @@ def add_by_label(values: np.ndarray, labels: np.ndarray, totals: np.ndarray) -> 
     for row in range(len(values)):
         for i in range(len(labels)):
             totals[row, np.uint64(labels[i])] += values[row, i]
+
+
+@kernel
+def add_weighted(layers: np.ndarray, weights: np.ndarray, total: np.ndarray) -> None:
+    """total += the sum of weights[layer] * layers[layer], with each row staying in cache."""
+    for row in range(len(total)):
+        target = total[row]
+        for layer in range(len(layers)):
+            source, weight = layers[layer, row], np.int32(weights[layer])
+            if weight:
+                for j in range(len(target)):
+                    target[j] += np.int32(weight * np.int32(source[j]))

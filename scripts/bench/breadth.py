@@ -16,6 +16,16 @@ _CLUSTER = ships("cluster --bfile {medium}")
 _BLOCKS = ships("ld-blocks --bfile {medium}")
 _SIMILARITY = ships("similarity --bfile {medium} --format npy")
 _LIMITS = "{python} -m scripts.bench.kernel_limits"
+_SERIAL = "{python} -m scripts.bench.serial_share"
+_LARGE = (
+    "kinship --bfile {pedigrees_100k}",
+    "pca --bfile {families}",
+    "cluster --bfile {biobank_100k}",
+    "admix --bfile {mixtures_25k}",
+    "ld-blocks --bfile {families}",
+    "assoc --bfile {families}",
+    "similarity --bfile {pedigrees_10k} --format npy",
+)
 
 _OPTIONS = (
     *(f"kinship{option}" for option in ("", " --estimator king", " --degree 1")),
@@ -102,6 +112,10 @@ BREADTH = [
     *(
         Case(f"kernels/{name}", _LIMITS, environment=environment, prints=True)
         for name, environment in (("native", {}), ("avx2", AVX2_ONLY))
+    ),
+    *(
+        Case(f"serial/{command.split()[0]}", f"{_SERIAL} {command} --out {{out}}", prints=True)
+        for command in _LARGE
     ),
     *(
         Case(f"api/{function}-{source}", _api(function, source), command)

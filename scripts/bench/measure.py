@@ -73,7 +73,7 @@ class Bench:
                 self.arguments(template, Path())
 
     def output(self, case: Case) -> str:
-        return self._run(case.command, self.inputs.work / "out", case.environment).output
+        return self._warm(case.command, self.inputs.work / "out", case.environment).output
 
     def measure(self, case: Case) -> Outcome:
         self.prepare(case)

@@ -207,9 +207,9 @@ def ld_band(
                 totals[group, :, lane], n_columns, band.loadings[snps]
             )
 
-    def fill(rows: slice) -> None:
-        filling.fill_band(
-            planes, totals, holes, traits, n_columns, FORMULAS[statistic], least_chi2,
+    def fill_rows(rows: slice) -> None:
+        filling.band_filler(FORMULAS[statistic])(
+            planes, totals, holes, traits, n_columns, least_chi2,
             rows.start, rows.stop, band.reach, band.values, band.evidence, band.outruns,
             band.adjusted, aligned_zeros((COUNT_SCRATCH,), np.int64),
             np.zeros(filling.LANE_SCRATCH),
@@ -220,7 +220,9 @@ def ld_band(
         needed = min(rows.stop + overlap, n_snps)
         threads.run(load, _pieces(loaded, needed, max(_READ_CALLS // n_samples, _FEWEST_READ)))
         loaded = needed
-        threads.run(fill, _pieces(rows.start, rows.stop, _TASK_WORD_PAIRS // (n_words * width + 1)))
+        threads.run(
+            fill_rows, _pieces(rows.start, rows.stop, _TASK_WORD_PAIRS // (n_words * width + 1))
+        )
     if haploid is not None:
         np.multiply(band.evidence, n_samples / n_columns, out=band.evidence)
     return band

@@ -11,6 +11,7 @@ NO_INTEGER = -(2**63)  # written as NA
 CELL_BYTES = 21  # the longest number, and its tab
 
 _DIGITS = 8
+_TOO_MANY = 10**_DIGITS  # here, since a power in a kernel is slow to compile
 _LOWEST_SHIFT, _HIGHEST_SHIFT = -302, 332  # of the decimal point, over all doubles
 _ZERO, _MINUS, _PLUS, _POINT, _SPACE, _TAB, _NEWLINE, _RETURN = b"0-+. \t\n\r"
 _ZEROS, _ZERO_POINT = (int.from_bytes(word, "little") for word in (b"00000000", b"0.000000"))
@@ -87,14 +88,14 @@ def _put_word(out: np.ndarray, at: int, word: int) -> None:
 @inlined
 def _put_positive(out: np.ndarray, at: int, value: float, binary_exponent: int) -> int:
     shift = _DIGITS - 1 - (binary_exponent * 78913 >> 18)  # 78913 / 2**18 is log10(2)
-    shift -= _times_ten_to(value, shift) >= 10.0**_DIGITS
-    while binary_exponent == -1023 and _times_ten_to(value, shift) < 10.0 ** (_DIGITS - 1):
+    shift -= _times_ten_to(value, shift) >= _TOO_MANY
+    while binary_exponent == -1023 and _times_ten_to(value, shift) < _TOO_MANY // 10:
         shift += 1  # a subnormal number is smaller than its exponent says
     scaled = _times_ten_to(value, shift)
     digits = int(scaled + 0.5)
     if abs(scaled - digits) > 0.499999:
         digits = int(_round_near_tie(value, shift))
-    if digits == 10**_DIGITS:
+    if digits == _TOO_MANY:
         digits, shift = digits // 10, shift - 1
     exponent = _DIGITS - 1 - shift
     fixed = -4 <= exponent < _DIGITS

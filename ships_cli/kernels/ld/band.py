@@ -1,6 +1,8 @@
 """The band of LD between neighbouring SNPs, filled in tiles of 8 x 8 pairs."""
 
+import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -79,80 +81,89 @@ def _annotate(
                 outruns[row] = True
 
 
-@kernel
-def fill_band(
-    planes: np.ndarray,
-    totals: np.ndarray,
-    holes: np.ndarray,
-    traits: np.ndarray,
-    n_samples: int,
-    statistic: int,
-    least_chi2: float,
-    start: int,
-    stop: int,
-    reach: np.ndarray,
-    band: np.ndarray,
-    evidence: np.ndarray,
-    outruns: np.ndarray,
-    adjusted: np.ndarray,
-    counts: np.ndarray,
-    lanes: np.ndarray,
-) -> None:
-    """Fill rows `start` (a multiple of 8) to `stop`; SNP i is in group i // 8 % len(planes).
+@functools.cache
+def band_filler(statistic: int) -> Callable[..., None]:
+    """A kernel for each statistic, so that a run compiles only its own."""
 
-    The outputs are those of algebra.ld_band.Band; `evidence` and `outruns` may both be empty.
-    `traits` is as `composite_ld` takes it, and `counts` and `lanes` are scratch.
-    """
-    annotate, width = len(outruns) > 0, band.shape[1]
-    margin = LANES if annotate else 0
-    for first_row in range(start, stop, LANES):
-        left = right = first_row // LANES % len(planes)
-        n_rows = min(LANES, stop - first_row)
-        last, shortest = 0, width if n_rows == LANES else 0
-        for row in range(first_row, first_row + n_rows):
-            last, shortest = max(last, row + reach[row]), min(shortest, reach[row])
-        for tile in range((last - first_row) // LANES + 1):
-            count_products(planes, left, right, counts)
-            count_lost(planes, holes, left, right, counts, LOST_RIGHT)
-            count_lost(planes, holes, right, left, counts, LOST_LEFT)
-            first_lag = tile * LANES - 1
-            inner = first_lag - LANES >= margin and first_lag + LANES + margin <= shortest
-            if inner and statistic == GENOTYPE_R2:  # nearly all of a wide band
-                for lane in range(LANES):
-                    n, sx, sy, hx, hy, dot, _ = _sums(totals, counts, n_samples, left, lane, right)
-                    at = (first_row + lane) * width + first_lag - lane
-                    store(band, at, genotype_r2(n, sx, sy, hx, hy, dot))
-            else:
-                for lane in range(n_rows):
-                    row, lag = first_row + lane, first_lag - lane
-                    if lag >= reach[row]:
-                        continue
-                    n, sx, sy, hx, hy, dot, both = _sums(
-                        totals, counts, n_samples, left, lane, right
-                    )
-                    if statistic == COMPOSITE_D_PRIME:
-                        value, d_prime, r2, n = composite_ld(
-                            n, sx, sy, hx, hy, dot, n_samples, traits, left, lane, right
+    @kernel
+    def fill_band(
+        planes: np.ndarray,
+        totals: np.ndarray,
+        holes: np.ndarray,
+        traits: np.ndarray,
+        n_samples: int,
+        least_chi2: float,
+        start: int,
+        stop: int,
+        reach: np.ndarray,
+        band: np.ndarray,
+        evidence: np.ndarray,
+        outruns: np.ndarray,
+        adjusted: np.ndarray,
+        counts: np.ndarray,
+        lanes: np.ndarray,
+    ) -> None:
+        """Fill rows `start` (a multiple of 8) to `stop`; SNP i is in group i // 8 % len(planes).
+
+        The outputs are those of algebra.ld_band.Band; `evidence` and `outruns` may both be empty.
+        `traits` is as `composite_ld` takes it, and `counts` and `lanes` are scratch.
+        """
+        annotate, width = len(outruns) > 0, band.shape[1]
+        margin = LANES if annotate else 0
+        for first_row in range(start, stop, LANES):
+            left = right = first_row // LANES % len(planes)
+            n_rows = min(LANES, stop - first_row)
+            last, shortest = 0, width if n_rows == LANES else 0
+            for row in range(first_row, first_row + n_rows):
+                last, shortest = max(last, row + reach[row]), min(shortest, reach[row])
+            for tile in range((last - first_row) // LANES + 1):
+                count_products(planes, left, right, counts)
+                count_lost(planes, holes, left, right, counts, LOST_RIGHT)
+                count_lost(planes, holes, right, left, counts, LOST_LEFT)
+                first_lag = tile * LANES - 1
+                inner = first_lag - LANES >= margin and first_lag + LANES + margin <= shortest
+                if inner and statistic == GENOTYPE_R2:  # nearly all of a wide band
+                    for lane in range(LANES):
+                        n, sx, sy, hx, hy, dot, _ = _sums(
+                            totals, counts, n_samples, left, lane, right
                         )
-                        flag = where(
-                            (n * r2 > least_chi2) & (r2 > FAINT_R2), SIGNIFICANT + 0.5, 0.5
+                        at = (first_row + lane) * width + first_lag - lane
+                        store(band, at, genotype_r2(n, sx, sy, hx, hy, dot))
+                else:
+                    for lane in range(n_rows):
+                        row, lag = first_row + lane, first_lag - lane
+                        if lag >= reach[row]:
+                            continue
+                        n, sx, sy, hx, hy, dot, both = _sums(
+                            totals, counts, n_samples, left, lane, right
                         )
-                        at = row * adjusted.shape[1] + tile * LANES
-                        store_bytes(adjusted, at, d_prime * (SIGNIFICANT - 1.0) + flag)
-                    else:
-                        value = r2 = genotype_r2(n, sx, sy, hx, hy, dot)
-                        if statistic != GENOTYPE_R2:
-                            value = haplotype_ld(n, sx, sy, hx, hy, dot, both, statistic == D_PRIME)
-                    if lag >= 0 and lag + LANES <= reach[row]:
-                        store(band, row * width + lag, value)
-                    else:
-                        store(lanes, 0, value)
-                        for k in range(max(0, -lag), min(LANES, reach[row] - lag)):
-                            band[row, lag + k] = lanes[k]
-                    if annotate and (lag < margin or lag + LANES + margin > reach[row]):
-                        store(lanes, LANES, r2)
-                        store(lanes, 2 * LANES, n)
-                        if statistic != COMPOSITE_D_PRIME:  # whose n allows for it
-                            store(lanes, 3 * LANES, skew(n, sx, sy, hx, hy, dot))
-                        _annotate(lanes, row, lag, reach[row], evidence, outruns)
-            right = right + 1 if right + 1 < len(planes) else 0
+                        if statistic == COMPOSITE_D_PRIME:
+                            value, d_prime, r2, n = composite_ld(
+                                n, sx, sy, hx, hy, dot, n_samples, traits, left, lane, right
+                            )
+                            flag = where(
+                                (n * r2 > least_chi2) & (r2 > FAINT_R2), SIGNIFICANT + 0.5, 0.5
+                            )
+                            at = row * adjusted.shape[1] + tile * LANES
+                            store_bytes(adjusted, at, d_prime * (SIGNIFICANT - 1.0) + flag)
+                        else:
+                            value = r2 = genotype_r2(n, sx, sy, hx, hy, dot)
+                            if statistic != GENOTYPE_R2:
+                                value = haplotype_ld(
+                                    n, sx, sy, hx, hy, dot, both, statistic == D_PRIME
+                                )
+                        if lag >= 0 and lag + LANES <= reach[row]:
+                            store(band, row * width + lag, value)
+                        else:
+                            store(lanes, 0, value)
+                            for k in range(max(0, -lag), min(LANES, reach[row] - lag)):
+                                band[row, lag + k] = lanes[k]
+                        if annotate and (lag < margin or lag + LANES + margin > reach[row]):
+                            store(lanes, LANES, r2)
+                            store(lanes, 2 * LANES, n)
+                            if statistic != COMPOSITE_D_PRIME:  # whose n allows for it
+                                store(lanes, 3 * LANES, skew(n, sx, sy, hx, hy, dot))
+                            _annotate(lanes, row, lag, reach[row], evidence, outruns)
+                right = right + 1 if right + 1 < len(planes) else 0
+
+    return fill_band

@@ -101,23 +101,28 @@ def test_either_route_gives_the_z_scores_of_the_dense_model(exact_up_to, route, 
     calls = random_calls(len(groups), n)
     rows, genotypes = standardised(calls)[0], standardise(Genotypes.from_calls(calls))
     trait = rng.standard_normal(len(groups)) @ rows / len(groups) ** 0.5 + rng.standard_normal(n)
-    basis = orthonormal_basis(rng.standard_normal((n, 1)))[0]
-    problem = Problem(least_squares(Model(trait, False, basis)), np.empty((n, 0)), Families.none(n))
+    # A covariate, a population, and eight components that the trait follows a little.
+    basis = orthonormal_basis(rng.standard_normal((n, 10)))[0]
+    trait += basis[:, 3:] @ rng.choice([-4, 4], 8)
+    null = least_squares(Model(trait, False, basis, 9))
+    problem = Problem(null, basis[:, 2:], Families.none(n), None, list(range(1, 9)))
     settings = MixedSettings(always_exact=exact_up_to, exact_if_needed=0)
     fit = fit_mixed(problem, Kinship(genotypes, groups), settings)
     variances = fit.estimates.variances
     assert isinstance(fit, route)
     assert variances["genetic"] > 0.2
     assert fit.estimates.predictors == 0
+    assert fit.estimates.ancestry.tolist() == [0]
+    assert 4 < fit.estimates.component_variance < 16
 
     others, tested = rows[groups != 0], np.flatnonzero(groups == 0)
     kinship = others.T @ others / len(others)
-    precision = projection(
-        variances["genetic"] * kinship + variances["residual"] * np.eye(n), basis
-    )
-    precision *= (n - 2) / (trait @ precision @ trait)
+    covariance = variances["genetic"] * kinship + variances["residual"] * np.eye(n)
+    covariance += fit.estimates.component_variance * basis[:, 3:] @ basis[:, 3:].T
+    precision = projection(covariance, basis[:, :3])
+    precision *= min((n - 3) / (null.response @ precision @ null.response), 1)
     across = rows[tested] @ precision
-    expected = across @ trait / np.vecdot(across, rows[tested]) ** 0.5
+    expected = across @ null.response / np.vecdot(across, rows[tested]) ** 0.5
     whitened = fit.models(problem, genotypes, groups)[0].chromosome(0)
     found = whitened.rows(tested)
     z = found @ whitened.trait / np.linalg.norm(found, axis=1)

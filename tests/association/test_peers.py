@@ -51,9 +51,10 @@ def test_the_exact_route_gives_gemmas_p_values_and_effects(study, tmp_path):
     ours = result.variants.set_index("ID").loc[peer["rs"]]
     strengths = ours["neg_log_10_p_value"].to_numpy(), -np.log10(peer["p_wald"].to_numpy())
     assert strengths[1].max() > 5
-    assert np.corrcoef(*strengths)[0, 1] > 0.999
-    assert strengths[0].sum() == pytest.approx(strengths[1].sum(), rel=0.02)
-    assert (abs(ours["beta"].to_numpy() - peer["beta"]) < 0.2 * peer["se"]).all()
+    assert np.corrcoef(*strengths)[0, 1] > 0.99999
+    assert strengths[0].sum() == pytest.approx(strengths[1].sum(), rel=0.002)
+    assert (abs(ours["beta"].to_numpy() - peer["beta"]) < 0.01 * peer["se"]).all()
+    assert ours["standard_error"].to_numpy() == pytest.approx(peer["se"].to_numpy(), rel=0.01)
 
 
 @needs("plink2")

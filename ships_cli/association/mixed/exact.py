@@ -1,6 +1,5 @@
 """The exact route: the covariance matrix is formed and factored for each group left out."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -31,11 +30,7 @@ class ExactCovariance:
         product = (padded @ self._kinship.matrices.whole).take(self._samples, axis=1)
         return product * (self._scale / len(self._kinship.groups))
 
-    def times_without(self, group: int) -> Callable[[np.ndarray], np.ndarray]:
-        upper = np.triu(self._genetic(1, group))
-        return (upper + np.triu(upper, 1).T).__rmatmul__
-
-    def _genetic(self, variance: float, group: int) -> np.ndarray:
+    def genetic(self, variance: float, group: int) -> np.ndarray:
         """The variance times the kinship matrix without a group: its upper triangle only."""
         samples, scale = self._samples, self._scale
         matrix = np.zeros((len(samples), len(samples)), np.float32)
@@ -62,7 +57,7 @@ class ExactCovariance:
 
     def whitening(self, variances: Variances, fixed: np.ndarray, group: int) -> Whitening:
         """With that group left out."""
-        matrix = self._genetic(variances["genetic"], group)
+        matrix = self.genetic(variances["genetic"], group)
         for name, (places, values) in self._pairs.items():
             matrix.ravel()[places] += variances[name] * values
         return Whitening.of(Cholesky(matrix), fixed)

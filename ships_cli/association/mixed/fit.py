@@ -1,12 +1,12 @@
 """From a trait's residuals and a kinship to each group's whitened trait, by either route."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ships_cli.algebra.products import WIDTH, Standardised
+from ships_cli.association.mixed.ancestry import likeliest_variance, with_random_effects
 from ships_cli.association.mixed.exact import ExactCovariance
 from ships_cli.association.mixed.families import Families
 from ships_cli.association.mixed.kinship import Kinship
@@ -20,7 +20,7 @@ from ships_cli.association.mixed.matrix_free import (
 )
 from ships_cli.association.mixed.predictor import forward_selection, most_candidates, sparse_effects
 from ships_cli.association.mixed.reml import MAX_PRODUCTS, Reml, Variances
-from ships_cli.association.model import remainder
+from ships_cli.association.model import orthonormalise, remainder
 from ships_cli.association.residuals import Residuals
 from ships_cli.association.whitened import WHOLE_GENOME, TraitModel, Whitened
 from ships_cli.association.whitening import Whitening, squared_lengths
@@ -29,7 +29,7 @@ ALWAYS_EXACT = 3000  # samples
 EXACT_IF_NEEDED = 10_000
 TOLERATED_SPREAD = 0.05  # of x'Px about its approximation, relative
 _CLEARLY_HERITABLE = 2  # standard errors
-ANCESTRY_CHI_SQUARE = 6.63  # P < 0.01: the trait follows it more than the kinship allows for
+_OUTSTANDING = 6.63  # a chi-square of P < 0.01
 
 
 def _noise_sd(squares: np.ndarray | float, freedom: int) -> float:
@@ -40,13 +40,14 @@ def _noise_sd(squares: np.ndarray | float, freedom: int) -> float:
 
 @dataclass(frozen=True)
 class Problem:
-    """One trait. `ancestry` has candidate covariates as columns, which `null.basis` spans."""
+    """One trait. `ancestry` has its covariates as columns, which `null.basis` spans."""
 
     null: Residuals
     ancestry: np.ndarray
     families: Families
     # For cases and controls `null` has ancestry's effect on the risk shrunk, and this has not.
     unshrunk: Residuals | None = None
+    components: list[int] = field(default_factory=list)  # the columns of `ancestry` that are PCs
 
     def with_fixed_ancestry(self) -> "Problem":
         return replace(self, null=self.unshrunk or self.null, unshrunk=None)
@@ -61,6 +62,18 @@ class Problem:
 
     def fixed(self, ancestry: np.ndarray) -> np.ndarray:
         return np.hstack([self.covariates, self.ancestry[:, ancestry] * self.null.scale[:, None]])
+
+    @property
+    def populations(self) -> np.ndarray:
+        """The columns of `ancestry` that are always fixed."""
+        return np.delete(np.arange(self.ancestry.shape[1]), self.components)
+
+    def random(self, variance: float) -> np.ndarray:
+        """Columns R such that R R' has this variance along what the components add to the rest."""
+        if not variance:
+            return self.ancestry[:, :0]
+        basis, kept = orthonormalise(self.fixed(np.r_[self.populations, self.components]))
+        return variance**0.5 * basis[:, kept[: -len(self.components)].sum() :]
 
     def least_noise(self, trait: np.ndarray) -> float:
         """Status is binomial, although a population or family without cases shows no noise. Only
@@ -82,9 +95,10 @@ class Problem:
 class Estimates:
     total: Variances  # of the whole trait
     variances: Variances  # of what the predictor leaves
-    ancestry: np.ndarray  # the candidates that are fixed
+    ancestry: np.ndarray  # the columns that are fixed
     predictors: int  # variants in the sparse predictor
     is_heritable: bool  # clearly; if not, the fit is of `Problem.with_fixed_ancestry`
+    component_variance: float = 0  # for `Problem.random`
 
 
 @dataclass(frozen=True)
@@ -92,22 +106,22 @@ class ExactFit:
     estimates: Estimates
     traits: np.ndarray  # less the predictor: without each group, and last with all
     covariance: ExactCovariance
-    refit: Callable[[int], Variances] | None = None  # without a group, if they are fitted anew
 
     def models(
         self, problem: Problem, genotypes: Standardised, groups: np.ndarray
     ) -> tuple[TraitModel, Callable[[], Whitened]]:
         """For the tests; and, made when asked for, the whole genome's model for the lasso."""
         fixed = problem.fixed(self.estimates.ancestry)
-        whitening = partial(self.covariance.whitening, self.estimates.variances, fixed)
+        random = problem.random(self.estimates.component_variance)
 
-        def whiten(group: int) -> Whitened:
-            own = self.refit and partial(self.covariance.whitening, self.refit(group), fixed)
-            return problem.whitened(genotypes, (own or whitening)(group), self.traits[group])
+        def whiten(group: int, trait: np.ndarray | None = None) -> Whitened:
+            whitening = self.covariance.whitening(self.estimates.variances, fixed, group)
+            trait = self.traits[group] if trait is None else trait
+            return problem.whitened(genotypes, with_random_effects(whitening, random), trait)
 
         return (
             TraitModel(genotypes, problem.null, groups, whiten, 4 * genotypes.shape[1] ** 2),
-            lambda: problem.whitened(genotypes, whitening(WHOLE_GENOME), problem.response),
+            lambda: whiten(WHOLE_GENOME, problem.response),
         )
 
 
@@ -124,7 +138,8 @@ class MatrixFreeFit:
     ) -> tuple[TraitModel, Callable[[], Whitened]]:
         null, solved, fixed = problem.null, self.solved, problem.fixed(self.estimates.ancestry)
         shape = self.estimates.variances, problem.families, null.scale, self.axes
-        near = near_whitening(*shape, fixed, solved.ratio)
+        random = problem.random(self.estimates.component_variance)
+        near = near_whitening(*shape, fixed, random, solved.ratio)
 
         def whiten(group: int) -> Whitened:
             sd = _noise_sd(solved.squares[group], near.freedom)
@@ -140,7 +155,8 @@ class MatrixFreeFit:
 @dataclass(frozen=True)
 class MixedSettings:
     seed: int = 0
-    textbook: bool = False  # no predictor, and on the exact route a fit for each group left out
+    textbook: bool = False
+    predictor: bool = True
     fixed_ancestry: bool = False  # whatever the heritability
     always_exact: int = ALWAYS_EXACT
     exact_if_needed: int = EXACT_IF_NEEDED
@@ -176,12 +192,15 @@ def fit_mixed(
     rng = np.random.default_rng(settings.seed)
     space = Reml(components, problem.covariates, ancestry, probes, rng)
 
-    def whiten(variances: Variances, fixed: np.ndarray, trait: np.ndarray) -> Whitened:
+    def whiten(estimates: Estimates, trait: np.ndarray) -> Whitened:
+        variances, fixed = estimates.variances, problem.fixed(estimates.ancestry)
+        random = problem.random(estimates.component_variance)
         if is_exact:
             whitening = covariance.whitening(variances, fixed, WHOLE_GENOME)
+            whitening = with_random_effects(whitening, random)
         else:
             axes = Axes.of(space, kinship, scale, variances)
-            near = near_whitening(variances, families, scale, axes, fixed)
+            near = near_whitening(variances, families, scale, axes, fixed, random)
             whitening = of_groups(near, WHOLE_GENOME)
         return problem.whitened(kinship.genotypes, whitening, trait)
 
@@ -189,21 +208,20 @@ def fit_mixed(
     if problem.unshrunk and not first.is_heritable:
         settings = replace(settings, fixed_ancestry=True)
         return fit_mixed(problem.with_fixed_ancestry(), kinship, settings, shared, reserve)
-    estimates, traits = _refined(problem, kinship, space, whiten, first, not settings.textbook)
+    estimates, traits = first, np.tile(problem.response, (kinship.n_groups + 1, 1))
+    if settings.predictor:
+        estimates = _subtract_predictor(traits, problem, kinship, space, whiten, estimates)
+    if problem.components and estimates.is_heritable:
+        estimates = _with_random_components(traits[-1], problem, whiten, estimates)
 
-    def refit(group: int) -> Variances:
-        without = components | {"genetic": covariance.times_without(group)}
-        rng = np.random.default_rng(settings.seed)
-        own = Reml(without, problem.covariates, ancestry, probes, rng)
-        return own.fit(traits[group], problem.fixed(estimates.ancestry), None)
-
-    exact = ExactFit(estimates, traits, covariance, refit if settings.textbook else None)
+    exact = ExactFit(estimates, traits, covariance)
     if is_exact:
         return exact
     variances = estimates.variances
     leading = Axes.of(space, kinship, scale, variances)
-    near = near_whitening(variances, families, scale, leading, problem.fixed(estimates.ancestry))
-    solved = solve_groups(kinship, families, scale, variances, near, traits)
+    fixed, random = problem.fixed(estimates.ancestry), problem.random(estimates.component_variance)
+    near = near_whitening(variances, families, scale, leading, fixed, random)
+    solved = solve_groups(kinship, families, scale, variances, random, near, traits)
     if solved.spread > TOLERATED_SPREAD and n <= settings.exact_if_needed:
         reserve(exact_bytes)
         _ = whole.matrices.whole  # now on all threads, and not later on each
@@ -212,7 +230,7 @@ def fit_mixed(
 
 
 def _first_estimates(problem: Problem, space: Reml, settings: MixedSettings) -> Estimates:
-    """Ancestry is all fixed at first, so that stratification does not pass for heritability."""
+    """Ancestry is all fixed here, so that stratification does not pass for heritability."""
     response, everything = problem.response, problem.null.basis
     total = variances = space.fit(response, everything, None)
     if noise := problem.least_noise(response):
@@ -222,36 +240,41 @@ def _first_estimates(problem: Problem, space: Reml, settings: MixedSettings) -> 
     return Estimates(total, variances, columns, 0, is_heritable and not settings.fixed_ancestry)
 
 
-def _refined(
+def _subtract_predictor(
+    traits: np.ndarray,
     problem: Problem,
     kinship: Kinship,
     space: Reml,
-    whiten: Callable[[Variances, np.ndarray, np.ndarray], Whitened],
+    whiten: Callable[[Estimates, np.ndarray], Whitened],
     first: Estimates,
-    predict: bool,
-) -> tuple[Estimates, np.ndarray]:
-    """Subtract the predictor. If the trait is heritable, the kinship can stand in for ancestry."""
-    response, everything, variances = problem.response, problem.null.basis, first.variances
-    traits, predictors = np.tile(response, (kinship.n_groups + 1, 1)), np.empty(0, int)
+) -> Estimates:
+    """From each row of `traits`, without that group's variants. Returns the variances left."""
+    whitened = whiten(first, problem.response)
+    effects = sparse_effects(whitened, kinship.threads) * whitened.unit / problem.null.unit
+    if not len(predictors := np.flatnonzero(effects)):
+        return first
+    used = kinship.groups[predictors, None] != [*range(kinship.n_groups), WHOLE_GENOME]
+    chosen = kinship.genotypes.take(predictors)
+    traits -= chosen.transposed_times(effects[predictors, None] * used).T * problem.null.scale
+    noise = problem.least_noise(traits[-1])
+    variances = space.fit(traits[-1], problem.null.basis, first.variances, noise)
+    return replace(first, variances=variances, predictors=len(predictors))
 
-    def refit(fixed: np.ndarray, start: Variances) -> Variances:
-        return space.fit(traits[-1], fixed, start, problem.least_noise(traits[-1]))
 
-    if predict:
-        whitened = whiten(variances, everything, response)
-        effects = sparse_effects(whitened, kinship.threads) * whitened.unit / problem.null.unit
-        predictors = np.flatnonzero(effects)
-    if len(predictors):
-        used = kinship.groups[predictors, None] != [*range(kinship.n_groups), WHOLE_GENOME]
-        chosen = kinship.genotypes.take(predictors)
-        traits -= chosen.transposed_times(effects[predictors, None] * used).T * problem.null.scale
-        variances = refit(everything, variances)
-
-    kept = first.ancestry
-    if problem.null.ancestry and first.is_heritable:
-        whitened = whiten(variances, problem.covariates, traits[-1])
-        candidates = whitened.whitening.apply(problem.ancestry.T * problem.null.scale)
-        data = candidates, whitened.trait, whitened.freedom
-        kept = np.sort(forward_selection(*data, lambda _rank: ANCESTRY_CHI_SQUARE)[0])
-        variances = refit(problem.fixed(kept), variances)
-    return replace(first, variances=variances, ancestry=kept, predictors=len(predictors)), traits
+def _with_random_components(
+    trait: np.ndarray,
+    problem: Problem,
+    whiten: Callable[[Estimates, np.ndarray], Whitened],
+    estimates: Estimates,
+) -> Estimates:
+    """The kinship of a heritable trait covers the components, up to a variance of their own. One
+    whose effect is too large even for that stays fixed."""
+    estimates = replace(estimates, ancestry=problem.populations)
+    whitened = whiten(estimates, trait)
+    variance = likeliest_variance(whitened.whitening, whitened.trait, problem.random(1))
+    estimates = replace(estimates, component_variance=variance)
+    whitened = whiten(estimates, trait) if variance else whitened
+    rows = whitened.whiten(problem.ancestry.T[problem.components])
+    chosen = forward_selection(rows, whitened.trait, whitened.freedom, lambda _: _OUTSTANDING)[0]
+    fixed = np.union1d(estimates.ancestry, np.take(problem.components, chosen))
+    return replace(estimates, ancestry=fixed)

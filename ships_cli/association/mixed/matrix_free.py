@@ -59,9 +59,13 @@ def near_whitening(
     scale: np.ndarray,
     axes: Axes,
     fixed: np.ndarray,
+    random: np.ndarray,
     gain: float = 1,
 ) -> Whitening:
-    """Of the near covariance over `gain`, with a matrix in `shrink` for each of `axes.excess`."""
+    """Of the near covariance over `gain`, with a matrix in `shrink` for each of `axes.excess`.
+
+    The columns of `random` add random @ random.T to it.
+    """
     groupings, genetic = families.groupings(scale), variances["genetic"]
     shares = families.genetic_shares(list(groupings))
     own = variances["residual"] + genetic * (1 - sum(shares.values())) * scale**2
@@ -70,11 +74,14 @@ def near_whitening(
         for name, grouping in groupings.items()
     }
     factor = NestedFactor(own / gain, levels)
-    solved = factor.solve(np.vstack([fixed.T, axes.vectors.T], dtype=np.float32).copy("C")).T
+    columns = np.vstack([fixed.T, random.T, axes.vectors.T], dtype=np.float32)
+    solved = factor.solve(columns.copy("C")).T
     basis, kept = orthonormalise(solved.astype(float))
     count = fixed.shape[1]
     along = basis[:, kept[:count].sum() :].T @ solved[:, count:]
-    values, turns = np.linalg.eigh(genetic / gain * along @ axes.excess @ along.T)
+    effects, along = np.hsplit(along, [random.shape[1]])
+    added = effects @ effects.T + genetic * along @ axes.excess @ along.T
+    values, turns = np.linalg.eigh(added / gain)
     shrink = (turns * (1 - (1 + values) ** -0.5)[:, None]) @ turns.mT
     return Whitening(factor, basis.astype(np.float32), shrink.astype(np.float32))
 
@@ -98,18 +105,19 @@ def solve_groups(
     families: Families,
     scale: np.ndarray,
     variances: Variances,
+    random: np.ndarray,
     near: Whitening,
     traits: np.ndarray,
 ) -> Solved:
     """`traits` has a row for each group, and a last for the whole genome."""
-    count, single = len(traits), scale.astype(np.float32)
+    count, single, random = len(traits), scale.astype(np.float32), random.astype(np.float32)
     probes = evenly(len(kinship.groups), _FEWEST_RATIOS + -(count + _FEWEST_RATIOS) % WIDTH)
     left_out = np.r_[np.arange(count - 1), -1, kinship.groups[probes]]
     whitening, groupings = of_groups(near, left_out), families.groupings(scale)
 
     def covariance(whitened: np.ndarray) -> np.ndarray:
         rows = whitening.transposed(whitened)
-        total = variances["residual"] * rows
+        total = variances["residual"] * rows + (rows @ random) @ random.T
         if variances["genetic"]:
             total += variances["genetic"] * single * kinship.times(rows * single, left_out)
         for name, grouping in groupings.items():

@@ -1,4 +1,4 @@
-"""Forward selection: of the few variants with clear effects, and of ancestry covariates.
+"""Forward selection: of the few variants with clear effects, and of principal components.
 
 The kinship matrix shrinks all effects alike, so it takes out little of a large one. Subtracting
 those of the other chromosomes leaves less noise in each test.

@@ -9,6 +9,7 @@ from ships_cli.algebra.products import standardise
 from ships_cli.association.lasso import LassoPath, LassoSettings, draw_folds, fit_path
 from ships_cli.association.log_odds import refined_log_odds
 from ships_cli.association.mixed.fit import MixedSettings
+from ships_cli.association.mixed.wald import wald_tests
 from ships_cli.association.panel import Panel, batch_snps
 from ships_cli.association.proxies import find_proxies
 from ships_cli.association.residuals import least_squares
@@ -129,7 +130,7 @@ def _test(run: Run, design: Design, models: Models, sizes: np.ndarray) -> Scan:
     tests, widest = models.tests, int(sizes.max())
     genotypes, n = tests.genotypes, len(design.model.trait)
     each = 4 * _BATCH_COPIES * (widest + batch_snps(n)) * n + 24 * min(widest, n) ** 2
-    each += 2 * tests.group_bytes
+    each += (6 if models.kinship_without else 2) * tests.group_bytes
     run.require_memory(
         each + tests.room * bool(tests.group_bytes),
         f"The largest block has {widest:,} SNPs: make smaller ones with `ships ld-blocks "
@@ -140,6 +141,8 @@ def _test(run: Run, design: Design, models: Models, sizes: np.ndarray) -> Scan:
         found = scan(tests, sizes, threads)
         if design.trait.binary:
             return refined_log_odds(found, Whitened.plain(genotypes, tests.null), threads)
+        if models.kinship_without:
+            return wald_tests(found, tests, models.kinship_without, threads)
         if models.record:
             return found
         # The test tempers outliers and unequal variances; the plain model's effects do not.

@@ -114,7 +114,9 @@ def assoc(
         run.require_memory(_covariate_bytes(covariates.given), _FEWER_COVARIATES)
         run.hold(_covariate_bytes(covariates.given))
         is_mixed = model != "plain" and not no_structure
-        settings = MixedSettings(run.seed, model == "textbook") if is_mixed else None
+        settings = (
+            MixedSettings(run.seed, model == "textbook", model == "mixed") if is_mixed else None
+        )
         study = Study(cohort, order, tested, found, annotation, settings, folds, max_snps)
         if len(traits) == 1 and not all_pheno:
             result, record = analyse(run, study, trait_design(traits[0], covariates, folds))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -38,6 +39,7 @@ class Models:
     lasso: Callable[[], tuple[Whitened, Model]]
     families: Families
     record: dict[str, object] | None = None  # of a mixed model
+    kinship_without: Callable[[int], np.ndarray] | None = None  # a group, for Wald tests
 
 
 def plain_models(design: Design, genotypes: Standardised, structure: Structure) -> Models:
@@ -74,7 +76,8 @@ def mixed_models(
 
     def problem(families: Families) -> Problem:
         shared = Families.none(len(model.trait)) if settings.textbook else families
-        return Problem(null, candidates, shared, unshrunk)
+        components = [column for column, name in enumerate(names) if name.startswith("PC")]
+        return Problem(null, candidates, shared, unshrunk, components)
 
     key = saved_fit.fingerprint(design, settings)
     fit: ExactFit | MatrixFreeFit
@@ -101,7 +104,10 @@ def mixed_models(
         fixed = whitened.whitening.fixed.astype(float)
         return whitened, Model(whitened.trait.astype(float) * whitened.unit, False, fixed)
 
-    return Models(tests, lasso, families, _record(fit, names, families))
+    models = Models(tests, lasso, families, _record(fit, names, families))
+    if settings.textbook and isinstance(fit, ExactFit) and not model.binary:
+        return replace(models, kinship_without=partial(fit.covariance.genetic, 1))
+    return models
 
 
 def _fit(

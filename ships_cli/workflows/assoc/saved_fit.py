@@ -35,9 +35,12 @@ class SavedFit:
         np.savez(path, allow_pickle=False, rest=rest, **arrays)
 
     @classmethod
-    def read(cls, path: Path) -> "SavedFit":
+    def read(cls, path: Path, key: str) -> "SavedFit | None":
+        """None if it has another fingerprint."""
         with np.load(path) as file:
             fields = {**file, **json.loads(file["rest"].item())}
+        if fields["key"] != key:
+            return None
         estimates, axes, solved, families = (
             kind(**{name: fields[f"{part}.{name}"] for name in kind.__annotations__})
             for part, kind in _PARTS.items()
@@ -64,8 +67,8 @@ def load(saved: Saved | None, trait: str, key: str) -> SavedFit | None:
         saved = load_results(f"{saved.prefix}.{name}", "assoc")
     if not saved.has(SUFFIX):
         return None
-    found = SavedFit.read(saved.path(SUFFIX))
-    if found.key != key:
+    found = SavedFit.read(saved.path(SUFFIX), key)
+    if found is None:
         log.info("%s is of another trait, covariates or samples; fitting anew.", saved.path(SUFFIX))
         return None
     log.info("Using the mixed model saved in %s.", saved.path(SUFFIX))

@@ -45,7 +45,7 @@ def log_model(design: Design, mixed: Mapping[str, Any] | None) -> None:
         log.info("Mixed model (%s). Shares of the variance: %s.", mixed["route"], shares)
         log.info(
             "Variants in its sparse predictor: %d. Fixed ancestry covariates: %s.",
-            *(mixed["predictor_variants"], _some(mixed["ancestry"]) or "none are needed"),
+            *(mixed["predictor_variants"], _some(mixed["ancestry"]) or "none"),
         )
     elif design.ancestry is not None:
         log.info(

@@ -1,6 +1,7 @@
 """The figures of docs/admix.md: the choice of K, and the error of the proportions.
 
 `k` (the default) counts the seeds in which K is right. `error` fits the `mixtures` scenario.
+`projection` fits half of a smaller one, and projects the other half.
 `panels PREFIX...` runs real filesets that have a PREFIX.labels.tsv.
 """
 
@@ -32,9 +33,20 @@ def rmse(found: np.ndarray, truth: np.ndarray) -> float:
     return float(np.sqrt(squares[linear_sum_assignment(squares)].mean()))
 
 
+def half_projected(fst: float, seed: int) -> tuple[float, float]:
+    cohort = simulate_cohort("mixtures", seed, samples=600, snps=10_000, populations=3, fst=fst)
+    calls, truth = cohort.genotypes.read().T, cohort.samples.filter(regex=r"^Q\d").to_numpy()
+    with TemporaryDirectory() as folder:
+        fit = ships_cli.admix(calls[::2], Path(folder, "half"), k=3)
+        new = ships_cli.admix(calls[1::2], project=Path(folder, "half"))
+    return rmse(fit.q[3], truth[::2]), rmse(new.q[3], truth[1::2])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", nargs="?", default="k", choices=["k", "error", "panels"])
+    parser.add_argument(
+        "table", nargs="?", default="k", choices=["k", "error", "projection", "panels"]
+    )
     parser.add_argument("names", nargs="*", help="scenarios for `k`; prefixes for `panels`")
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--first-seed", type=int, default=101)
@@ -53,6 +65,11 @@ def main() -> None:
             result = fitted("mixtures", seed, options.threads)
             truth = simulate_cohort("mixtures", seed).samples.filter(regex=r"^Q\d").to_numpy()
             print(f"{seed}\t{result.k}\t{rmse(result.q[result.k], truth):.4f}", flush=True)
+    elif options.table == "projection":
+        print("FST\tRMSE_FITTED\tRMSE_PROJECTED")
+        for fst in (0.1, 0.02, 0.008):
+            errors = np.mean([half_projected(fst, seed) for seed in seeds[:3]], axis=0)
+            print(fst, *errors.round(3), sep="\t", flush=True)
     else:
         print("PANEL\tLABELS\tK\tBADLY_FITTED\tHIGHEST_IN")
         for prefix in options.names:

@@ -35,15 +35,41 @@ class Evidence:
     apparent: np.ndarray  # in the half where it was found
     signal: np.ndarray  # in the other half
     error: np.ndarray  # the standard error of `signal`
+    unlinked: bool = False  # the halves share no chromosome, so no LD joins them
 
     @property
     def replication(self) -> np.ndarray:
         return self.signal / np.maximum(self.apparent, 1e-9)
 
     @property
+    def is_shared(self) -> np.ndarray:
+        """By both halves, beyond chance."""
+        return self.signal >= np.maximum(LEAST_SIGNAL, LEAST_Z * self.error)
+
+    @property
+    def goes_on(self) -> bool:
+        """Whether the last components tested are still shared, as the families of a breed are."""
+        return bool(self.is_shared[-2:].any())
+
+    @property
+    def is_worthwhile(self) -> np.ndarray:
+        return self.is_shared & (self.signal >= _WORTHWHILE) & self.unlinked
+
+    @property
     def holds(self) -> np.ndarray:
-        large = self.signal >= np.maximum(LEAST_SIGNAL, LEAST_Z * self.error)
-        return large & (self.replication >= LEAST_REPLICATION)
+        """With many more samples than variants, noise makes up most of a small population's
+        component, so it replicates poorly. Unlike those of families, its signals then end."""
+        replicates = self.is_shared & (self.replication >= LEAST_REPLICATION)
+        return replicates | (self.is_worthwhile & (not self.goes_on))
+
+    @property
+    def obscured(self) -> bool:
+        """Whether a worthwhile component is outweighed by each half's own LD."""
+        return bool((self.is_worthwhile & ~self.holds).any())
+
+    @property
+    def tells_k(self) -> bool:
+        return bool(self.holds.any()) or not self.obscured
 
     @property
     def order(self) -> np.ndarray:
@@ -70,7 +96,7 @@ def weigh_components(x: Standardised, chromosomes: np.ndarray) -> Evidence:
     """`x` is in map order, and each of its variants varies."""
     p, n = x.shape
     if p < _FEWEST_VARIANTS:
-        return Evidence(*np.empty((3, 0)))
+        return Evidence(np.empty(0), np.empty(0), np.empty(0))
     edges = np.append(0, 1 + np.flatnonzero(chromosomes[1:] != chromosomes[:-1]))
     middle = edges[np.abs(edges - p / 2).argmin()]
     middle = middle if abs(middle - p / 2) < p / 10 else p // 2
@@ -86,8 +112,8 @@ def weigh_components(x: Standardised, chromosomes: np.ndarray) -> Evidence:
             ways.append((apparent, *_excess(halves[two], variances[two], vectors)))
         found = min(len(way[0]) for way in ways)
         apparent, signal, error = np.mean([np.array(way)[:, :found] for way in ways], axis=0)
-        evidence = Evidence(apparent, signal, error)
-        if found < count or count == n // 2 or not evidence.holds[-2:].any():
+        evidence = Evidence(apparent, signal, error, middle in edges)
+        if found < count or count == n // 2 or not evidence.goes_on:
             break
     return evidence
 

@@ -77,7 +77,7 @@ def fit_axes(x: Standardised, count: int = USUAL_COUNT, steps: int = _MOST_STEPS
     square_over_mean = np.square(x.times(mixed)).sum() / max(np.square(mixed).sum(), 1e-30) / p
     ratio = max(square_over_mean / mean - 1, n / p)
     limit = mean * (1 + np.sqrt(ratio)) ** 2
-    shrinkage = _shrinkage(np.maximum(values, limit) / mean, ratio)
+    shrinkage = shrinkage_factors(np.maximum(values, limit) / mean, ratio)
     return Axes(loadings, values, total, limit, shrinkage).first(count)
 
 
@@ -122,7 +122,7 @@ def _sum_of_squares(x: Standardised) -> float:
     return float((x.counts[:, :3] * deviations**2).sum(axis=1) @ x.scale**2)
 
 
-def _shrinkage(values: np.ndarray, ratio: float) -> np.ndarray:
+def shrinkage_factors(values: np.ndarray, ratio: float) -> np.ndarray:
     """1 / (z g(z)), where g is the Stieltjes transform of the noise, whose mean is 1 (Lee, Zou and
     Wright 2010). At the noise's limit it gives new samples the spread of the fitted ones."""
     root = np.sqrt(np.maximum((values - 1 - ratio) ** 2 - 4 * ratio, 0))

@@ -50,7 +50,7 @@ def admix_section(tables: AdmixTables, labels: pd.Series | None, record: dict[st
     if len(badly := poor[poor["K"] == k]):
         rows = badly.sort_values("DRIFT", ascending=False)
         parts.append(Table("Where the model fits badly", _MISFIT, rows, _MISFIT_COLUMNS))
-    if tables.evidence is not None and record["supported_k"] and len(tables.evidence) > 1:
+    if tables.evidence is not None and record["finest_k"] and len(tables.evidence) > 1:
         draw = partial(evidence_figure, tables.evidence.dropna(subset="SIGNAL"))
         parts.append(Picture("admix-k", "The evidence for each K", _EVIDENCE, draw))
     return Section("Ancestry proportions", _summary(tables, len(badly), record), parts)

@@ -2,11 +2,15 @@
 
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import ships_cli
+from ships_cli.genotypes.view import Genotypes
 from ships_cli.io.results.files import load_results
 from ships_cli.io.results.versions import FORMAT_VERSION
+from ships_cli.simulation.cohort import SimulatedCohort
 from tests.helpers import read_tsv
 
 
@@ -18,6 +22,15 @@ def test_saved_results_still_open(tmp_path, version):
     blocks = ships_cli.cut(f"{old}.blocks").blocks
     assert blocks["BP2"].tolist() == read_tsv(f"{old}.blocks.tsv")["BP2"].tolist()
     assert {"tree", "manhattan"} <= ships_cli.write_report(old, tmp_path / "new").figures.keys()
+
+
+def test_saved_sources_still_project():
+    old = Path(__file__).with_name("format2") / "old"
+    variants, p = read_tsv(f"{old}.admix.variants.tsv"), np.loadtxt(f"{old}.admix.P")
+    samples = pd.DataFrame({"FID": "0", "IID": ["a", "b"], "SEX": 0, "PHENO": "NA"})
+    calls = Genotypes.from_calls(2 * (p > p.mean(axis=1, keepdims=True)))
+    cohort = SimulatedCohort(calls, samples, variants)
+    assert ships_cli.admix(cohort, project=old).q[2].argmax(axis=1).tolist() == [0, 1]
 
 
 def test_format_1_is_migrated_as_it_is_read(tmp_path):

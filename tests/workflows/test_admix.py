@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 
 import ships_cli
+from ships_cli.admixture.evidence import Evidence, weigh_components
+from ships_cli.algebra.products import standardise
 from ships_cli.genotypes.view import MISSING
 from ships_cli.io.results.files import load_results
 from ships_cli.report.admix_bars import COLUMNS, BarLayout, bar_figure
@@ -99,11 +101,35 @@ def test_supervised_sources_are_the_labels():
     assert np.abs(found.q[3] - Q[:, [1, 0, 2]]).mean() < 0.025
 
 
+def test_a_small_population_among_many_more_samples_than_variants_is_a_source():
+    cohort = ships_cli.simulate("biobank", samples=2500, snps=600, populations=3, fst=0.04)
+    x = standardise(cohort.genotypes, scaling="binomial")
+    evidence = weigh_components(x, cohort.variants["CHR"].to_numpy())
+    assert evidence.replication[1] < 0.5
+    assert evidence.k == 3
+
+
+def test_families_that_ld_outweighs_leave_k_untold():
+    signal = np.linspace(8, 3, 28)
+    evidence = Evidence(10 * signal, signal, signal / 6, unlinked=True)
+    assert (evidence.k, evidence.tells_k) == (1, False)
+
+
+def test_strangers_look_no_more_mixed_than_fitted_samples(tmp_path):
+    calls, q, _ = drawn(240, 4000, 3, fst=0.03)
+    fitted = ships_cli.admix(calls[:, ::2].T, tmp_path / "x", k=3).q[3]
+    # The new samples are named s1, s2, ... too.
+    new = ships_cli.admix(calls[:, 1::2].T, project=tmp_path / "x").q[3]
+    assert new[:60].max(axis=1).mean() == pytest.approx(fitted[:60].max(axis=1).mean(), abs=0.03)
+    assert rmse(new, q[1::2]) < 1.3 * rmse(fitted, q[::2])
+
+
 def test_projection_matches_variants_across_order_alleles_and_strands(cohort, ships, tmp_path):
     swapped = np.arange(3000) % 2 == 1
     alleles = np.where(swapped, "GA", np.where(np.arange(3000) % 4, "TC", "AG"))
     calls = np.where(swapped[:, None], 2 - CALLS, CALLS)[:, ::-7]
     new = write_fileset(tmp_path / "new", calls, alleles=alleles)
+    (tmp_path / "new.fam").write_text("".join(f"0 {name} 0 0 0 -9\n" for name in IDS[::-7]))
     ships("admix", "--bfile", new, "--project", f"{cohort}.admix", "--report", "--out", new)
     expected = np.loadtxt(f"{cohort}.admix.Q")[::-7]
     assert np.loadtxt(f"{new}.admix.Q") == pytest.approx(expected, abs=1e-3)

@@ -24,6 +24,15 @@ class Basis:
     record: dict[str, Any] = field(default_factory=dict)
     relatives: Relatives | None = None
 
+    @property
+    def kin(self) -> np.ndarray:
+        """The share of each sample's genome that fitted samples have too."""
+        shares, pairs = self.fitted.astype(float), self.relatives
+        if pairs is not None:
+            for sample, other in (pairs.first, pairs.second), (pairs.second, pairs.first):
+                np.add.at(shares, sample, 2 * pairs.kinship * self.fitted[other])
+        return shares.clip(0, 1)
+
     def standardised(self, run: Run, cohort: Cohort) -> StandardisedCalls:
         genotypes = cohort.genotypes.take(self.variants, self.fitted)
         x = standardise(genotypes, run.threads, "binomial")

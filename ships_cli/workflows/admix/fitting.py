@@ -8,8 +8,9 @@ import pandas as pd
 
 from ships_cli.admixture.diagnostics import group_misfits
 from ships_cli.admixture.evidence import Evidence, weigh_components
+from ships_cli.admixture.projection import Sources, project
 from ships_cli.admixture.search import SPARE_COMPONENTS, Search
-from ships_cli.admixture.solver import AdmixtureFit, Solver, project_samples, solver_bytes
+from ships_cli.admixture.solver import AdmixtureFit, Solver, solver_bytes
 from ships_cli.admixture.start import leading_scores, start_from_proportions
 from ships_cli.algebra.products import StandardisedCalls
 from ships_cli.errors import InputError
@@ -32,7 +33,7 @@ class Ancestry:
 
     k: int  # of the main files
     proportions: dict[int, np.ndarray]  # (all samples, sources); NaN for a sample with no calls
-    fitted: np.ndarray  # a mask of samples
+    samples: pd.DataFrame  # FITTED; of a fit also WEIGHT and KIN, which projections need
     record: dict[str, Any]
     fits: dict[int, AdmixtureFit] = field(default_factory=dict)  # none in a projection
     variants: np.ndarray | None = None  # the cohort's rows that the fits have
@@ -78,7 +79,7 @@ def fit_unsupervised(
     record = _fit_record(basis, solver, plain)
     del solver, search
     chosen = min(max(evidence.k, ks[0]), ks[-1]) if evidence else ks[0]
-    found = _for_everyone(run, cohort, basis, fits, chosen, record)
+    found = _for_everyone(run, cohort, basis, fits, information, chosen, record)
     return replace(found, evidence=evidence, clusters=clusters, misfits=misfits)
 
 
@@ -116,7 +117,7 @@ def fit_supervised(
         fits[k].proportions[codes >= 0] = known[codes >= 0]
     record = _fit_record(basis, solver, plain) | {"samples_labelled": int(np.sum(codes >= 0))}
     del solver
-    found = _for_everyone(run, cohort, basis, fits, k, record)
+    found = _for_everyone(run, cohort, basis, fits, information, k, record)
     return replace(found, clusters=clusters, misfits=misfits, names=names.tolist())
 
 
@@ -172,13 +173,15 @@ def _for_everyone(
     cohort: Cohort,
     basis: Basis,
     fits: dict[int, AdmixtureFit],
+    information: np.ndarray,
     chosen: int,
     record: dict[str, Any],
 ) -> Ancestry:
-    genotypes = cohort.genotypes.take(basis.variants)
+    outside, kin = cohort.genotypes.take(basis.variants, ~basis.fitted), basis.kin
     with run.stage("project"):
-        tables = [fit.frequencies for fit in fits.values()]
-        others = project_samples(genotypes.take(samples=~basis.fitted), tables, run.threads)
+        labelled = record.get("samples_labelled", 0)
+        sources = [Sources.of(fit, information, labelled) for fit in fits.values()]
+        others = project(outside, sources, kin[~basis.fitted], run.threads)
     uncalled = uncalled_samples(run, cohort.take(basis.variants))
     proportions = {}
     for (k, fit), projected in zip(fits.items(), others, strict=True):
@@ -186,7 +189,9 @@ def _for_everyone(
         table[basis.fitted], table[~basis.fitted] = fit.proportions, projected
         table[uncalled] = np.nan
     record = record | {"log_likelihood": fits[chosen].log_likelihood}
-    return Ancestry(chosen, proportions, basis.fitted, record, fits, basis.variants)
+    samples = pd.DataFrame({"FITTED": basis.fitted.astype(int), "WEIGHT": 0.0, "KIN": kin})
+    samples.loc[basis.fitted, "WEIGHT"] = information
+    return Ancestry(chosen, proportions, samples, record, fits, basis.variants)
 
 
 def uncalled_samples(run: Run, cohort: Cohort) -> np.ndarray:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ships_cli.admixture.solver import project_samples
+from ships_cli.admixture.projection import Sources, project
+from ships_cli.admixture.solver import AdmixtureFit
 from ships_cli.errors import InputError
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.paths import PathLike
@@ -16,12 +17,15 @@ from ships_cli.workflows.run import Run
 from ships_cli.workflows.steps.matching import LEAST_SHARED, report_overlap, shared_variants
 from ships_cli.workflows.steps.store import packed_cohort
 
+_SAME_SAMPLE = 0.05  # how near its saved proportions a namesake must come
+
 
 @dataclass(frozen=True)
 class Reference:
     saved: Saved
     variants: pd.DataFrame
-    frequencies: dict[int, np.ndarray]  # for each K
+    samples: pd.DataFrame  # IID, KIN and the saved proportions
+    sources: dict[int, Sources]  # for each K
 
 
 def load_reference(run: Run, prefix: PathLike) -> Reference:
@@ -32,9 +36,19 @@ def load_reference(run: Run, prefix: PathLike) -> Reference:
             f"projected on, {saved.record['projected_on']}."
         )
     run.protect(saved.path(".tsv"), saved.path(".P"))
-    ks = saved.record["ks"]
-    frequencies = {k: np.loadtxt(saved.path(matrix_suffix(k, ks, "P")), ndmin=2) for k in ks}
-    return Reference(saved, saved.table(".variants.tsv"), frequencies)
+    # Results saved without these two columns weighed alike, and were projected as if fitted.
+    samples = saved.table(".samples.tsv")
+    samples = samples.assign(WEIGHT=samples.get("WEIGHT", 1.0), KIN=samples.get("KIN", 1.0))
+    fitted, ks = samples["FITTED"].to_numpy(bool), saved.record["ks"]
+
+    def sources(k: int) -> Sources:
+        q, p = (np.loadtxt(saved.path(matrix_suffix(k, ks, name)), ndmin=2) for name in "QP")
+        information = samples["WEIGHT"].to_numpy()[fitted]
+        labelled = saved.record.get("samples_labelled", 0)
+        return Sources.of(AdmixtureFit(q[fitted], p), information, labelled)
+
+    known = samples[["IID", "KIN"]].join(saved.table(".tsv").iloc[:, 2:])
+    return Reference(saved, saved.table(".variants.tsv"), known, {k: sources(k) for k in ks})
 
 
 def project_cohort(run: Run, cohort: Cohort, reference: Reference) -> Ancestry:
@@ -42,11 +56,13 @@ def project_cohort(run: Run, cohort: Cohort, reference: Reference) -> Ancestry:
     matches = shared_variants(run, reference.variants, cohort.variants)
     overlap = matches.counts | {"used": len(matches.new)}
     report_overlap(overlap, min(LEAST_SHARED, -(-len(reference.variants) // 2)))
-    shared = [table[matches.reference] for table in reference.frequencies.values()]
-    tables = [np.where(matches.swapped[:, None], 1 - table, table) for table in shared]
+    sources = {
+        k: one.take(matches.reference, matches.swapped) for k, one in reference.sources.items()
+    }
     cohort = packed_cohort(run, cohort.take(matches.new))
     with run.stage("project"):
-        found = project_samples(cohort.genotypes, tables, run.threads)
+        kin = _kin_of_namesakes(run, cohort, reference.samples, sources[saved.record["k"]])
+        found = project(cohort.genotypes, [*sources.values()], kin, run.threads)
     uncalled = uncalled_samples(run, cohort)
     for table in found:
         table[uncalled] = np.nan
@@ -56,6 +72,22 @@ def project_cohort(run: Run, cohort: Cohort, reference: Reference) -> Ancestry:
         "overlap": overlap,
         "variants_used": len(matches.new),
     }
-    proportions = dict(zip(reference.frequencies, found, strict=True))
-    fitted = np.zeros(len(cohort.samples), bool)
-    return Ancestry(saved.record["k"], proportions, fitted, record, names=names)
+    proportions = dict(zip(sources, found, strict=True))
+    samples = pd.DataFrame({"FITTED": np.zeros(len(kin), int)})
+    return Ancestry(saved.record["k"], proportions, samples, record, names=names)
+
+
+def _kin_of_namesakes(
+    run: Run, cohort: Cohort, known: pd.DataFrame, sources: Sources
+) -> np.ndarray:
+    """The saved KIN of samples that have the IID and the proportions of a saved one; else 0."""
+    earlier = cohort.samples[["IID"]].merge(known.drop_duplicates("IID", keep=False), how="left")
+    kin = earlier["KIN"].fillna(0).to_numpy(float, copy=True)
+    rows = np.flatnonzero(kin)
+    namesakes, saved = cohort.genotypes.take(samples=rows), earlier.iloc[rows, 2:].to_numpy(float)
+    as_same, as_stranger = (
+        abs(project(namesakes, [sources], guess, run.threads)[0] - saved).max(axis=1)
+        for guess in (kin[rows], np.zeros(len(rows)))
+    )
+    kin[rows] *= as_same <= np.minimum(as_stranger, _SAME_SAMPLE)
+    return kin

@@ -38,9 +38,9 @@ def matrix_suffix(k: int, ks: Collection[int], letter: str) -> str:
 
 def admix_tables(cohort: Cohort, found: Ancestry, labels: np.ndarray | None) -> AdmixResult:
     ids, q = cohort.samples[["FID", "IID"]], found.proportions[found.k]
-    samples, variants = ids.assign(FITTED=found.fitted.astype(int)), None
+    samples, variants = ids.join(found.samples), None
     if found.clusters is not None:
-        samples["CLUSTER"] = pd.Series(np.asarray(found.clusters), ids.index, object)
+        samples.insert(3, "CLUSTER", pd.Series(np.asarray(found.clusters), ids.index, object))
     if found.variants is not None:
         variants = cohort.variants[["CHR", "ID", "BP", "A1", "A2"]].iloc[found.variants]
     return AdmixResult(
@@ -59,11 +59,12 @@ def admix_tables(cohort: Cohort, found: Ancestry, labels: np.ndarray | None) -> 
 
 def outcome_record(result: AdmixResult, found: Ancestry) -> dict[str, Any]:
     pairs = gradients(found.proportions[found.k]) if found.fits else []
+    evidence = found.evidence
     return {
         "k": found.k,
         "ks": list(found.proportions),
-        "supported_k": found.evidence.k if found.evidence else None,
-        "finest_k": found.evidence.finest_k if found.evidence else None,
+        "supported_k": evidence.k if evidence and evidence.tells_k else None,
+        "finest_k": evidence.finest_k if evidence else None,
         "source_names": result.sources["HIGHEST_IN"].tolist(),
         "cluster_order": [] if found.clusters is None else found.clusters.categories.tolist(),
         "gradients": [[f"Q{source + 1}" for source in pair] for pair in pairs],

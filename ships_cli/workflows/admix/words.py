@@ -6,6 +6,10 @@ from ships_cli.workflows.admix.tables import AdmixResult
 from ships_cli.workflows.run import log
 
 _MOST_LISTED = 8
+_OBSCURED = (
+    "There is more structure, but too few variants are unlinked to tell it from LD: see the "
+    "clusters, or give --k or --supervised."
+)
 
 
 def say_result(result: AdmixResult, found: Ancestry, gradients: list[list[str]]) -> None:
@@ -53,9 +57,9 @@ def _say_fit(found: Ancestry) -> None:
     )
     if record["samples_haploid"]:
         log.info("Counted %d homozygous samples as haploid.", record["samples_haploid"])
-    if projected := int((~found.fitted).sum()):
+    if projected := len(found.samples) - record["samples_fitted"]:
         log.info("Projected %d relatives and poorly called samples.", projected)
-    if record.get("samples_labelled") == len(found.fitted):
+    if record.get("samples_labelled") == len(found.samples):
         log.warning(
             "Every sample has a label, so no proportions were estimated. Leave the samples of "
             "unknown ancestry out of --labels, or --project them on this run."
@@ -66,6 +70,9 @@ def _say_fit(found: Ancestry) -> None:
 
 def _say_choice(most_fitted: int, evidence: Evidence) -> None:
     k, finest = evidence.k, evidence.finest_k
+    if not evidence.tells_k:
+        log.warning("These data cannot tell the number of sources. %s", _OBSCURED)
+        return
     words = f"The data support {k} source{'s' * (k > 1)}."
     if finest == 1:
         words += " No principal component holds in both halves of the genome."
@@ -79,4 +86,4 @@ def _say_choice(most_fitted: int, evidence: Evidence) -> None:
         )
     if finest < most_fitted <= MOST_CHOSEN:
         words += f" Beyond K = {finest}, sources fit mostly noise."
-    log.info("%s", words)
+    log.info("%s", words + f" {_OBSCURED}" * evidence.obscured)

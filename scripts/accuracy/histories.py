@@ -14,6 +14,8 @@ RATE = 1e-8  # of mutation and of recombination, per base and generation
 LEAST_FREQUENCY = 0.01
 
 History = tuple[msprime.Demography, list[int]]  # and the samples from its first populations
+# Calls (variants by samples), each variant's chromosome, and each sample's population.
+Simulated = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def islands() -> History:
@@ -63,16 +65,17 @@ HISTORIES: dict[str, Callable[[], History]] = {
 }
 
 
-def simulate_history(name: str, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Calls (variants by samples), each variant's chromosome, and each sample's population."""
-    history, sizes = HISTORIES[name]()
-    seeds = np.random.default_rng(seed).integers(1, 2**32, (CHROMOSOMES, 2))
+def simulate_history(
+    sampled: History, seed: int, n_chromosomes: int = CHROMOSOMES, length: int = LENGTH
+) -> Simulated:
+    history, sizes = sampled
+    seeds = np.random.default_rng(seed).integers(1, 2**32, (n_chromosomes, 2))
     parts = []
     for for_ancestry, for_mutations in seeds:
         trees = msprime.sim_ancestry(
             dict(enumerate(sizes)),
             demography=history,
-            sequence_length=LENGTH,
+            sequence_length=length,
             recombination_rate=RATE,
             random_seed=for_ancestry,
         )
@@ -80,5 +83,5 @@ def simulate_history(name: str, seed: int) -> tuple[np.ndarray, np.ndarray, np.n
         alleles = trees.genotype_matrix().astype(np.int8)
         alleles = alleles[abs(alleles.mean(axis=1) - 0.5) <= 0.5 - LEAST_FREQUENCY]
         parts.append(alleles[:, ::2] + alleles[:, 1::2])
-    chromosomes = np.repeat(np.arange(CHROMOSOMES), [len(part) for part in parts])
+    chromosomes = np.repeat(np.arange(n_chromosomes) + 1, [len(part) for part in parts])
     return np.concatenate(parts), chromosomes, np.repeat(np.arange(len(sizes)), sizes)

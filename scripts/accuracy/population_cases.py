@@ -31,6 +31,7 @@ from ships_cli.workflows.steps.populations import Route, close_pairs, fit_genoty
 from ships_cli.workflows.steps.relatives import find_relatives
 from ships_cli.workflows.steps.store import packed_cohort
 
+LANDMARKS = 500  # fewer than by default, because most cohorts here are small
 COMPONENTS = 10
 MOST_MIXTURES = 30
 RIDGE = 0.01  # of the last component's variance: no Gaussian collapses onto a few samples
@@ -121,9 +122,16 @@ def scenario_cases(name: str, seeds: range, snps: int | None) -> Iterator[Case]:
 
 
 def history_cases(name: str, seeds: range) -> Iterator[Case]:
-    from scripts.accuracy.histories import simulate_history
+    from scripts.accuracy.histories import HISTORIES, simulate_history
 
-    return (_mapped_case(*simulate_history(name, seed)) for seed in seeds)
+    return (_mapped_case(*simulate_history(HISTORIES[name](), seed)) for seed in seeds)
+
+
+def short_genome_cases(seeds: range) -> Iterator[tuple[str, Iterator[Case]]]:
+    from scripts.accuracy.short_genomes import SHORT_GENOMES
+
+    for name, simulate in SHORT_GENOMES.items():
+        yield name, (_mapped_case(*simulate(seed)) for seed in seeds)
 
 
 def _levels(found: Clustering) -> list[np.ndarray]:
@@ -162,6 +170,7 @@ def pca_gmm(case: Case) -> list[np.ndarray]:
 # Each gives the clusters, and then the finest level if it has one.
 METHODS: dict[str, Callable[[Case], list[np.ndarray]]] = {
     "calibrated": lambda case: _levels(case.fit()),
+    "landmarks": lambda case: _levels(case.fit(Route("landmarks", LANDMARKS))),
     "matrix-only": lambda case: _levels(find_clusters(case.similarity)),
     "paper": paper,
     "pca+gmm": pca_gmm,

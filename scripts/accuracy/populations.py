@@ -2,7 +2,7 @@
 
     python -m scripts.accuracy.populations  # every scenario, and the bundled panel
     python -m scripts.accuracy.populations --seeds 20 --methods calibrated
-    python -m scripts.accuracy.populations --only histories  # simulated by msprime
+    python -m scripts.accuracy.populations --only histories short-genomes  # simulated by msprime
     python -m scripts.accuracy.populations --panels FOLDER --only panels levels left-out
     python -m scripts.accuracy.populations --panels FOLDER --check  # fails below the floors
 
@@ -22,11 +22,13 @@ from scipy.ndimage import uniform_filter
 from threadpoolctl import threadpool_limits
 
 from scripts.accuracy.population_cases import (
+    LANDMARKS,
     METHODS,
     Case,
     history_cases,
     read_panel,
     scenario_cases,
+    short_genome_cases,
 )
 from ships_cli.population.calibrated.thresholds import Tuning
 from ships_cli.population.compare import compare_labels
@@ -40,10 +42,9 @@ SIMULATIONS = {
     ),
     "histories": ("islands", "stepping_stones", "serial_founders", "admixture", "growth", "breed"),
 }
-SECTIONS = ("panels", "levels", "left-out", *SIMULATIONS)
+SECTIONS = ("panels", "levels", "left-out", "short-genomes", *SIMULATIONS)
 EXACT_ARI = 0.98
 DROPPED_SHARE = 0.1
-LANDMARKS = 500  # fewer than by default, because most panels are small
 FIRST_NINE = (
     *("hapmap3", "kg_phase3", "kg_eas", "hgdp", "rice44k", "sheep"),
     *("anolis_rad", "kingfisher_rad", "for_exercise"),
@@ -153,11 +154,14 @@ def main() -> None:
             sys.exit("\n".join(failed))
     if "left-out" in only:
         print_with_means(left_out_table(panels))
-    if {"panels", *SIMULATIONS} & set(only):
+    if {"panels", "short-genomes", *SIMULATIONS} & set(only):
         print_cells("Data", "Samples x SNPs", "True K", options.methods)
     if "panels" in only:
         scores = [print_row(name, [case], options.methods) for name, case in panels.items()]
         print_with_means(pd.DataFrame(scores, list(panels), options.methods))
+    if "short-genomes" in only:
+        for name, cases in short_genome_cases(seeds):
+            print_row(name, cases, options.methods)
     for section in filter(only.__contains__, SIMULATIONS):
         for name in SIMULATIONS[section]:
             history = section == "histories"

@@ -35,7 +35,7 @@ def thin_by_ld(x: StandardisedCalls, chromosomes: np.ndarray) -> np.ndarray:
     if len(candidates) <= _FEWEST_VARIANTS:
         return candidates
     sparse = evenly(len(candidates), _COARSE_VARIANTS)
-    samples = _some_samples(x.take(candidates[sparse]))
+    samples = some_samples(x.take(candidates[sparse]))
     few = Genotypes.of(PackedStore.fill(x.genotypes.take(candidates, samples), x.threads))
     x = standardise(few, x.threads)
     basis = _coarse_structure(x.take(sparse), chromosomes[candidates[sparse]])
@@ -95,7 +95,7 @@ def informative_variants(x: StandardisedCalls) -> np.ndarray:
     return found[evenly(len(found), MOST_VARIANTS)]
 
 
-def _some_samples(x: StandardisedCalls) -> np.ndarray:
+def some_samples(x: StandardisedCalls) -> np.ndarray:
     """Chosen and ordered by their genotypes, so that the order of the file does not matter."""
     order = np.argsort(x.transposed_times(np.random.default_rng(0).standard_normal(x.shape[0])))
     return order[evenly(len(order), _SAMPLES)]

@@ -56,6 +56,11 @@ class Evidence:
         chance = largest_noise(n, noise, spread) * (BEST_CUT + SMALL_SAMPLE / n) + TINY
         return cls(distance, spread, noise, chance, distance * np.outer(size, size) / n / chance)
 
+    @property
+    def loci(self) -> np.ndarray:
+        """The number of independent loci that would give this noise."""
+        return (self.spread / np.maximum(self.noise, TINY)) ** 2
+
 
 @dataclass(frozen=True)
 class Pairs:

@@ -13,11 +13,14 @@ from ships_cli.algebra.eigen import leading_eigenpairs
 from ships_cli.algebra.sharing import allele_sharing
 from ships_cli.genotypes.runs import evenly
 from ships_cli.genotypes.view import Genotypes
+from ships_cli.population.calibrated.evidence import TINY
 from ships_cli.population.calibrated.splitting import Proposal
 from ships_cli.population.calibrated.thresholds import (
-    AGREED_SHARE,
+    ENOUGH_AGREEMENT,
     FEW_LOCI,
     LD_DECAY,
+    LEAST_AGREEMENT,
+    REPEATED_LOCI,
     REPEATED_SHARE,
     SAMPLES_PER_LOCUS,
     SIGNIFICANT,
@@ -51,7 +54,9 @@ class GenomeWide:
             for start, stop in _QUARTERS
         ]
         variance = np.mean([_to_residuals(quarter) for quarter in quarters])
-        return _halves_agree(quarters, strength * variance, n >= SAMPLES_PER_LOCUS * loci)
+        for quarter in quarters:
+            quarter /= max(variance, TINY)
+        return _halves_agree(quarters, strength, loci)
 
 
 def _to_residuals(similarity: np.ndarray) -> float:
@@ -68,21 +73,22 @@ def _to_residuals(similarity: np.ndarray) -> float:
     return -float(level.mean())
 
 
-def _halves_agree(quarters: list[np.ndarray], strength: float, many_samples: bool) -> bool:
-    """`strength` is the node's leading eigenvalue over its size. If that axis is genome-wide, its
-    square is part of the covariance of any two stretches of the genome."""
+def _halves_agree(quarters: list[np.ndarray], strength: float, loci: float) -> bool:
+    """In units of the samples' variance. `strength` is the node's leading eigenvalue over its
+    size. If that axis is genome-wide, its square is part of any two stretches' covariance."""
     n = len(quarters[0])
     covariance = np.zeros((4, 4))
     for a, b in [*combinations(range(4), 2), *zip(range(4), range(4), strict=True)]:
         covariance[a, b] = np.vdot(quarters[a], quarters[b]) / (n * (n - 3))
     error = covariance.trace() / 4 / np.sqrt(n * (n - 3) / 2)  # of one covariance
     near, far = covariance.diagonal(1).mean(), np.triu(covariance, 2).sum() / 3
-    if many_samples and near - far > error and near > LD_DECAY * far:
+    if n >= SAMPLES_PER_LOCUS * loci and near - far > error and near > LD_DECAY * far:
         # Within one chromosome LD joins the halves too, but not on their leading axes.
         first, second = (quarters[0] + quarters[1]) / 2, (quarters[2] + quarters[3]) / 2
         repeated = (_on_axes_of(first, second) + _on_axes_of(second, first)) / 2
-        return repeated > REPEATED_SHARE * strength * n
-    needed = np.clip(SIGNIFICANT * error / 2, *np.multiply(AGREED_SHARE, strength**2))
+        return repeated / n > min(REPEATED_LOCI / loci, REPEATED_SHARE * strength)
+    enough = max(ENOUGH_AGREEMENT, n / loci)
+    needed = np.clip(SIGNIFICANT * error / 2 / strength**2, LEAST_AGREEMENT, enough) * strength**2
     return bool(covariance[:2, 2:].mean() > needed)
 
 

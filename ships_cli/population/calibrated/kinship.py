@@ -43,7 +43,7 @@ class MatrixKinship:
 
     def variance(self, groups: Groups, evidence: Evidence) -> np.ndarray:
         sampling = 1 / self.n_snps if self.n_snps else 0
-        return np.maximum((evidence.noise / evidence.spread) ** 2 - sampling, 0)
+        return np.maximum(1 / evidence.loci - sampling, 0)
 
     def expected_spread(self, groups: Groups) -> np.ndarray:
         return np.zeros(groups.count)

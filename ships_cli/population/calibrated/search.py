@@ -5,10 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ships_cli.population.calibrated.evidence import Pairs
+from ships_cli.population.calibrated.evidence import Evidence, Pairs
 from ships_cli.population.calibrated.splitting import Splitter
-from ships_cli.population.calibrated.thresholds import SMALLEST, STRONG_EVIDENCE, STRONG_SIZE
-from ships_cli.population.groups import UNPLACED, Groups, mutually_nearest
+from ships_cli.population.calibrated.thresholds import (
+    FEW_LOCI,
+    SMALLEST,
+    STRONG_EVIDENCE,
+    STRONG_SIZE,
+)
+from ships_cli.population.groups import UNPLACED, Groups, connected, mutually_nearest
 from ships_cli.population.matrices import block
 from ships_cli.population.outliers import find_outliers
 
@@ -50,7 +55,7 @@ def _search(
         labels = np.full(len(core), UNPLACED)
         for leaf, members in enumerate(leaves):
             labels[members] = leaf
-        groups = _settled(split, labels, core)
+        groups = _without_few_loci(_settled(split, labels, core), split, samples)
         if groups.count == before:
             break
     return _finish(groups, split, samples, core)
@@ -146,3 +151,18 @@ def rejoin(groups: Groups, n_snps: int | None) -> bool:
     mutual = mutually_nearest(np.where(pairs.distinct(), np.inf, pairs.evidence.distance))
     groups.merge(mutual)
     return bool(mutual)
+
+
+def _without_few_loci(groups: Groups, split: Splitter, samples: np.ndarray) -> Groups:
+    """Join each chain of weakly distinct groups that together vary only as a few loci make them.
+
+    High splits can leave one population in several pieces, which reassignment fits to its LD.
+    """
+    evidence = Evidence.of(groups, split.n_snps)
+    explained = evidence.loci * evidence.distance / evidence.spread / 4
+    chain = connected((explained < FEW_LOCI) & (evidence.ratio < STRONG_EVIDENCE))
+    target, chain_of = np.arange(groups.count), np.append(chain, UNPLACED)[groups.labels[samples]]
+    for label in np.flatnonzero(np.bincount(chain) > 1):
+        if split.by_few_loci(samples[chain_of == label]):
+            target[chain == label] = (chain == label).argmax()
+    return groups.joined(np.unique(target, return_inverse=True)[1])

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ships_cli.algebra.linkage_order import linkage_order
 from ships_cli.algebra.products import standardise
 from ships_cli.algebra.thinning import MOST_VARIANTS, informative_variants, thin_by_ld
 from ships_cli.genotypes.map_order import Layout
@@ -10,6 +11,7 @@ from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.workflows.run import Run, log
 
 _PROBES, _PROBE_LENGTH = 4, 256  # runs of variants, that show how much thinning would leave
+_MOST_CHROMOSOMES = 100  # more are scaffolds or RAD loci, whose order means nothing
 
 
 def compared_variants(run: Run, cohort: Cohort, thin_below: float) -> tuple[np.ndarray, np.ndarray]:
@@ -29,6 +31,13 @@ def compared_variants(run: Run, cohort: Cohort, thin_below: float) -> tuple[np.n
         return rows, chromosomes
     with run.stage("thinning"):
         spread = evenly(len(rows), MOST_VARIANTS)
+        if not _is_map(layout):
+            order = linkage_order(standardise(cohort.genotypes.take(rows[spread]), run.threads))
+            if order is not None:
+                chromosomes = np.zeros_like(chromosomes)
+                kept = thinned(spread[order])[0]
+                log.info("Many unmapped variants are in LD: using %d that are not.", len(kept))
+                return rows[kept], np.arange(len(kept))  # no run of them is a region
         probes = [part[:_PROBE_LENGTH] for part in np.array_split(spread, _PROBES)]
         kept, informative = thinned(np.concatenate(probes))
         if len(kept) >= thin_below * informative:
@@ -36,3 +45,10 @@ def compared_variants(run: Run, cohort: Cohort, thin_below: float) -> tuple[np.n
         kept = thinned(spread)[0]
     log.info("Many variants repeat their neighbours: using %d that are in low LD.", len(kept))
     return rows[kept], chromosomes[kept]
+
+
+def _is_map(layout: Layout) -> bool:
+    """Positions that are all 0, or that only count the variants, are none."""
+    placed = (layout.variants["KIND"] != "unplaced").mean() > 0.5
+    spaced = np.count_nonzero(np.diff(layout.positions) > 1) > len(layout.rows) / 2
+    return bool(placed and spaced and len(layout.names) <= _MOST_CHROMOSOMES)

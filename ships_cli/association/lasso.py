@@ -211,6 +211,11 @@ class _Search:
     def advance(self, count: int) -> None:
         """Solve `count` steps on the held blocks, and keep those before the first KKT violation."""
         batch, steps, fits = [], list(self.steps), self.fits
+        if not steps:
+            # Screening takes a missing call as the mean, so a held block can score higher.
+            scores = self.held.rows[: self.held.starts[-1]] @ fits[0].residual(self.model)
+            highest = (self.held.norms(scores) / self.held.penalty_weights).max()
+            self.penalties *= max(highest * (1 + PATH_TOLERANCE) / self.penalties[0], 1)
         for penalty in self.penalties[len(steps) :][:count]:
             task = partial(solve, self.held, self.model, penalty=penalty, tolerance=PATH_TOLERANCE)
             fits = list(self.panel.threads.map(task, fits))

@@ -157,10 +157,31 @@ def test_cases_that_are_one_population_are_refused(tmp_path):
         ships_cli.assoc(bfile, pheno=np.repeat([1, 2], 60))
 
 
-def test_a_fileset_without_a_map_is_refused_for_that(tmp_path):
-    bfile = write_fileset(tmp_path / "x", random_calls(50, 40), [0] * 50)
-    with pytest.raises(ships_cli.InputError, match="No variant has a chromosome and a position"):
-        ships_cli.assoc(bfile, pheno=np.arange(40) / 3)
+@pytest.mark.parametrize("mapped", [0, 300])
+def test_without_a_map_each_variant_is_tested_as_a_block(study, tmp_path, caplog, mapped):
+    calls, chromosomes = study.calls.copy(), CHROMOSOMES.copy()
+    chromosomes[: VARIANTS - mapped] = 0
+    calls[700] = calls[CAUSAL]
+    bfile = write_fileset(tmp_path / "x", calls, chromosomes)
+    caplog.set_level("INFO", "ships_cli")
+    result = ships_cli.assoc(bfile, tmp_path / "o", pheno=study.trait)
+    assert 0.03 < share_on_even_chromosomes(result) < 0.07
+    hits = result.blocks[result.blocks["P_ADJ"] < 1e-4]
+    assert hits["BLOCK"].tolist() == [f"0_V{CAUSAL + 1}", "0_V701"]
+    assert hits["SELECTED"].all()
+    assert result.loci.empty
+    assert "Significant variants in no locus: rs" in caplog.text
+    again = ships_cli.assoc(bfile, pheno=study.trait, structure=tmp_path / "o.assoc")
+    assert again.variants["beta"].to_numpy() == pytest.approx(result.variants["beta"], abs=1e-3)
+
+
+def test_missing_calls_put_no_block_into_the_first_step_of_the_path(study, tmp_path):
+    rng = np.random.default_rng(0)
+    calls = np.where(rng.random(study.calls.shape) < 0.2, MISSING, study.calls)
+    traits = IDS.assign(**{name: rng.normal(size=N) for name in "abcdef"})
+    bfile = write_fileset(tmp_path / "x", calls, CHROMOSOMES)
+    for result in ships_cli.assoc(bfile, pheno=traits, all_pheno=True).values():
+        assert result.path["NBLOCKS"][0] == result.blocks["SELECTED"].sum() == 0
 
 
 def test_a_job_without_the_saved_runs_covariates_warns(study, tmp_path, caplog):

@@ -25,6 +25,7 @@ from ships_cli.workflows.assoc.models import Models, mixed_models, plain_models
 from ships_cli.workflows.assoc.structure import Structure
 from ships_cli.workflows.assoc.tables import AssocResult
 from ships_cli.workflows.assoc.traits import Design
+from ships_cli.workflows.assoc.unmapped import with_stand_in_chromosomes
 from ships_cli.workflows.run import Run, log
 from ships_cli.workflows.steps.loci import find_loci
 
@@ -94,7 +95,7 @@ def analyse(run: Run, study: Study, design: Design) -> tuple[AssocResult, dict[s
         study.in_file_order(samples, design.used),
         study.structure_table,
         inflation(found.log_p),
-        tables.summary_statistics(variants, models.tests.genotypes, loci.inclusion),
+        tables.summary_statistics(analysed, variants, models.tests.genotypes, loci.inclusion),
         models.record,
         **loci.tables,
     )
@@ -119,7 +120,7 @@ def trait_models(run: Run, study: Study, design: Design, analysed: Cohort) -> Mo
     with run.stage("tests"):
         genotypes = standardise(analysed.measured, run.threads)
     if study.mixed:
-        known = analysed.variants, study.structure, study.mixed
+        known = with_stand_in_chromosomes(analysed), study.structure, study.mixed
         if mixed := mixed_models(run, design, genotypes, *known):
             return mixed
         words.warn_of_plain_model()

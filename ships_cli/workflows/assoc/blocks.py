@@ -8,10 +8,11 @@ import pandas as pd
 
 from ships_cli.errors import InputError
 from ships_cli.genotypes.map_order import Layout
-from ships_cli.io.genotypes.chromosomes import chromosome_key, chromosome_keys
+from ships_cli.io.genotypes.chromosomes import chromosome_key, chromosome_keys, has_no_place
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.paths import PathLike
 from ships_cli.io.results.files import load_results
+from ships_cli.workflows.assoc.unmapped import lacks_positions
 from ships_cli.workflows.run import Run, log
 
 
@@ -27,6 +28,9 @@ class TestedBlocks:
 def computed_blocks(run: Run, cohort: Cohort) -> TestedBlocks:
     from ships_cli.workflows.steps.blocks import find_blocks
 
+    unblocked = has_no_place(cohort.variants) | cohort.variants["KIND"].isin(["Y", "MT"])
+    if lacks_positions(cohort) and unblocked.all():
+        return _grouped(cohort, np.full(len(unblocked), None, object), {})
     found, _ = find_blocks(run, cohort)
     return _grouped(cohort, found.snps["BLOCK"].to_numpy()[cohort.variants.index], {})
 
@@ -67,8 +71,6 @@ def saved_blocks(run: Run, cohort: Cohort, prefixes: Sequence[PathLike]) -> Test
             f"{path} puts none of the analysed variants in a block. "
             "Use the same --chr and filters as for `ships ld-blocks`, or leave out --blocks."
         )
-    if unplaced := int(pd.isna(names).sum()):
-        log.info("Not testing %d variants that are in no block of %s.", unplaced, path)
     return _grouped(cohort, names, record)
 
 
@@ -85,6 +87,13 @@ def _keys(variants: pd.DataFrame) -> pd.Index:
 
 def _grouped(cohort: Cohort, names: np.ndarray, record: Mapping[str, object]) -> TestedBlocks:
     """`names` has the block of each of the cohort's variants, or NA."""
+    if lacks_positions(cohort):
+        log.info("Most variants have no position. Each of those is a block, and is in no locus.")
+        alone, names = has_no_place(cohort.variants), names.astype(object)
+        variants = cohort.variants["CHR"][alone]
+        names[alone] = [f"{chromosome}_V{row + 1}" for row, chromosome in variants.items()]
+    if others := int(pd.isna(names).sum()):
+        log.info("Variants in no block, which are tested alone: %d.", others)
     rows = Layout.of(cohort.variants, np.flatnonzero(pd.notna(names))).rows
     codes, blocks = pd.factorize(names[rows])
     rows, sizes = rows[np.argsort(codes, kind="stable")], np.bincount(codes)

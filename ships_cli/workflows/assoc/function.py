@@ -27,6 +27,7 @@ from ships_cli.workflows.assoc.traits import (
     sex_covariate,
     trait_design,
 )
+from ships_cli.workflows.assoc.unmapped import lacks_chromosomes
 from ships_cli.workflows.options import Shared, split_options
 from ships_cli.workflows.run import Run, log, start_run
 from ships_cli.workflows.steps.cohort import read_cohort
@@ -81,7 +82,6 @@ def assoc(
     filters, resources = split_options(shared)
     with start_run("assoc", out, resources) as run:
         cohort, source = read_cohort(run, genotypes, filters, dosages=True)
-        _require_map(cohort)
         order = id_order(cohort.samples)
         traits = _traits(run, cohort, pheno, pheno_name, all_pheno, zero_is_control)
         traits = [replace(trait, values=trait.values[order]) for trait in traits]
@@ -114,9 +114,11 @@ def assoc(
         run.require_memory(_covariate_bytes(covariates.given), _FEWER_COVARIATES)
         run.hold(_covariate_bytes(covariates.given))
         is_mixed = model != "plain" and not no_structure
-        settings = (
-            MixedSettings(run.seed, model == "textbook", model == "mixed") if is_mixed else None
-        )
+        if kinship is not None and not is_mixed and not estimate:
+            log.warning("--kinship is not used: this run fits no mixed model and no structure.")
+        # Without chromosomes the predictor could hold a variant's partners in LD, and hide it.
+        predictor = model == "mixed" and not lacks_chromosomes(cohort)
+        settings = MixedSettings(run.seed, model == "textbook", predictor) if is_mixed else None
         study = Study(cohort, order, tested, found, annotation, settings, folds, max_snps)
         if len(traits) == 1 and not all_pheno:
             result, record = analyse(run, study, trait_design(traits[0], covariates, folds))
@@ -124,14 +126,6 @@ def assoc(
             return result
         traits = _testable(traits, covariates, folds, all_pheno)
         return each_trait(run, study, traits, covariates, source)
-
-
-def _require_map(cohort: Cohort) -> None:
-    if ((cohort.variants["KIND"] == "unplaced") | (cohort.variants["BP"] <= 0)).all():
-        raise InputError(
-            "No variant has a chromosome and a position, so there are no blocks to test and no "
-            "chromosome to leave out. Give the variants their places; scaffolds or tags will do."
-        )
 
 
 def _compare_covariates(saved: Saved, covariates: Covariates) -> None:

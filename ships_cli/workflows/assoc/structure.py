@@ -22,6 +22,7 @@ from ships_cli.io.paths import PathLike
 from ships_cli.io.results.files import Saved, has_results, load_results
 from ships_cli.io.tables.phenotypes import read_covariates
 from ships_cli.io.tables.side_tables import read_sample_table
+from ships_cli.workflows.assoc.unmapped import with_stand_in_chromosomes
 from ships_cli.workflows.run import Run, log
 from ships_cli.workflows.steps.cohort import read_cohort
 from ships_cli.workflows.steps.components import component_columns, principal_components
@@ -30,6 +31,7 @@ from ships_cli.workflows.steps.relatives import find_relatives
 from ships_cli.workflows.steps.store import packed_cohort
 
 COMPONENTS = {"mixed": 10, "textbook": 10, "plain": 20}
+_SAVED_TABLES = {"assoc": ".structure.tsv", "clusters": ".tsv"}
 _TOLERATED_LEAK = 0.05
 _REMEDY = (
     "Give a saved genome-wide result with --structure OUT.assoc or --structure OUT.clusters, "
@@ -65,7 +67,8 @@ class Structure:
 
 
 def is_genome_wide(cohort: Cohort) -> bool:
-    return cohort.variants["CHR"][cohort.variants["KIND"] == "autosome"].nunique() > 1
+    variants = with_stand_in_chromosomes(cohort)
+    return variants["CHR"][variants["KIND"] == "autosome"].nunique() > 1
 
 
 def one_chromosome_error() -> InputError:
@@ -105,7 +108,7 @@ def computed_structure(run: Run, cohort: Cohort, model: str, kinship: PathLike |
 def saved_ancestry(run: Run, cohort: Cohort, prefix: PathLike) -> tuple[pd.DataFrame, Saved]:
     from_assoc = has_results(prefix, "assoc")
     saved = load_results(prefix, "assoc" if from_assoc else "clusters")
-    suffix = ".structure.tsv" if from_assoc else ".tsv"
+    suffix = _SAVED_TABLES[saved.analysis]
     if not saved.has(suffix):
         raise InputError(
             f"{saved.path('.json')} is of a run that estimated no structure. {_REMEDY}"
@@ -120,7 +123,7 @@ def saved_structure(
     run: Run, cohort: Cohort, ancestry: pd.DataFrame, saved: Saved, kinship: PathLike | None
 ) -> Structure:
     """The mixed model is that of the saved run's genotypes, unless it had none and this has all."""
-    suffix = ".structure.tsv" if saved.analysis == "assoc" else ".tsv"
+    suffix = _SAVED_TABLES[saved.analysis]
     record: dict[str, object] = {"structure_from": str(saved.path(suffix).absolute())}
     was_mixed = bool(saved.record.get("mixed_model") or saved.record.get("traits"))
     paths = saved.record.get("counts", {}).get("filesets")
@@ -151,7 +154,8 @@ def saved_structure(
 
 
 def _genome(run: Run, cohort: Cohort, families: Families, rows: np.ndarray) -> Genome | None:
-    layout = Layout.of(cohort.variants, np.flatnonzero(cohort.variants["KIND"] == "autosome"))
+    variants = with_stand_in_chromosomes(cohort)
+    layout = Layout.of(variants, np.flatnonzero(variants["KIND"] == "autosome"))
     with run.stage("kinship"):
         autosomal = standardise(cohort.genotypes.take(layout.rows), run.threads)
     chosen = kinship_variants(autosomal)

@@ -11,12 +11,13 @@ from ships_cli.algebra.products import Standardised
 from ships_cli.association.lasso import LassoPath
 from ships_cli.association.score_test import Scan
 from ships_cli.association.tails import holm
-from ships_cli.io.genotypes.chromosomes import chromosome_key
+from ships_cli.io.genotypes.chromosomes import HUMAN_AUTOSOMES, chromosome_key
+from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.workflows.run import Run
 
 ALPHA = 0.05
 _SSF_CHROMOSOMES = {"X": "23", "XY": "23", "Y": "24", "MT": "25"}
-_HUMAN_AUTOSOMES = {str(number) for number in range(1, 23)}
+_HUMAN = {str(number + 1) for number in range(HUMAN_AUTOSOMES)}
 
 
 @dataclass(frozen=True)
@@ -54,17 +55,21 @@ def variant_tests(variants: pd.DataFrame, blocks: pd.DataFrame, found: Scan) -> 
 
 
 def summary_statistics(
-    tests: pd.DataFrame, genotypes: Standardised, inclusion: np.ndarray
+    cohort: Cohort, tests: pd.DataFrame, genotypes: Standardised, inclusion: np.ndarray
 ) -> pd.DataFrame:
     """In GWAS-SSF, which numbers the chromosomes of humans: 23 is X, 24 is Y and 25 is MT."""
     codes, names = pd.factorize(tests["CHR"].to_numpy())
     kinds = tests["KIND"].to_numpy()[np.unique(codes, return_index=True)[1]]
     keys = [chromosome_key(name) for name in names]
     spelled = [key if key.isdecimal() else name for key, name in zip(keys, names, strict=True)]
-    if {
-        key for key, kind in zip(keys, kinds, strict=True) if kind == "autosome"
-    } <= _HUMAN_AUTOSOMES:
-        spelled = [_SSF_CHROMOSOMES.get(*pair) for pair in zip(kinds, spelled, strict=True)]
+    # Judged on the whole input, so that the jobs of an array agree.
+    autosomes = cohort.all_variants["CHR"][cohort.all_variants["KIND"] == "autosome"].unique()
+    if cohort.autosomes in (None, HUMAN_AUTOSOMES) and {*map(chromosome_key, autosomes)} <= _HUMAN:
+        pairs = zip(kinds, keys, spelled, strict=True)
+        spelled = [
+            name if key in ("Z", "W") else _SSF_CHROMOSOMES.get(kind, name)
+            for kind, key, name in pairs
+        ]
     called = genotypes.shape[1] - genotypes.counts[:, 3]
     columns = {
         "chromosome": pd.Series(np.array(spelled, object)[codes], dtype=object),

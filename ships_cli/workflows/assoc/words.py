@@ -55,12 +55,25 @@ def log_model(design: Design, mixed: Mapping[str, Any] | None) -> None:
         )
 
 
+def _significant_outside_loci(result: AssocResult) -> list[str]:
+    """Variants without a place, or on Y or MT; the strongest first."""
+    variants, blocks = result.variants, result.blocks
+    assert variants is not None
+    outside = blocks["BLOCK"][(blocks["P_ADJ"] < ALPHA) & blocks["LOCUS"].isna()]
+    alone = variants["BLOCK"].isna() & (variants["p_value"] * variants["p_value"].count() < ALPHA)
+    found = variants[alone | variants["BLOCK"].isin(outside)].sort_values("p_value", kind="stable")
+    return [f"{name} (P {p:.1e})" for name, p in zip(found["ID"], found["p_value"], strict=True)]
+
+
 def log_outcome(result: AssocResult, loci: list[str]) -> dict[str, float]:
     blocks = result.blocks
     tested, selected = int(blocks["P"].count()), int(blocks["SELECTED"].sum())
     hits, proxies = int((blocks["P_ADJ"] < ALPHA).sum()), int(blocks["PROXY_OF"].count())
-    for line in loci:
+    outside = _significant_outside_loci(result)
+    for line in loci if len(result.loci) or not outside else ():
         log.info("%s", line)
+    if outside:
+        log.info("Significant variants in no locus: %s.", _some(outside))
     log.info(
         "Blocks: %d tested, %d with P_ADJ < %g; the lasso selects %d%s. Genomic inflation: %.2f.",
         *(tested, hits, ALPHA, selected - proxies),

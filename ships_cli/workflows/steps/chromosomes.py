@@ -10,6 +10,7 @@ import numpy as np
 from ships_cli.blocks.schedule import Task, run_tasks
 from ships_cli.errors import InputError
 from ships_cli.genotypes.map_order import Chromosome, Layout
+from ships_cli.io.genotypes.chromosomes import has_no_place
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.workflows.run import Run, log
 
@@ -28,7 +29,7 @@ def map_chromosomes(
     The last result counts the variants left out, by cause.
     """
     kinds, rows = cohort.variants["KIND"], cohort.variants.index.to_numpy()
-    unplaced = (kinds == "unplaced").to_numpy() | (cohort.variants["BP"].to_numpy() <= 0)
+    unplaced = has_no_place(cohort.variants)
     haploid = kinds.isin(["Y", "MT"]).to_numpy() & ~unplaced
     counts = {"unplaced": unplaced.sum(), "y_or_mt": haploid.sum()}
     left_out = (

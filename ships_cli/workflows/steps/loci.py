@@ -16,6 +16,7 @@ from ships_cli.association.loci.fine_mapping import (
     chromosomes_with_hits,
 )
 from ships_cli.association.loci.genes import GeneMap
+from ships_cli.io.genotypes.chromosomes import has_no_place
 from ships_cli.runtime.parallel import Threads
 from ships_cli.workflows.run import Run, log
 from ships_cli.workflows.steps.loci_words import loci_summary
@@ -68,11 +69,12 @@ def find_loci(
     binary: bool,
     samples: int,
 ) -> Loci:
-    """`variants` has CHR ID BP BLOCK LOG10_P for each of the model's; `blocks` is OUT.assoc.tsv."""
+    """`variants` has CHR KIND ID BP BLOCK LOG10_P for the model's; `blocks` is OUT.assoc.tsv."""
+    of_variants = pd.Index(blocks["BLOCK"]).get_indexer(variants["BLOCK"])
     scan = Scan(
         pd.factorize(variants["CHR"].to_numpy())[0],
         variants["BP"].to_numpy(np.int64),
-        pd.Index(blocks["BLOCK"]).get_indexer(variants["BLOCK"]),
+        np.where(has_no_place(variants), -1, of_variants),
         variants["LOG10_P"].to_numpy(float),
         (blocks["P_ADJ"] < LEVEL).to_numpy(),
         binary,

@@ -63,6 +63,7 @@ def loci_of(model, positions, block_size=1, chromosomes="1", genes=None, threads
     z = model.values @ model.trait / np.sqrt(model.freedom)
     log10_p = -(log_ndtr(-abs(z)) + np.log(2)) / np.log(10) if log10_p is None else log10_p
     variants = pd.DataFrame({"CHR": chromosomes, "BP": positions, "LOG10_P": log10_p})
+    variants["KIND"] = "autosome"
     variants["ID"] = [f"v{j}" for j in variants.index]
     variants["BLOCK"] = variants.index // block_size
     blocks = variants.groupby("BLOCK", as_index=False).agg(

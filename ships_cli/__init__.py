@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ships_cli.workflows.cluster.function import cluster
     from ships_cli.workflows.compare.function import compare
     from ships_cli.workflows.cut.function import cut
+    from ships_cli.workflows.join.function import join
     from ships_cli.workflows.kinship.function import kinship
     from ships_cli.workflows.ld_blocks.function import ld_blocks
     from ships_cli.workflows.pca.function import pca
@@ -32,6 +33,7 @@ __all__ = [
     "cluster",
     "compare",
     "cut",
+    "join",
     "kinship",
     "ld_blocks",
     "pca",

@@ -14,7 +14,7 @@ from ships_cli.errors import InputError
 
 COMMANDS = (
     *("kinship", "pca", "cluster", "admix", "assign", "similarity", "compare"),
-    *("ld-blocks", "assoc", "segment"),
+    *("ld-blocks", "assoc", "join", "segment"),
     *("gap", "cut", "report", "simulate"),
 )
 

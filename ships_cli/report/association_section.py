@@ -12,11 +12,12 @@ from ships_cli.report.loci_parts import (
     lead_words,
     loci_table,
     locus_picture,
+    named_leads,
     named_peaks,
     p_words,
 )
 from ships_cli.report.locus_figure import LocusView
-from ships_cli.report.manhattan import LEVEL, is_compressed, manhattan_figure
+from ships_cli.report.manhattan import LEVEL, NO_BLOCK, Points, is_compressed, manhattan_figure
 from ships_cli.report.page import Picture, Section, Table, plural
 
 _LISTED_BLOCKS = 10
@@ -36,11 +37,11 @@ _COMPONENTS = {
 
 @dataclass(frozen=True)
 class AssocTables:
-    """Results saved in format 1 have only the first three."""
+    """Joined runs have no lasso path, and those saved in format 1 only the first three."""
 
     tests: pd.DataFrame
-    path: pd.DataFrame
-    norms: pd.DataFrame
+    path: pd.DataFrame | None
+    norms: pd.DataFrame | None
     variants: pd.DataFrame | None = None  # CHR ID BP BLOCK LOG10_P
     loci: pd.DataFrame | None = None
     credible: pd.DataFrame | None = None
@@ -51,7 +52,9 @@ def association_section(
 ) -> Section:
     """`views` has the loci to draw by name, and perhaps a "region". `brief` omits the lasso."""
     tested, loci = tables.tests.dropna(subset="P").reset_index(drop=True), tables.loci
-    parts: list[Picture | Table] = [_manhattan(tested, loci)]
+    parts: list[Picture | Table] = [_block_manhattan(tested, loci)]
+    if tables.variants is not None and loci is not None:
+        parts.insert(0, _variant_manhattan(tables.variants, loci))
     if loci is not None and len(loci):
         parts.append(loci_table(loci))
     else:
@@ -72,7 +75,7 @@ def association_section(
     parts.append(_qq(tested, tables, record["inflation"]))
     if mixed := record.get("mixed_model"):
         parts.append(_variance_table(mixed["variance"], record["cases"]))
-    if len(tables.norms) and not brief:
+    if tables.path is not None and tables.norms is not None and len(tables.norms) and not brief:
         caption = (
             "Blocks enter as the penalty falls; the largest effects at the chosen penalty (dashed) "
             "are named. Bars are one standard error of the cross-validation error."
@@ -96,15 +99,30 @@ def _summary(tested: pd.DataFrame, loci: pd.DataFrame | None, record: dict[str, 
     )
 
 
-def _manhattan(tested: pd.DataFrame, loci: pd.DataFrame | None) -> Picture:
+def _variant_manhattan(variants: pd.DataFrame, loci: pd.DataFrame) -> Picture:
+    caption = (
+        f"Each point is one of {plural(len(variants), 'variant')}. The dashed line is "
+        "Bonferroni's level for that many; loci rest on the tests of blocks, below."
+    )
+    if (variants["CHR"] == NO_BLOCK).any():
+        caption += f" Variants in no block, such as unplaced ones, stand last, under {NO_BLOCK}."
+    tests, peaks = Points.of_variants(variants), named_leads(variants, loci)
+    return _manhattan("manhattan-variants", "Association by variant", caption, tests, peaks)
+
+
+def _block_manhattan(tested: pd.DataFrame, loci: pd.DataFrame | None) -> Picture:
     caption = (
         "Each point is one LD block. Those above the dashed line are significant, with the "
         "family-wise error controlled. Ticks below mark the blocks that the lasso selected."
     )
-    if is_compressed(tested["LOG10_P"].max()):
+    tests, peaks = Points.of_blocks(tested), named_peaks(tested, loci)
+    return _manhattan("manhattan", "Association by block", caption, tests, peaks)
+
+
+def _manhattan(name: str, title: str, caption: str, tests: Points, peaks: pd.DataFrame) -> Picture:
+    if is_compressed(tests.rows["LOG10_P"].max()):
         caption += " Above the dotted line the scale is logarithmic."
-    draw = partial(manhattan_figure, tested, named_peaks(tested, loci))
-    return Picture("manhattan", "Association by block", caption, draw)
+    return Picture(name, title, caption, partial(manhattan_figure, tests, peaks))
 
 
 def _qq(tested: pd.DataFrame, tables: AssocTables, inflation: float) -> Picture:

@@ -47,7 +47,17 @@ def named_peaks(tests: pd.DataFrame, loci: pd.DataFrame | None) -> pd.DataFrame:
         names = [place(*tests.loc[row, ["CHR", "BP1"]]) for row in rows]
         return pd.DataFrame({"ROW": rows, "NAME": names, "DETAIL": ""}, dtype=object)
     tops = ranked.drop_duplicates("LOCUS")
-    rows = dict(zip(tops["LOCUS"], tops.index, strict=True))
+    return _named_loci(loci, dict(zip(tops["LOCUS"], tops.index, strict=True)))
+
+
+def named_leads(variants: pd.DataFrame, loci: pd.DataFrame) -> pd.DataFrame:
+    """`named_peaks` for the plot of variants."""
+    near = variants[variants["BP"].isin(loci["BP"])].reset_index(names="ROW")
+    leads = loci.merge(near, left_on=["CHR", "BP", "LEAD"], right_on=["CHR", "BP", "ID"])
+    return _named_loci(loci, dict(zip(leads["LOCUS"], leads["ROW"], strict=True)))
+
+
+def _named_loci(loci: pd.DataFrame, rows: dict[str, int]) -> pd.DataFrame:
     peaks = [
         (
             rows[locus.LOCUS],

@@ -1,5 +1,6 @@
-"""The Manhattan plot of blocks, with the top loci named above it."""
+"""The Manhattan plots of variants and of blocks, with the top loci named above it."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ from ships_cli.report.style import GREY, INK, RED, new_figure, point_area, reada
 LEVEL = 0.05
 MINUS_LOG_P = "−log₁₀ P"
 NAMED_LOCI = 30
+NO_BLOCK = "*"  # stands for the chromosome of variants that are in none
 _LEVEL_LABELS = 8  # more than these are written upwards
+_CELLS_ACROSS, _CELLS_PER_DECADE = 1000, 40  # smaller than a point, so one in each is enough
 _LINEAR_UP_TO = 20  # -log10 P; a peak of twice that would flatten all others
 
 
@@ -28,8 +31,40 @@ def is_compressed(strongest: float) -> bool:
     return strongest > 2 * _LINEAR_UP_TO
 
 
-def manhattan_figure(tests: pd.DataFrame, peaks: pd.DataFrame) -> Figure:
-    """`tests` has the blocks that have a p-value; `peaks` has ROW (of `tests`), NAME and DETAIL."""
+@dataclass(frozen=True)
+class Points:
+    """Variants or blocks that have a p-value. Those in `significant` lie above `threshold`."""
+
+    rows: pd.DataFrame  # CHR BP1 BP2 LOG10_P
+    significant: np.ndarray
+    threshold: float  # as -log10 P
+    rule: str  # for the key
+    selected: np.ndarray | None = None  # by the lasso
+
+    @classmethod
+    def of_blocks(cls, blocks: pd.DataFrame) -> "Points":
+        significant, selected = blocks["P_ADJ"].to_numpy() < LEVEL, blocks["SELECTED"] == 1
+        threshold = np.log10(max((~significant).sum(), 1) / LEVEL)  # where Holm's steps stopped
+        return cls(blocks, significant, threshold, f"Adjusted P < {LEVEL}", selected.to_numpy())
+
+    @classmethod
+    def of_variants(cls, variants: pd.DataFrame) -> "Points":
+        threshold = np.log10(len(variants) / LEVEL)
+        rows = variants.assign(BP1=variants["BP"], BP2=variants["BP"])
+        rule = f"P < {10**-threshold:.1e}"
+        return cls(rows, variants["LOG10_P"].to_numpy() > threshold, threshold, rule)
+
+
+def _visible(x: np.ndarray, y: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """A mask without the points that others of their kind cover, however many tests there are."""
+    column = np.rint((x - x.min()) / (np.ptp(x) or 1) * _CELLS_ACROSS).astype(np.int64)
+    cells = np.rint(y * _CELLS_PER_DECADE).astype(np.int64) * (_CELLS_ACROSS + 1) + column
+    return ~pd.Index(cells * (kinds.max() + 1) + kinds).duplicated()
+
+
+def manhattan_figure(found: Points, peaks: pd.DataFrame) -> Figure:
+    """`peaks` has ROW (of the tests), NAME and DETAIL."""
+    tests, significant = found.rows, found.significant
     chromosome, names = pd.factorize(tests["CHR"])
     starts, ends = tests["BP1"].groupby(chromosome).min(), tests["BP2"].groupby(chromosome).max()
     lengths = (ends - starts + 1).to_numpy(float)
@@ -37,37 +72,42 @@ def manhattan_figure(tests: pd.DataFrame, peaks: pd.DataFrame) -> Figure:
     offsets = padded.cumsum() - padded - starts.to_numpy() if len(names) > 1 else np.zeros(1)
     x = (offsets[chromosome] + (tests["BP1"] + tests["BP2"]).to_numpy() / 2) / 1e6
     y = tests["LOG10_P"].to_numpy()
-    selected, significant = tests["SELECTED"].to_numpy() == 1, tests["P_ADJ"].to_numpy() < LEVEL
+    visible = _visible(x, y, np.where(significant, 2, chromosome % 2))
+    faint, strong = visible & ~significant, visible & significant
 
     figure = new_figure(3.1 if len(peaks) <= _LEVEL_LABELS else 3.9)
     axes = figure.subplots()
-    shades = to_rgba_array(["#6F879E", "#B4C4D3"])[chromosome[~significant] % 2]
+    shades = to_rgba_array(["#6F879E", "#B4C4D3"])[chromosome[faint] % 2]
     area = point_area(len(tests) / 2)
-    axes.scatter(x[~significant], y[~significant], area, shades, linewidths=0, rasterized=True)
-    found = axes.scatter(
-        *(x[significant], y[significant], area + 6, RED),
+    axes.scatter(x[faint], y[faint], area, shades, linewidths=0, rasterized=True)
+    key = axes.scatter(
+        *(x[strong], y[strong], area + 6, RED),
         edgecolors="white",
         linewidths=0.2,
-        rasterized=significant.sum() > 2000,
-        label=f"Adjusted P < {LEVEL} ({significant.sum():,})",
+        rasterized=strong.sum() > 2000,
+        label=f"{found.rule} ({significant.sum():,})",
     )
-    threshold = -np.log10(LEVEL / max((~significant).sum(), 1))  # where Holm's steps stopped
-    axes.axhline(threshold, color=INK, linestyle="--", linewidth=0.5)
-    strength_axis(axes, max(y.max(), threshold))
+    axes.axhline(found.threshold, color=INK, linestyle="--", linewidth=0.5)
+    strength_axis(axes, max(y.max(), found.threshold))
     axes.set_xmargin(0.01)
-    tick: dict[str, Any] = {"marker": "|", "color": INK, "ms": 4, "mew": 0.6, "linestyle": ""}
-    below: dict[str, Any] = tick | {"transform": axes.get_xaxis_transform(), "clip_on": False}
-    axes.plot(x[selected], np.full(selected.sum(), -0.02), **below)
-    axes.spines["bottom"].set_position(("outward", 8))
+    keys = [key] if found.selected is None else [key, _tick_below(axes, x[found.selected])]
     if len(names) == 1:
         axes.set_xlabel(f"Position on chromosome {readable(names[0])} (Mb)")
     else:
         _chromosome_axis(axes, names, (padded.cumsum() - padded) / 1e6, lengths / 1e6)
     rows = peaks["ROW"].to_numpy(int)
     _name_peaks(axes, x[rows], y[rows], peaks)
-    ticks = Line2D([], [], label=f"Selected by the lasso ({selected.sum():,})", **tick)
-    figure.legend(handles=[found, ticks], loc="outside lower right", ncols=2, borderpad=0)
+    figure.legend(handles=keys, loc="outside lower right", ncols=2, borderpad=0)
     return figure
+
+
+def _tick_below(axes: Axes, x: np.ndarray) -> Line2D:
+    """Mark the blocks that the lasso selected. Returns their key."""
+    tick: dict[str, Any] = {"marker": "|", "color": INK, "ms": 4, "mew": 0.6, "linestyle": ""}
+    below: dict[str, Any] = tick | {"transform": axes.get_xaxis_transform(), "clip_on": False}
+    axes.plot(x, np.full(len(x), -0.02), **below)
+    axes.spines["bottom"].set_position(("outward", 8))
+    return Line2D([], [], label=f"Selected by the lasso ({len(x):,})", **tick)
 
 
 def strength_axis(axes: Axes, strongest: float) -> None:

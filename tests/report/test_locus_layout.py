@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from ships_cli.report.gene_track import gene_rows
 from ships_cli.report.loci_parts import p_words
-from ships_cli.report.manhattan import manhattan_figure, spread
+from ships_cli.report.manhattan import Points, manhattan_figure, spread
 
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=30))
@@ -24,7 +24,9 @@ def test_thirty_loci_in_one_place_are_all_named():
     tests = tests.assign(BP2=tests["BP1"], LOG10_P=np.r_[400 - np.arange(30), np.ones(970)])
     tests["P_ADJ"] = 1000 * 10 ** -tests["LOG10_P"]
     names = [f"L{row + 1}" for row in range(30)]
-    figure = manhattan_figure(tests, pd.DataFrame({"ROW": range(30), "NAME": names, "DETAIL": ""}))
+    figure = manhattan_figure(
+        Points.of_blocks(tests), pd.DataFrame({"ROW": range(30), "NAME": names, "DETAIL": ""})
+    )
     figure.draw_without_rendering()
     texts = figure.axes[0].texts
     assert [text.get_text() for text in texts] == names
@@ -45,3 +47,14 @@ def test_genes_of_a_row_do_not_overlap_and_the_nearest_is_named(listed):
 
 def test_p_values_below_the_smallest_float_are_written():
     assert [p_words(value) for value in (1.0, 7.5, 412.2)] == ["0.1", "3.2e-08", "1e-412"]
+
+
+def test_many_variants_are_thinned_but_no_peak_is_lost():
+    strengths = -np.log10(np.random.default_rng(0).random(300_000))
+    strengths[[5, 200_000]] = 9, 12
+    variants = pd.DataFrame({"CHR": "1", "BP": np.arange(300_000), "LOG10_P": strengths})
+    peaks = pd.DataFrame({"ROW": [], "NAME": [], "DETAIL": []})
+    faint, strong = manhattan_figure(Points.of_variants(variants), peaks).axes[0].collections
+    assert len(faint.get_offsets()) < 100_000
+    assert faint.get_offsets()[:, 1].max() == np.sort(strengths)[-3]
+    assert strong.get_offsets()[:, 1].tolist() == [9, 12]

@@ -102,6 +102,7 @@ def test_one_page_has_every_trait_of_a_run_and_no_other_run(ships, study, tmp_pa
     ships(*assoc(study[0], tmp_path / "out.other"))
     ships(*assoc(study[0], tmp_path / "out", "--all-pheno", "--report"))
     drawn = {"height.manhattan", "height.locus-L1", "height.qq", "noise.manhattan", "noise.qq"}
+    drawn |= {"height.manhattan-variants", "noise.manhattan-variants"}
     assert figures(tmp_path / "out") == drawn
     assert "No locus is significant" in (tmp_path / "out.report.html").read_text()
     assert read_tsv(tmp_path / "out.noise.assoc.loci.tsv").empty

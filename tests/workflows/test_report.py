@@ -57,7 +57,7 @@ def test_one_offline_page_holds_every_analysis(ships, tmp_path):
     ships("cluster", "--bfile", out, "--labels", f"{out}.labels.tsv", "--out", out)
     ships("ld-blocks", "--bfile", out, "--out", out)
     ships("assoc", "--bfile", out, "--out", out, "--report")
-    expected = CLUSTER_FIGURES | BLOCK_FIGURES | {"manhattan", "qq"}
+    expected = CLUSTER_FIGURES | BLOCK_FIGURES | {"manhattan", "manhattan-variants", "qq"}
     loci = load_results(out, "assoc").table(".loci.tsv")["LOCUS"]
     expected |= {f"locus-{name}" for name in loci}
     if len(load_results(out, "assoc").table(".norms.tsv")):

@@ -135,7 +135,7 @@ def _compare_covariates(saved: Saved, covariates: Covariates) -> None:
             "%s was adjusted for %s, and this run is not. Repeat its --covar for the same model.",
             *(saved.path(".json"), ", ".join(dropped)),
         )
-    log.info("P_ADJ covers the blocks of this run only. When joining runs, adjust P again.")
+    log.info("P_ADJ covers the blocks of this run only. `ships join` adjusts it over all jobs.")
 
 
 def _table(run: Run, cohort: Cohort, source: TableInput, role: str) -> SampleTable:

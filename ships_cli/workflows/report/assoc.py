@@ -1,11 +1,12 @@
 """The report's section on association."""
 
+import numpy as np
 import pandas as pd
 
 from ships_cli.errors import InputError
 from ships_cli.io.results.files import Saved
 from ships_cli.report.association_section import AssocTables, association_section
-from ships_cli.report.manhattan import LEVEL
+from ships_cli.report.manhattan import LEVEL, NO_BLOCK
 from ships_cli.report.page import Section
 from ships_cli.workflows.report.locus import locus_views
 from ships_cli.workflows.report.request import Request
@@ -21,7 +22,8 @@ _VARIANT_COLUMNS = {
 
 
 def section(run: Run, saved: Saved, request: Request) -> Section:
-    tests, path, norms = (saved.table(f"{name}.tsv") for name in ("", ".path", ".norms"))
+    tests = saved.table(".tsv")
+    path, norms = saved.table_if_any(".path.tsv"), saved.table_if_any(".norms.tsv")
     brief = request.analyses.count("assoc") > 1
     if not saved.has(".loci.tsv"):
         if request.region is not None and "blocks" not in request.analyses:
@@ -43,8 +45,13 @@ def _variants(saved: Saved, tests: pd.DataFrame) -> pd.DataFrame:
     variants = saved.table(".variants.tsv", usecols=list(_VARIANT_COLUMNS))
     variants = variants.rename(columns=_VARIANT_COLUMNS).dropna(subset="LOG10_P")
     blocks = pd.Index(tests["BLOCK"]).get_indexer(variants["BLOCK"])
+    chromosomes = np.append(tests["CHR"].to_numpy(object), NO_BLOCK)[blocks]
     variants = variants.assign(
-        CHR=pd.Series(tests["CHR"].to_numpy()[blocks], variants.index, dtype=object),
-        SIGNIFICANT=tests["P_ADJ"].to_numpy()[blocks] < LEVEL,
+        CHR=pd.Series(chromosomes, variants.index, dtype=object),
+        SIGNIFICANT=np.append(tests["P_ADJ"] < LEVEL, False)[blocks],
     )
-    return variants[blocks >= 0]
+    # Variants in no block may have no position, so they are spaced like the others.
+    length = (tests.groupby("CHR")["BP2"].max() - tests.groupby("CHR")["BP1"].min()).sum()
+    spacing = max(length // len(variants), 1)
+    variants.loc[blocks < 0, "BP"] = spacing * np.arange(np.sum(blocks < 0))
+    return variants.reset_index(drop=True)

@@ -24,7 +24,7 @@ _LARGE = (
     "admix --bfile {mixtures_25k}",
     "ld-blocks --bfile {families}",
     "assoc --bfile {families}",
-    "similarity --bfile {pedigrees_10k} --format npy",
+    "similarity --bfile {families} --format npy",
 )
 
 _OPTIONS = (

@@ -35,8 +35,13 @@ def count_by_variant(calls: np.ndarray, edges: np.ndarray, counts: np.ndarray) -
 @kernel
 def count_by_sample(calls: np.ndarray, heterozygous: np.ndarray, missing: np.ndarray) -> None:
     """Add each sample's heterozygous and missing calls to its totals."""
-    for variant in range(calls.shape[0]):
-        row = calls[variant]
-        for sample in range(len(row)):
-            heterozygous[sample] += row[sample] == 1
-            missing[sample] += row[sample] < 0
+    last = len(calls) - 1
+    for first in range(0, len(calls), 4):  # four variants are summed in bytes, which is cheaper
+        a, b = calls[first], calls[min(first + 1, last)]
+        c, d = calls[min(first + 2, last)], calls[min(first + 3, last)]
+        has_b, has_c, has_d = first + 1 <= last, first + 2 <= last, first + 3 <= last
+        for i in range(len(a)):
+            ones = (a[i] == 1) + (has_b & (b[i] == 1)) + (has_c & (c[i] == 1))
+            gaps = (a[i] < 0) + (has_b & (b[i] < 0)) + (has_c & (c[i] < 0))
+            heterozygous[i] += np.uint8(ones + (has_d & (d[i] == 1)))
+            missing[i] += np.uint8(gaps + (has_d & (d[i] < 0)))

@@ -80,14 +80,18 @@ def stream_distances(
         baseline += typical
         if progress:
             progress(done, len(steps))
-    while len(sums) > 1:
-        sums[0] += sums.pop()
-    # Rescale each sample by how variable its called variants are, not merely by their number.
-    places = np.empty(n, np.intp)
+    mean, called, places = np.empty((k, n)), np.empty(n, np.int32), np.empty(n, np.intp)
     places[order] = np.arange(n)
-    totals = sums[0].view(np.int32).take(places, axis=1).transpose(0, 2, 1).reshape(-1, n)
-    factor = baseline / genotypes.n_variants / scale / np.maximum(totals[k + 1], 1)
-    return GroupDistances(np.multiply(totals[:k], factor, order="C"), totals[k].copy())
+
+    def finish(some: slice) -> None:
+        words = sum(words.take(places[some], axis=1) for words in sums)
+        totals = np.asarray(words).view(np.int32).transpose(0, 2, 1).reshape(n_parts * _PART, -1)
+        # Rescale each sample by how variable its called variants are, not merely by their number.
+        factor = baseline / genotypes.n_variants / scale / np.maximum(totals[k + 1], 1)
+        mean[:, some], called[some] = totals[:k] * factor, totals[k]
+
+    threads.run(finish, spans(n, RUN // 4))
+    return GroupDistances(mean, called)
 
 
 def _costs(

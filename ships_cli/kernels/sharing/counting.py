@@ -8,8 +8,12 @@ a vector popcount, and the unset majority of the bits costs nothing.
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
-from ships_cli.kernels.jit import helper, inlined, kernel
+from ships_cli.kernels.jit import helper, inlined, kernel, target
 from ships_cli.kernels.sharing.planes import (
     GROUP,
     MISSING_ROW,
@@ -19,18 +23,34 @@ from ships_cli.kernels.sharing.planes import (
     list_set_bits,
     transpose_bits,
 )
-from ships_cli.kernels.simd import LANES, any_lane, load, prefetch, splat, store
+from ships_cli.kernels.simd import LANES, Words, any_lane, load, prefetch, splat, store
 
 LEVELS = 4  # counters[level, sample, bit, lane] has four bits in each level
 _FEW_CARRIES = 4  # cheaper one by one than padded to a group
+# Truth tables: the parity of three bits, and the carry from two of them and that parity.
+_ODD, _CARRY = 0b10010110, 0b11010100
 IN_ORDER = (np.arange(512) * LANES).astype(np.uint16)  # lists the rows of carries
 
 
-@inlined
-def _add_three(a: Any, b: Any, c: Any) -> Any:
-    """The sum and the carry of three bits."""
-    half = b ^ c
-    return a ^ half, (b & c) | (a & half)
+@intrinsic
+def _add_three(typing: Any, first: Any, second: Any, third: Any) -> Any:
+    """The sum and the carry of three bits. AVX-512 needs two instructions; LLVM would use four."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        a, b, c = args
+        if "+avx512f" in target()[2]:
+            shape = ir.FunctionType(a.type, [a.type] * 3 + [ir.IntType(32)])
+            name = "llvm.x86.avx512.pternlog.q.512"
+            by_table = cgutils.get_or_insert_function(builder.module, shape, name)
+            odd = builder.call(by_table, [a, b, c, ir.IntType(32)(_ODD)])
+            carry = builder.call(by_table, [b, c, odd, ir.IntType(32)(_CARRY)])
+        else:
+            half = builder.xor(b, c)
+            odd = builder.xor(a, half)
+            carry = builder.or_(builder.and_(b, c), builder.and_(a, half))
+        return context.make_tuple(builder, signature.return_type, [odd, carry])
+
+    return types.UniTuple(Words, 2)(first, second, third), emit
 
 
 @inlined

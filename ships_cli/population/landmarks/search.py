@@ -27,7 +27,7 @@ from ships_cli.population.groups import UNPLACED, connected, mutually_nearest
 from ships_cli.population.matrices import canonical_order
 from ships_cli.population.outliers import find_outliers
 from ships_cli.population.streamed import StreamedGroups, stream_distances
-from ships_cli.runtime.parallel import SERIAL, Threads, Workers
+from ships_cli.runtime.parallel import Threads, Workers
 
 _ROUNDS = 3
 _DEPTH = 12
@@ -174,11 +174,11 @@ class LandmarkSearch:
         return counts.max() >= _UNCHANGED * max(len(members), then)
 
     def _findings(self, drawn: list[np.ndarray]) -> list[_Finding]:
-        alone = len(drawn) == 1 and self.workers is self.threads
+        spare = self.threads.count // max(len(drawn), 1) if self.workers is self.threads else 0
         task = partial(
             _search_landmarks,
             chromosomes=self.chromosomes[self.used],
-            threads=self.threads if alone else SERIAL,
+            threads=Threads(max(spare, 1)),
         )
         tasks = ((self.genotypes.take(samples=some), self.core[some]) for some in drawn)
         return list(self.workers.map(task, tasks))

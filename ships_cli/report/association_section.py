@@ -24,6 +24,7 @@ _LISTED_BLOCKS = 10
 _BLOCK_COLUMNS = {
     **{"BLOCK": ("Block", ""), "CHR": ("Chromosome", "")},
     **{"BP1": ("Start", ",d"), "BP2": ("End", ",d"), "NSNPS": ("SNPs", ",d")},
+    "ID": ("Best variant", ""),
     **{"P": ("P", "s"), "P_ADJ": ("Adjusted P", ".2g"), "SELECTED": ("Selected", "")},
 }
 _COMPONENTS = {
@@ -60,6 +61,10 @@ def association_section(
     else:
         best = tested.nlargest(_LISTED_BLOCKS, "LOG10_P")
         best["SELECTED"] = best["SELECTED"].map({1: "yes", 0: "no"})
+        if tables.variants is not None:
+            own = tables.variants[tables.variants["BLOCK"].isin(best["BLOCK"])]
+            leads = own.sort_values("LOG10_P").groupby("BLOCK")["ID"].last()
+            best["ID"] = best["BLOCK"].map(leads)
         best["P"] = best["LOG10_P"].map(p_words)
         parts.append(Table("The blocks of smallest P", "", best, _BLOCK_COLUMNS))
     for index, (name, view) in enumerate(views.items()):
@@ -86,7 +91,8 @@ def association_section(
 
 
 def _summary(tested: pd.DataFrame, loci: pd.DataFrame | None, record: dict[str, Any]) -> str:
-    opening = "" if loci is None else "No locus is significant. "
+    significant = (tested["P_ADJ"] < LEVEL).sum()
+    opening = "" if loci is None or significant else "No locus is significant. "
     if loci is not None and len(loci):
         count = "One locus:" if len(loci) == 1 else f"{len(loci):,} loci; the strongest is led by"
         opening = f"{count} {lead_words(loci.iloc[0])} (P = {p_words(loci['LOG10_P'].iloc[0])}). "
@@ -94,7 +100,7 @@ def _summary(tested: pd.DataFrame, loci: pd.DataFrame | None, record: dict[str, 
     cases = f", {record['cases']:,} of them cases" if record["cases"] else ""
     return (
         f"{opening}A {kind} model of {plural(record['samples'], 'sample')}{cases}. "
-        f"Of {plural(len(tested), 'block')} tested, {(tested['P_ADJ'] < LEVEL).sum():,} reached an "
+        f"Of {plural(len(tested), 'block')} tested, {significant:,} reached an "
         f"adjusted P below {LEVEL}, and the group lasso selected {tested['SELECTED'].sum():,}."
     )
 

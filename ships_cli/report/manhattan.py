@@ -55,6 +55,15 @@ class Points:
         return cls(rows, variants["LOG10_P"].to_numpy() > threshold, threshold, rule)
 
 
+def _extents(tests: pd.DataFrame, chromosome: np.ndarray) -> tuple[pd.Series, pd.Series]:
+    """BP1 and BP2. On a chromosome that lacks positions, the rows are spaced like the others."""
+    starts, ends = tests["BP1"].groupby(chromosome), tests["BP2"].groupby(chromosome)
+    placed = starts.transform("min") > 0
+    length = (ends.max() - starts.min())[starts.min() > 0].sum()
+    in_order = starts.cumcount() * max(length // max(placed.sum(), 1), 1)
+    return tests["BP1"].where(placed, in_order), tests["BP2"].where(placed, in_order)
+
+
 def _visible(x: np.ndarray, y: np.ndarray, kinds: np.ndarray) -> np.ndarray:
     """A mask without the points that others of their kind cover, however many tests there are."""
     column = np.rint((x - x.min()) / (np.ptp(x) or 1) * _CELLS_ACROSS).astype(np.int64)
@@ -66,11 +75,12 @@ def manhattan_figure(found: Points, peaks: pd.DataFrame) -> Figure:
     """`peaks` has ROW (of the tests), NAME and DETAIL."""
     tests, significant = found.rows, found.significant
     chromosome, names = pd.factorize(tests["CHR"])
-    starts, ends = tests["BP1"].groupby(chromosome).min(), tests["BP2"].groupby(chromosome).max()
+    first, last = _extents(tests, chromosome)
+    starts, ends = first.groupby(chromosome).min(), last.groupby(chromosome).max()
     lengths = (ends - starts + 1).to_numpy(float)
     padded = lengths + lengths.sum() * min(0.004, 0.1 / len(names))
     offsets = padded.cumsum() - padded - starts.to_numpy() if len(names) > 1 else np.zeros(1)
-    x = (offsets[chromosome] + (tests["BP1"] + tests["BP2"]).to_numpy() / 2) / 1e6
+    x = (offsets[chromosome] + (first + last).to_numpy() / 2) / 1e6
     y = tests["LOG10_P"].to_numpy()
     visible = _visible(x, y, np.where(significant, 2, chromosome % 2))
     faint, strong = visible & ~significant, visible & significant
@@ -91,7 +101,9 @@ def manhattan_figure(found: Points, peaks: pd.DataFrame) -> Figure:
     strength_axis(axes, max(y.max(), found.threshold))
     axes.set_xmargin(0.01)
     keys = [key] if found.selected is None else [key, _tick_below(axes, x[found.selected])]
-    if len(names) == 1:
+    if len(names) == 1 and tests["BP1"].min() <= 0:
+        axes.set(xlabel="In the order of the file", xticks=[])
+    elif len(names) == 1:
         axes.set_xlabel(f"Position on chromosome {readable(names[0])} (Mb)")
     else:
         _chromosome_axis(axes, names, (padded.cumsum() - padded) / 1e6, lengths / 1e6)

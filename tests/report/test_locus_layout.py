@@ -58,3 +58,13 @@ def test_many_variants_are_thinned_but_no_peak_is_lost():
     assert len(faint.get_offsets()) < 100_000
     assert faint.get_offsets()[:, 1].max() == np.sort(strengths)[-3]
     assert strong.get_offsets()[:, 1].tolist() == [9, 12]
+
+
+def test_variants_without_a_position_stand_in_the_order_of_the_file():
+    positions = [100, 1100, 0, 0, 0]
+    variants = pd.DataFrame(
+        {"CHR": [*"11222"], "BP": positions, "LOG10_P": [0.1, 0.2, 1, 0.5, 0.3]}
+    )
+    peaks = pd.DataFrame({"ROW": [], "NAME": [], "DETAIL": []})
+    faint, _ = manhattan_figure(Points.of_variants(variants), peaks).axes[0].collections
+    assert np.allclose(np.diff(faint.get_offsets()[2:, 0]), 500e-6)

@@ -7,14 +7,13 @@ import pandas as pd
 
 from ships_cli.admixture.projection import Sources, project
 from ships_cli.admixture.solver import AdmixtureFit
-from ships_cli.errors import InputError
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.paths import PathLike
-from ships_cli.io.results.files import Saved, load_results
+from ships_cli.io.results.files import Saved
 from ships_cli.workflows.admix.fitting import Ancestry, uncalled_samples
 from ships_cli.workflows.admix.tables import matrix_suffix
 from ships_cli.workflows.run import Run
-from ships_cli.workflows.steps.matching import LEAST_SHARED, report_overlap, shared_variants
+from ships_cli.workflows.steps.matching import load_fit, variants_to_project
 from ships_cli.workflows.steps.store import packed_cohort
 
 _SAME_SAMPLE = 0.05  # how near its saved proportions a namesake must come
@@ -29,12 +28,7 @@ class Reference:
 
 
 def load_reference(run: Run, prefix: PathLike) -> Reference:
-    saved = load_results(prefix, "admix")
-    if not saved.has(".P"):
-        raise InputError(
-            f"{saved.path('.json')} is itself a projection. Give --project the run that it was "
-            f"projected on, {saved.record['projected_on']}."
-        )
+    saved = load_fit(prefix, "admix")
     run.protect(saved.path(".tsv"), saved.path(".P"))
     # Results saved without these two columns weighed alike, and were projected as if fitted.
     samples = saved.table(".samples.tsv")
@@ -53,9 +47,7 @@ def load_reference(run: Run, prefix: PathLike) -> Reference:
 
 def project_cohort(run: Run, cohort: Cohort, reference: Reference) -> Ancestry:
     saved = reference.saved
-    matches = shared_variants(run, reference.variants, cohort.variants)
-    overlap = matches.counts | {"used": len(matches.new)}
-    report_overlap(overlap, min(LEAST_SHARED, -(-len(reference.variants) // 2)))
+    matches, overlap = variants_to_project(run, reference.variants, cohort.variants)
     sources = {
         k: one.take(matches.reference, matches.swapped) for k, one in reference.sources.items()
     }

@@ -47,7 +47,7 @@ def join(
         for warning in dict.fromkeys(text for one in runs for text in one.record["warnings"]):
             log.warning("%s", warning)
         _warn_of_absent_chromosomes(result.blocks)
-        for line in loci_summary(result.loci):
+        for line in loci_summary(result.loci) if len(result.loci) else ():
             log.info("%s", line)
         log.info(
             "Joined %d runs. Blocks: %d tested, %d with P_ADJ < %g. Genomic inflation: %.2f.",

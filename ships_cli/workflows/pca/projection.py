@@ -11,24 +11,18 @@ from ships_cli.algebra.products import standardise
 from ships_cli.errors import InputError
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.paths import PathLike
-from ships_cli.io.results.files import load_results
 from ships_cli.workflows.pca.tables import PcaResult, sample_table
 from ships_cli.workflows.pca.words import say_uncalled
 from ships_cli.workflows.run import Run, log
 from ships_cli.workflows.steps.components import call_rates, score_table
-from ships_cli.workflows.steps.matching import LEAST_SHARED, report_overlap, shared_variants
+from ships_cli.workflows.steps.matching import load_fit, variants_to_project
 from ships_cli.workflows.steps.store import packed_cohort
 
 Reference = tuple[PcaResult, dict[str, Any]]
 
 
 def load_reference(run: Run, prefix: PathLike, count: int | None) -> Reference:
-    saved = load_results(prefix, "pca")
-    if not saved.has(".loadings.tsv"):
-        raise InputError(
-            f"{saved.path('.json')} is itself a projection. Give --project the run that it was "
-            f"projected on, {saved.record['projected_on']}."
-        )
+    saved = load_fit(prefix, "pca")
     names = (".tsv", ".samples.tsv", ".eigenvalues.tsv", ".loadings.tsv")
     run.protect(*map(saved.path, names))
     tables = PcaResult(*map(saved.table, names))
@@ -47,9 +41,7 @@ def projected_tables(
 ) -> tuple[PcaResult, dict[str, Any]]:
     saved, record = reference
     assert saved.loadings is not None
-    matches = shared_variants(run, saved.loadings, cohort.variants)
-    overlap = matches.counts | {"used": len(matches.new)}
-    report_overlap(overlap, min(LEAST_SHARED, -(-len(saved.loadings) // 2)))
+    matches, overlap = variants_to_project(run, saved.loadings, cohort.variants)
 
     names = [f"PC{k}" for k in saved.eigenvalues["PC"]]
     shared = saved.loadings.iloc[matches.reference]

@@ -48,10 +48,7 @@ def _variants(saved: Saved, tests: pd.DataFrame) -> pd.DataFrame:
     chromosomes = np.append(tests["CHR"].to_numpy(object), NO_BLOCK)[blocks]
     variants = variants.assign(
         CHR=pd.Series(chromosomes, variants.index, dtype=object),
+        BP=variants["BP"].where(blocks >= 0, 0),
         SIGNIFICANT=np.append(tests["P_ADJ"] < LEVEL, False)[blocks],
     )
-    # Variants in no block may have no position, so they are spaced like the others.
-    length = (tests.groupby("CHR")["BP2"].max() - tests.groupby("CHR")["BP1"].min()).sum()
-    spacing = max(length // len(variants), 1)
-    variants.loc[blocks < 0, "BP"] = spacing * np.arange(np.sum(blocks < 0))
     return variants.reset_index(drop=True)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -51,6 +52,7 @@ class Filtering:
 
     def _by_name(self, options: Filters) -> None:
         ids, everyone = self.cohort.variants["ID"], self.cohort.samples
+        lists: Mapping[str, Any] = options
         remaining = np.ones(len(ids), bool)
         wanted = options.get("chr")
         if wanted is not None and wanted != ():
@@ -59,22 +61,16 @@ class Filtering:
             present = ", ".join(variants["CHR"].unique()[:30])
             self.keep("variants", kept, "--chr", f"The chromosomes are: {present}.")
             remaining &= kept
-        for name, path, named_stay in (
-            ("extract", options.get("extract"), True),
-            ("exclude", options.get("exclude"), False),
-        ):
-            if path is not None:
-                kept = read_variant_list(path, ids, name) == named_stay
+        for name in "extract", "exclude":
+            if (path := lists.get(name)) is not None:
+                kept = read_variant_list(path, ids, name) == (name == "extract")
                 remedy = f"It should list variant IDs such as {ids.iloc[0]!r}."
                 self.keep("variants", kept[remaining], f"--{name} {name_of(path, 'list')}", remedy)
                 remaining &= kept
         remaining = np.ones(len(everyone), bool)
-        for name, path, named_stay in (
-            ("keep", options.get("keep"), True),
-            ("remove", options.get("remove"), False),
-        ):
-            if path is not None:
-                kept = read_sample_list(path, everyone, name) == named_stay
+        for name in "keep", "remove":
+            if (path := lists.get(name)) is not None:
+                kept = read_sample_list(path, everyone, name) == (name == "keep")
                 cause = f"--{name} {name_of(path, 'list')}"
                 self.keep("samples", kept[remaining], cause, "Check the list.")
                 remaining &= kept

@@ -6,9 +6,11 @@ import pandas as pd
 
 from ships_cli.errors import InputError
 from ships_cli.io.genotypes.variant_matching import Matches, match_variants
+from ships_cli.io.paths import PathLike
+from ships_cli.io.results.files import Saved, load_results
 from ships_cli.workflows.run import Run, log
 
-LEAST_SHARED = 200
+_LEAST_SHARED = 200
 
 _LEFT_OUT = {
     "ambiguous": "ambiguous (A/T, C/G)",
@@ -19,6 +21,27 @@ _LEFT_OUT = {
 _MATCHING_BYTES = 250  # for each variant of either table
 
 
+def load_fit(prefix: PathLike, analysis: str) -> Saved:
+    """A saved run for `--project`."""
+    saved = load_results(prefix, analysis)
+    if "projected_on" in saved.record:
+        raise InputError(
+            f"{saved.path('.json')} is itself a projection. Give --project the run that it was "
+            f"projected on, {saved.record['projected_on']}."
+        )
+    return saved
+
+
+def variants_to_project(
+    run: Run, reference: pd.DataFrame, new: pd.DataFrame
+) -> tuple[Matches, dict[str, int]]:
+    """The matches, and their counts for the JSON. Of a small fit, half the variants will do."""
+    matches = shared_variants(run, reference, new)
+    overlap = matches.counts | {"used": len(matches.new)}
+    report_overlap(overlap, min(_LEAST_SHARED, -(-len(reference) // 2)))
+    return matches, overlap
+
+
 def shared_variants(run: Run, reference: pd.DataFrame, new: pd.DataFrame) -> Matches:
     need = _MATCHING_BYTES * (len(reference) + len(new))
     run.require_memory(need, "Raise --memory, or use fewer variants.")
@@ -26,7 +49,7 @@ def shared_variants(run: Run, reference: pd.DataFrame, new: pd.DataFrame) -> Mat
         return match_variants(reference, new)
 
 
-def report_overlap(counts: Mapping[str, int], least: float = LEAST_SHARED) -> None:
+def report_overlap(counts: Mapping[str, int], least: float = _LEAST_SHARED) -> None:
     """`counts` are those of `match_variants`, and the number `used`. Refuses too few."""
     causes = (f"{counts[cause]} {words}" for cause, words in _LEFT_OUT.items() if cause in counts)
     left_out = f"Left out: {', '.join(causes)}."

@@ -151,12 +151,13 @@ class _Search:
     ) -> None:
         self.panel, self.model, self.settings = panel, model, settings
         training = [folds != fold for fold in range(-1, folds.max() + 1)]
-        self.fits = list(panel.threads.map(partial(PenalisedFit.empty, model), training))
+        self.empty = list(panel.threads.map(partial(PenalisedFit.empty, model), training))
         self.held = WorkingSet(panel)
         self.steps: list[Step] = []
         self.solutions: list[PenalisedFit] = []
+        self.tried: dict[int, list[PenalisedFit]] = {}  # by step, whether verified or not
         self.entries: dict[int, tuple[int, float]] = {}
-        self.scores = self.score_blocks([self.fits])[:, 0]
+        self.scores = self.score_blocks([self.empty])[:, 0]
         self.closeness = self.scores[:, 0]
         # The margin keeps rounding from letting the best block in at the first step.
         first = float(self.closeness.max()) * (1 + PATH_TOLERANCE)
@@ -167,13 +168,17 @@ class _Search:
         """The highest scores of any block, rising, for permutations of the trait, if needed."""
         if self.settings.false_share is None:
             return np.empty(0)
-        residual, rng = self.fits[0].residual(self.model), np.random.default_rng(self.settings.seed)
+        residual, rng = (
+            self.empty[0].residual(self.model),
+            np.random.default_rng(self.settings.seed),
+        )
         highest = np.empty(0)
         for _ in range(_PERMUTATIONS // WIDTH):
-            permuted = np.column_stack([rng.permutation(residual) for _ in range(WIDTH)])
-            highest = np.sort(np.append(highest, self.panel.block_scores(permuted)))
-            highest = highest[-_PERMUTATIONS * _MOST_FALSE :]
-        return highest / np.linalg.norm(residual)
+            permuted = np.array([rng.permutation(residual) for _ in range(WIDTH)], np.float32)
+            highest = np.append(highest, self.panel.block_scores(permuted.T))
+            if len(highest) > (most := _PERMUTATIONS * _MOST_FALSE):
+                highest = np.partition(highest, -most)[-most:]
+        return np.sort(highest) / np.linalg.norm(residual)
 
     def false_blocks(self, fit: PenalisedFit, penalty: float) -> float:
         """How many blocks without an effect would pass this penalty: the numerator of the
@@ -187,8 +192,11 @@ class _Search:
 
     def score_blocks(self, batch: list[list[PenalisedFit]]) -> np.ndarray:
         """(blocks, steps, fits): the penalty under which each block would leave zero."""
-        residuals = np.column_stack([fit.residual(self.model) for fits in batch for fit in fits])
-        return self.panel.block_scores(residuals).reshape(len(self.panel.sizes), len(batch), -1)
+        fits = [fit for fits in batch for fit in fits]
+        residuals = np.empty((len(fits), self.panel.n_samples), np.float32)
+        for row, fit in zip(residuals, fits, strict=True):
+            row[:] = fit.residual(self.model)
+        return self.panel.block_scores(residuals.T).reshape(len(self.panel.sizes), len(batch), -1)
 
     def is_finished(self, steps: list[Step]) -> bool:
         if steps and steps[-1].false_blocks > _SHOWN_FALSE and not self.is_trusted(steps[-1]):
@@ -210,28 +218,36 @@ class _Search:
 
     def advance(self, count: int) -> None:
         """Solve `count` steps on the held blocks, and keep those before the first KKT violation."""
-        batch, steps, fits = [], list(self.steps), self.fits
+        batch, steps = [], list(self.steps)
         if not steps:
             # Screening takes a missing call as the mean, so a held block can score higher.
-            scores = self.held.rows[: self.held.starts[-1]] @ fits[0].residual(self.model)
-            highest = (self.held.norms(scores) / self.held.penalty_weights).max()
+            highest = self.held.scores(self.empty[0].residual(self.model)).max()
             self.penalties *= max(highest * (1 + PATH_TOLERANCE) / self.penalties[0], 1)
         for penalty in self.penalties[len(steps) :][:count]:
             task = partial(solve, self.held, self.model, penalty=penalty, tolerance=PATH_TOLERANCE)
-            fits = list(self.panel.threads.map(task, fits))
+            fits = list(self.panel.threads.map(task, self.starts(len(steps))))
+            self.tried[len(steps)] = fits
             batch.append(fits)
             steps.append(self.describe(fits[0], penalty, self.fold_errors(fits[1:])))
             if self.is_finished(steps):
                 break
         scores = self.score_blocks(batch)
         for index, step in enumerate(steps[len(self.steps) :]):
-            self.fits, self.scores = batch[index], scores[:, index]
+            self.scores = scores[:, index]
             if (self.scores[~self.held.held] > step.penalty).any():
                 return  # the next screening takes the violators in
             self.note_entries(step.blocks, len(self.steps))
             self.closeness = self.scores[:, 0]
             self.steps.append(step)
-            self.solutions.append(self.fits[0])
+            self.solutions.append(batch[index][0])
+            self.tried.pop(len(self.steps) - 3, None)
+
+    def starts(self, step: int) -> list[PenalisedFit]:
+        """The step's fits on fewer blocks, if any; or else the last two steps' fits, continued."""
+        if step in self.tried or step < 2:
+            return self.tried.get(step, self.empty)
+        pairs = zip(self.tried[step - 1], self.tried[step - 2], strict=True)
+        return [last.continued(earlier, PENALTY_RATIO) for last, earlier in pairs]
 
     def fold_errors(self, fits: list[PenalisedFit]) -> np.ndarray:
         limit = _MAX_HELD_OUT_LOSS if self.model.binary else np.inf

@@ -2,17 +2,25 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise, product
 from typing import Protocol, TypeVar
 
 import numpy as np
 
+from ships_cli.algebra.products import WIDTH
+from ships_cli.association.long_rows import FEW_ROWS, LONG, dots
 from ships_cli.genotypes.runs import edges_of
-from ships_cli.runtime.parallel import SERIAL, Threads
+from ships_cli.kernels.regression.group_descent import add_block_squares
+from ships_cli.runtime.parallel import SERIAL, Threads, spans
 
 Result = TypeVar("Result")
 
 BATCH_CALLS = 1 << 20
 MIN_BATCH_SNPS = 64
+_MOST_BATCH_CALLS = 1 << 22  # larger arrays leave the cache, and come as fresh pages each time
+_FEWEST_BATCH_SNPS = 8
+_SCORED_AT_ONCE = 1 << 17  # variants
 _RANK_TOLERANCE = 1e-6  # of a block's largest eigenvalue; float32 products resolve no less
 
 
@@ -24,7 +32,7 @@ class Rows(Protocol):
 
     def rows(self, variants: np.ndarray) -> np.ndarray: ...
 
-    def times(self, columns: np.ndarray) -> np.ndarray: ...
+    def times(self, columns: np.ndarray, variants: slice) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
@@ -37,18 +45,28 @@ class Batch:
 
     @property
     def starts(self) -> np.ndarray:
-        return np.cumsum(self.sizes) - self.sizes
+        return edges_of(self.sizes)[:-1]
 
-    def by_size(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Places of equally large blocks, and of their variants: one call does their algebra."""
-        starts = self.starts
-        for size in np.unique(self.sizes):
-            alike = np.flatnonzero(self.sizes == size)
-            yield alike, starts[alike, None] + np.arange(size)
+    def by_size(self, n_samples: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Places of blocks whose algebra one call does, and (blocks, size) of their variants.
+
+        Those are equally large. But a batch of long rows has few blocks, so its small ones go
+        together, and -1 fills their places up.
+        """
+        starts, widths = self.starts, self.sizes.copy()
+        if n_samples >= LONG and (small := (widths > 1) & (widths <= FEW_ROWS)).any():
+            widths[small] = widths[small].max()
+        for width in np.unique(widths):
+            alike, within = np.flatnonzero(widths == width), np.arange(width)
+            yield (
+                alike,
+                np.where(within < self.sizes[alike, None], starts[alike, None] + within, -1),
+            )
 
 
 def batch_snps(n_samples: int) -> int:
-    return max(MIN_BATCH_SNPS, BATCH_CALLS // n_samples)
+    usual = max(MIN_BATCH_SNPS, BATCH_CALLS // n_samples)
+    return max(min(usual, _MOST_BATCH_CALLS // n_samples), _FEWEST_BATCH_SNPS)
 
 
 def batches(sizes: np.ndarray, blocks: np.ndarray, n_samples: int) -> list[Batch]:
@@ -67,15 +85,30 @@ def unit_rows(rows: np.ndarray) -> np.ndarray:
     return (rows / np.where(lengths > 0, lengths, 1)).astype(np.float32)
 
 
-def principal_axes(blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each block's axes, as columns, and the falling sums of squares on them; 0 past its rank."""
-    if blocks.shape[1] > blocks.shape[2]:
-        axes, singular, _ = np.linalg.svd(blocks, full_matrices=False)
+def principal_axes(rows: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each block's axes, as columns, and the falling sums of squares on them; 0 past its rank.
+
+    `places` are from `Batch.by_size`.
+    """
+    if places.shape[1] > rows.shape[1]:
+        axes, singular, _ = np.linalg.svd(rows[places], full_matrices=False)
         eigenvalues = np.square(singular, dtype=float)
     else:
-        eigenvalues, axes = np.linalg.eigh((blocks @ blocks.mT).astype(float))
+        eigenvalues, axes = np.linalg.eigh(_lower_products(rows, places))
         eigenvalues, axes = eigenvalues[:, ::-1], axes[:, :, ::-1].astype(np.float32)
     return axes, np.where(eigenvalues > _RANK_TOLERANCE * eigenvalues[:, :1], eigenvalues, 0)
+
+
+def _lower_products(rows: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Of each block's rows with each other, (blocks, size, size): at least the lower triangles."""
+    count, size = places.shape
+    if rows.shape[1] < LONG or size > FEW_ROWS:
+        blocks = rows[places] if count > 1 else rows[None, places[0, 0] : places[0, -1] + 1]
+        return (blocks @ blocks.mT).astype(float)
+    block, i, j = np.nonzero((places >= 0)[:, :, None] & np.tri(size, dtype=bool))
+    products = np.zeros((count, size, size))
+    products[block, i, j] = dots(rows, rows, places[block, i], places[block, j])
+    return products
 
 
 @dataclass(frozen=True)
@@ -88,7 +121,7 @@ class Panel:
     threads: Threads = SERIAL
     weights: np.ndarray | None = None  # of each block's penalty, if not the root of its size
 
-    @property
+    @cached_property
     def penalty_weights(self) -> np.ndarray:
         return np.sqrt(self.sizes) if self.weights is None else self.weights
 
@@ -107,5 +140,13 @@ class Panel:
 
     def block_scores(self, columns: np.ndarray) -> np.ndarray:
         """(blocks, columns): the length of each block's rows @ columns, over its penalty weight."""
-        products = self.genotypes.times(columns)[: self.sizes.sum()]
-        return np.sqrt(np.add.reduceat(products**2, self.starts)) / self.penalty_weights[:, None]
+        edges, scores = edges_of(self.sizes), np.empty((len(self.sizes), columns.shape[1]))
+        cuts = np.flatnonzero(np.diff(edges[:-1] // _SCORED_AT_ONCE, prepend=-1, append=-1))
+        for (first, stop), group in product(pairwise(cuts), spans(columns.shape[1], WIDTH)):
+            products = self.genotypes.times(columns[:, group], slice(edges[first], edges[stop]))
+            squares = np.zeros((stop - first, products.shape[1]))
+            add_block_squares(
+                np.ascontiguousarray(products, float), self.sizes[first:stop], squares
+            )
+            scores[first:stop, group] = np.sqrt(squares) / self.penalty_weights[first:stop, None]
+        return scores

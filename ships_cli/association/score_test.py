@@ -92,16 +92,18 @@ def _test(whitened: Whitened, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
     effects, errors = unit * raw / information, unit * np.sqrt(noise.clip(0) / information)
 
     by_block = np.array([log_p, information, information**2])[:, batch.starts]
-    for blocks, places in batch.by_size():
+    for blocks, places in batch.by_size(rows.shape[1]):
         if places.shape[1] > 1:
-            by_block[:, blocks] = _test_blocks(whitened, rows[places], scores[places])
+            by_block[:, blocks] = _test_blocks(whitened, rows, places, scores)
     return by_block, np.array([log_p, effects, errors])
 
 
-def _test_blocks(whitened: Whitened, blocks: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """`blocks` is (blocks, size, samples), and `scores` (blocks, size)."""
-    freedom = whitened.freedom
-    axes, eigenvalues = principal_axes(blocks)
+def _test_blocks(
+    whitened: Whitened, rows: np.ndarray, places: np.ndarray, scores: np.ndarray
+) -> np.ndarray:
+    """`places` are from `Batch.by_size`; `rows` and `scores` are those of the whole batch."""
+    freedom, scores = whitened.freedom, scores[places] * (places >= 0)
+    axes, eigenvalues = principal_axes(rows, places)
     axes, weights = axes[:, :, :freedom], np.sqrt(eigenvalues[:, :freedom])
     along = (scores[:, None] @ axes)[:, 0]
     pulls = along / np.where(weights > 0, weights, np.inf)
@@ -109,7 +111,11 @@ def _test_blocks(whitened: Whitened, blocks: np.ndarray, scores: np.ndarray) -> 
     log_p = np.where(weights[:, 0] > 0, tails.quadratic_log_p(weights, statistics, freedom), np.nan)
     if len(small := np.flatnonzero(log_p < _CHECKED_BELOW)):
         # The statistic is a single score: that of the combination which the trait points to.
-        directions = (pulls[small, None].astype(np.float32) @ axes[small].mT @ blocks[small])[:, 0]
+        loadings = (pulls[small, None].astype(np.float32) @ axes[small].mT)[:, 0]
+        directions = np.empty((len(small), rows.shape[1]), np.float32)
+        for direction, loading, own in zip(directions, loadings, places[small], strict=True):
+            block = rows[own[0] : own.max() + 1]
+            np.matmul(loading[: len(block)], block, out=direction)
         factors = tails.deflation(directions, statistics[small], whitened.law)
         # Short of the tail it is the sum of many scores, and nearer to normal than any one of them.
         deflated = statistics[small] * factors ** np.interp(

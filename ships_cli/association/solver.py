@@ -11,6 +11,9 @@ from ships_cli.kernels.regression.group_descent import sweep_blocks
 _MAX_NEWTON_STEPS = 100
 _MAX_SWEEPS = 200
 _SWEEPS_PER_JUMP = 5
+# In standard deviations of the trait. The float32 residual does not register a smaller step, so
+# sweeps would repeat it for ever; and with more samples the penalties are lower.
+_SMALLEST_STEP = 2e-7
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,14 @@ class PenalisedFit:
         solver = None if model.binary else model.covariate_solver(shares)
         return cls(shares, model.fit_covariates(shares), np.empty(0), solver)
 
+    def continued(self, earlier: "PenalisedFit", share: float) -> "PenalisedFit":
+        """On along the line from an `earlier` fit, by that share of the way: a warmer start."""
+        effects = np.zeros(max(len(self.effects), len(earlier.effects)))
+        effects[: len(self.effects)] = (1 + share) * self.effects
+        effects[: len(earlier.effects)] -= share * earlier.effects
+        predictor = (1 + share) * self.predictor - share * earlier.predictor
+        return replace(self, predictor=predictor, effects=effects)
+
     def residual(self, model: Model) -> np.ndarray:
         """Minus the gradient of the mean loss in the linear predictor."""
         return self.shares * (model.trait - model.mean(self.predictor))
@@ -38,6 +49,7 @@ def solve(
 ) -> PenalisedFit:
     """Go on from `start` until every held block meets its KKT condition to `tolerance`."""
     penalties = penalty * held.penalty_weights
+    tolerance = max(tolerance, _SMALLEST_STEP / penalty)
 
     def objective(fit: PenalisedFit) -> float:
         return fit.shares @ model.loss(fit.predictor) + penalties @ held.norms(fit.effects)
@@ -90,9 +102,13 @@ class _Quadratic:
 
     def sweep(self, visit: np.ndarray) -> float:
         held = self.held
-        problem = held.rows, held.starts, held.squares, self.penalties, visit, self.weights
-        state = self.effects, self.curvatures, self.residual, self.shift
-        violation = sweep_blocks(*problem, self.tolerance / 4, *state, *self.scratch)
+        layout = held.first_rows, held.starts, held.squares, self.penalties
+        state = self.effects, self.curvatures, self.residual, self.shift, *self.scratch
+        violation, negligible = 0.0, self.tolerance / 4
+        for blocks, rows in held.parts:
+            some = visit[slice(*visit.searchsorted([blocks.start, blocks.stop]))]
+            worst = sweep_blocks(rows, *layout, some, self.weights, negligible, *state)
+            violation = max(violation, worst)
         move = self.basis @ (self.covariate_solver @ (self.residual @ self.basis))
         self.shift += move
         self.residual -= self.weights * move

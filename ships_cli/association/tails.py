@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import betainc, log_ndtr, ndtri_exp
 
 from ships_cli.association.residuals import Law
-from ships_cli.association.whitening import squared_lengths
+from ships_cli.kernels.regression.long_rows import add_moments
 from ships_cli.kernels.regression.saddlepoint import linear_deviate, quadratic_deviates
 
 _NEGLIGIBLE_ERROR = 0.03  # relative, in the p-value; far out, the same as 0.2% of the chi-square
@@ -36,11 +36,12 @@ def deflation(directions: np.ndarray, scores: np.ndarray, law: Law) -> np.ndarra
     A score is that of a row of `directions`. Its two-sided tail under the residuals' own law is
     found by a saddlepoint, and matched to a normal one.
     """
-    lengths = np.sqrt(squared_lengths(directions), dtype=float)
-    observed, squares = np.abs(scores) / lengths, directions * directions
-    _, skew, kurtosis = np.broadcast_to(law.cumulants, (directions.shape[1], 3)).T
-    third = (squares * directions) @ skew.astype(np.float32) / lengths**3
-    fourth = (squares * squares) @ (np.abs(kurtosis) + _UNSEEN_KURTOSIS).astype(np.float32)
+    _, skew, kurtosis = law.cumulants.T
+    weights = np.empty((2, directions.shape[1]), np.float32)
+    weights[0], weights[1] = skew, np.abs(kurtosis) + _UNSEEN_KURTOSIS
+    add_moments(directions, weights, moments := np.zeros((3, len(directions))))
+    lengths = np.sqrt(moments[0])
+    observed, third, fourth = np.abs(scores) / lengths, moments[1] / lengths**3, moments[2]
     # Edgeworth's terms.
     error = fourth * (observed / lengths) ** 4 / 24 + third**2 * observed**6 / 72
     factors = np.ones(len(directions))

@@ -54,9 +54,17 @@ class Whitened:
         pull = self.whitening.transposed(self.trait[None])[0].astype(float)
         return pull / np.sqrt(np.mean(pull**2))
 
-    def times(self, columns: np.ndarray) -> np.ndarray:
-        """rows @ columns for every variant, but with a missing call as the variant's mean."""
-        return self.genotypes.times((self.whitening.transposed(columns.T) * self.null.scale).T)
+    def times(self, columns: np.ndarray, variants: slice = slice(None)) -> np.ndarray:
+        """rows @ columns, but with a missing call as the variant's mean."""
+        by_sample = self.whitening.transposed(columns.T)
+        return self.genotypes.take(variants).times(self._weighted(by_sample).T)
+
+    @cached_property
+    def _weights(self) -> np.ndarray | None:
+        return None if (self.null.scale == 1).all() else self.null.scale.astype(np.float32)
+
+    def _weighted(self, rows: np.ndarray) -> np.ndarray:
+        return rows if self._weights is None else np.multiply(rows, self._weights, out=rows)
 
     def rows(self, variants: np.ndarray) -> np.ndarray:
         """float32 (variants, samples). A sample without a call has no say in that variant."""
@@ -68,9 +76,7 @@ class Whitened:
 
     def rows_and_noise(self, variants: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Also the trait's variance among the samples with a call, relative to that among all."""
-        rows = self.genotypes.rows(variants)
-        if np.ptp(self.null.scale) > 0:
-            rows *= self.null.scale.astype(np.float32)
+        rows = self._weighted(self.genotypes.rows(variants))
         noise = np.ones(len(rows))
         if self.genotypes.counts[variants, 3].any() and not self.null.gaps_as_mean:
             noise = self._fill_gaps(rows, self.genotypes.missing(variants))

@@ -6,10 +6,13 @@ becomes ordinary least squares. Vectors are the float32 rows of a (count, sample
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
+from ships_cli.association.blas import subtract_product
+from ships_cli.association.long_rows import FEW_ROWS, LONG, dots
 from ships_cli.association.model import orthonormalise
 
 _MAX_STEPS = 300
@@ -56,11 +59,20 @@ class Whitening:
         rows = self._project(np.array(rows, np.float32, order="C"))
         return self.factor.solve_transposed(rows) if self.factor else rows
 
+    @cached_property
+    def _basis_rows(self) -> np.ndarray:
+        return np.ascontiguousarray(self.basis.T, np.float32)
+
     def _project(self, rows: np.ndarray) -> np.ndarray:
-        along = rows @ self.basis
+        basis = self._basis_rows
+        if rows.shape[1] >= LONG and len(basis) <= FEW_ROWS:
+            pairs = np.indices(shape := (len(rows), len(basis))).reshape(2, -1)
+            along = dots(rows, basis, *pairs).reshape(shape).astype(np.float32)
+        else:
+            along = rows @ basis.T
         if count := self.shrink.shape[-1]:
             along[:, -count:] = (along[:, None, -count:] @ self.shrink)[:, 0]
-        rows -= along @ self.basis.T
+        subtract_product(rows, along, basis)
         return rows
 
 

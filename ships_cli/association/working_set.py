@@ -1,8 +1,12 @@
 """The few blocks that the lasso holds as floats."""
 
+from itertools import chain
+
 import numpy as np
 
+from ships_cli.association.long_rows import dots
 from ships_cli.association.panel import Batch, Panel, principal_axes
+from ships_cli.genotypes.runs import edges_of, ranks
 
 
 class WorkingSet:
@@ -16,8 +20,10 @@ class WorkingSet:
         self._panel = panel
         self.held = np.zeros(len(panel.sizes), bool)
         self.blocks = np.empty(0, np.int64)
-        self.starts = np.zeros(1, np.int64)  # block i has rows[starts[i]:starts[i + 1]]
-        self.rows = np.empty((0, panel.n_samples), np.float32)
+        self.starts = np.zeros(1, np.int64)  # block i has the effects starts[i]:starts[i + 1]
+        # Each `add` makes an array of rows, since growing one would copy it.
+        self.parts: list[tuple[slice, np.ndarray]] = []  # some of the blocks, and their rows
+        self.first_rows = np.empty(0, np.int64)  # of each block, in its part
         self.squares = np.empty(0)
         self._to_alleles: list[np.ndarray] = []
 
@@ -28,35 +34,41 @@ class WorkingSet:
     def add(self, wanted: np.ndarray) -> None:
         """Hold the blocks that the mask marks, too."""
         new = wanted & ~self.held
+        if not new.any():
+            return
         self.held |= new
-        starts, blocks, squares = self.starts.tolist(), self.blocks.tolist(), [self.squares]
-        # In place: a copy would double the peak memory.
-        shape = (starts[-1] + self._panel.sizes[new].sum(), self._panel.n_samples)
-        self.rows.resize(shape, refcheck=False)
-        for rotated in self._panel.map(self._rotate, new):
-            for block, rows, eigenvalues, to_alleles in rotated:
-                self.rows[starts[-1] : starts[-1] + len(rows)] = rows
-                starts.append(starts[-1] + len(rows))
-                blocks.append(block)
-                squares.append(eigenvalues)
-                self._to_alleles.append(to_alleles)
-        self.starts, self.blocks = np.array(starts), np.array(blocks, np.int64)
-        self.squares = np.concatenate(squares)
+        blocks, edges = np.flatnonzero(new), edges_of(self._panel.sizes[new])
+        rows = np.empty((edges[-1], self._panel.n_samples), np.float32)
+
+        def rotate(batch: Batch, source: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+            return self._rotate(batch, source, rows[edges[blocks.searchsorted(batch.blocks[0])] :])
+
+        squares, to_alleles = zip(*chain(*self._panel.map(rotate, new)), strict=True)
+        self.parts.append((slice(len(self.blocks), len(self.blocks) + len(blocks)), rows))
+        self.blocks, self.first_rows = (
+            np.r_[self.blocks, blocks],
+            np.r_[self.first_rows, edges[:-1]],
+        )
+        self.starts = np.r_[self.starts, self.starts[-1] + np.cumsum(list(map(len, squares)))]
+        self.squares = np.concatenate([self.squares, *squares])
+        self._to_alleles += to_alleles
 
     def _rotate(
-        self, batch: Batch, rows: np.ndarray
-    ) -> list[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
-        found, scale = [], self._panel.genotypes.scale[batch.variants]
-        for alike, places in batch.by_size():
-            blocks = rows[places]
-            axes, eigenvalues = principal_axes(blocks)
-            rotated, to_alleles = axes.mT @ blocks, axes * scale[places, None]
-            ranks = np.count_nonzero(eigenvalues, axis=1).clip(min=1)
-            found += [
-                (block, rotated[i, :rank], eigenvalues[i, :rank], to_alleles[i, :, :rank])
-                for i, (block, rank) in enumerate(zip(batch.blocks[alike], ranks, strict=True))
-            ]
-        return found
+        self, batch: Batch, rows: np.ndarray, out: np.ndarray
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each block, the sums of squares on its axes, and the map from those to alleles."""
+        found, scale, starts = {}, self._panel.genotypes.scale[batch.variants], batch.starts
+        for alike, places in batch.by_size(rows.shape[1]):
+            for block, axes, squares in zip(alike, *principal_axes(rows, places), strict=True):
+                first, size, rank = (
+                    starts[block],
+                    batch.sizes[block],
+                    np.count_nonzero(squares) or 1,
+                )
+                own, axes = slice(first, first + size), axes[:size, :rank]
+                np.matmul(axes.T, rows[own], out=out[first : first + rank])
+                found[block] = squares[:rank], axes * scale[own, None]
+        return [found[block] for block in range(len(found))]
 
     def padded(self, effects: np.ndarray) -> np.ndarray:
         """A copy of effects from when fewer blocks were held, with zeros for the newer ones."""
@@ -64,6 +76,14 @@ class WorkingSet:
 
     def norms(self, effects: np.ndarray) -> np.ndarray:
         return np.sqrt(np.add.reduceat(effects * effects, self.starts[:-1]))
+
+    def scores(self, residual: np.ndarray) -> np.ndarray:
+        """`Panel.block_scores`, from the rows themselves."""
+        products, sizes = [], np.diff(self.starts)
+        for blocks, rows in self.parts:
+            places = np.repeat(self.first_rows[blocks], sizes[blocks]) + ranks(sizes[blocks])
+            products.append(dots(rows, residual.astype(np.float32)[None], places, 0 * places))
+        return self.norms(np.concatenate(products)) / self.penalty_weights
 
     def per_allele(self, effects: np.ndarray) -> np.ndarray:
         """The effect of one copy of A1, for every SNP of the panel."""

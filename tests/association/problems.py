@@ -55,8 +55,8 @@ class MeanImputed:
     def rows(self, variants):
         return self._rows[variants]
 
-    def times(self, columns):
-        return self._rows @ columns
+    def times(self, columns, variants):
+        return self._rows[variants] @ columns
 
 
 def lasso_path(calls, sizes, model, threads=SERIAL, reserve=lambda size: None, **settings):

@@ -11,7 +11,7 @@ from scipy.special import expit
 from scipy.stats import cauchy
 
 from ships_cli.algebra.products import standardise
-from ships_cli.association.cholesky import Cholesky
+from ships_cli.association.blas import Cholesky
 from ships_cli.association.log_odds import _firth
 from ships_cli.association.mixed import reml
 from ships_cli.association.mixed.families import Families, Grouping, NestedFactor

@@ -99,6 +99,42 @@ def test_each_of_several_traits_has_the_result_of_its_own_run(study, ships, tmp_
         assert any("Skipping a trait. flat" in warning for warning in warnings)
 
 
+def test_traits_side_by_side_give_the_files_and_log_of_one_after_another(study, tmp_path, caplog):
+    table, logs = IDS.assign(a=study.trait, b=study.trait[::-1], c=-(study.trait**2)), []
+    caplog.set_level("INFO", "ships_cli")
+    for threads in (1, 2):
+        caplog.clear()
+        out = tmp_path / str(threads)
+        ships_cli.assoc(study.bfile, out, pheno=table, all_pheno=True, max_snps=1, threads=threads)
+        logs.append([line for line in caplog.messages if not line.startswith("Wrote")])
+    assert logs[0] == logs[1]
+    for name in "abc":
+        one, two = (json.loads((tmp_path / f"{i}.{name}.assoc.json").read_text()) for i in (1, 2))
+        assert (one["files"], one["warnings"]) == (two["files"], two["warnings"])
+        assert any("The lasso path ends early" in warning for warning in one["warnings"])
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_a_job_reuses_an_exact_fit_unless_the_genotypes_changed(study, tmp_path, caplog, binary):
+    caplog.set_level("INFO", "ships_cli")
+    trait = 1.0 + (study.trait > np.median(study.trait)) if binary else study.trait.copy()
+    trait[::9] = np.nan
+    bfile = write_fileset(tmp_path / "all", study.calls, CHROMOSOMES)
+    whole = ships_cli.assoc(bfile, tmp_path / "fit", pheno=trait)
+    caplog.clear()
+    job = study.assoc(trait, chr=2, structure=tmp_path / "fit.assoc")
+    assert "Using the mixed model saved" in caplog.text
+    assert "Relatives" not in caplog.text
+    assert job.mixed_model == whole.mixed_model
+    found, expected = (result.variants["neg_log_10_p_value"] for result in (job, whole))
+    np.testing.assert_allclose(found, expected[300:600], atol=1e-3)
+    if not binary:
+        write_fileset(tmp_path / "all", study.calls[:1500], CHROMOSOMES[:1500])
+        job = study.assoc(trait, chr=2, structure=tmp_path / "fit.assoc")
+        assert "fitting anew" in caplog.text
+        assert job.mixed_model != whole.mixed_model
+
+
 def test_numbered_categories_are_adjusted_for_as_words_are(study):
     site = np.arange(N) % 4 + 1
     options = {"trait": study.trait + 5 * (site == 2), "no_structure": True}

@@ -1,13 +1,15 @@
 """The exact route: the covariance matrix is formed and factored for each group left out."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
-from ships_cli.association.cholesky import Cholesky
+from ships_cli.association.blas import Cholesky
 from ships_cli.association.mixed.families import Grouping
 from ships_cli.association.mixed.kinship import Kinship
 from ships_cli.association.mixed.reml import Variances
+from ships_cli.association.whitened import WHOLE_GENOME
 from ships_cli.association.whitening import Whitening
 
 
@@ -23,6 +25,12 @@ class ExactCovariance:
     ) -> None:
         self._kinship, self._samples, self._groupings = kinship, samples, groupings
         self._scale = scale.astype(np.float32)
+        self._whole: tuple[Variances, Cholesky] | None = None  # several steps need this factor
+
+    def prepare(self, reserve: Callable[[int], None]) -> None:
+        """Form the kinship matrix on all threads. `reserve` first hears of the route's bytes."""
+        reserve(4 * (2 * self._kinship.genotypes.shape[1] ** 2 + 3 * len(self._samples) ** 2))
+        _ = self._kinship.matrices.whole
 
     def kinship_times(self, rows: np.ndarray) -> np.ndarray:
         padded = np.zeros((len(rows), self._kinship.genotypes.shape[1]), np.float32)
@@ -57,7 +65,14 @@ class ExactCovariance:
 
     def whitening(self, variances: Variances, fixed: np.ndarray, group: int) -> Whitening:
         """With that group left out."""
+        if group != WHOLE_GENOME:
+            return Whitening.of(self._factor(variances, group), fixed)
+        if self._whole is None or self._whole[0] != variances:
+            self._whole = variances, self._factor(variances, group)
+        return Whitening.of(self._whole[1], fixed)
+
+    def _factor(self, variances: Variances, group: int) -> Cholesky:
         matrix = self.genetic(variances["genetic"], group)
         for name, (places, values) in self._pairs.items():
             matrix.ravel()[places] += variances[name] * values
-        return Whitening.of(Cholesky(matrix), fixed)
+        return Cholesky(matrix)

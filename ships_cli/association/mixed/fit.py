@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -51,6 +52,10 @@ class Problem:
 
     def with_fixed_ancestry(self) -> "Problem":
         return replace(self, null=self.unshrunk or self.null, unshrunk=None)
+
+    def settled(self, estimates: "Estimates") -> "Problem":
+        """The one that these estimates are of."""
+        return self if estimates.is_heritable else self.with_fixed_ancestry()
 
     @property
     def covariates(self) -> np.ndarray:
@@ -177,20 +182,28 @@ def fit_mixed(
     n, groupings = len(scale), families.groupings(scale)
     whole, samples = shared or (kinship, np.arange(n))
     covariance = ExactCovariance(whole, samples, scale, groupings)
-    is_exact, single = n <= settings.always_exact, scale.astype(np.float32)
+    is_exact = n <= settings.always_exact
     probes = 2 * WIDTH - 1 if is_exact else WIDTH - 1
     rows = 2 * min(n, MAX_PRODUCTS * (probes + 1)) + most_candidates(n) + 8 * MOST_AXES
-    exact_bytes = 4 * (3 * whole.genotypes.shape[1] ** 2 + 2 * n * n)
-    reserve(4 * n * rows + 8 * most_candidates(n) ** 2 * 3 + is_exact * exact_bytes)
+    working = 4 * n * rows + 8 * most_candidates(n) ** 2 * 3
+    reserve(working)
+    if is_exact:
+        covariance.prepare(lambda size: reserve(working + size))
 
-    def streamed_times(rows: np.ndarray) -> np.ndarray:
-        return single * kinship.times(rows * single)
-
-    components = {"genetic": covariance.kinship_times if is_exact else streamed_times}
+    components = {
+        "genetic": covariance.kinship_times if is_exact else partial(kinship.times, scale)
+    }
     components |= {name: grouping.times for name, grouping in groupings.items()}
     ancestry = problem.null.basis[:, problem.covariates.shape[1] :]
     rng = np.random.default_rng(settings.seed)
-    space = Reml(components, problem.covariates, ancestry, probes, rng)
+    space = Reml(components, problem.covariates, ancestry, probes, rng, kinship.threads)
+
+    @cache
+    def axes_at(genetic_share: float) -> Axes:
+        return Axes.of(space, kinship, scale, genetic_share)
+
+    def axes(variances: Variances) -> Axes:
+        return axes_at(variances["genetic"] / sum(variances.values()))
 
     def whiten(estimates: Estimates, trait: np.ndarray) -> Whitened:
         variances, fixed = estimates.variances, problem.fixed(estimates.ancestry)
@@ -199,8 +212,7 @@ def fit_mixed(
             whitening = covariance.whitening(variances, fixed, WHOLE_GENOME)
             whitening = with_random_effects(whitening, random)
         else:
-            axes = Axes.of(space, kinship, scale, variances)
-            near = near_whitening(variances, families, scale, axes, fixed, random)
+            near = near_whitening(variances, families, scale, axes(variances), fixed, random)
             whitening = of_groups(near, WHOLE_GENOME)
         return problem.whitened(kinship.genotypes, whitening, trait)
 
@@ -218,13 +230,12 @@ def fit_mixed(
     if is_exact:
         return exact
     variances = estimates.variances
-    leading = Axes.of(space, kinship, scale, variances)
+    leading = axes(variances)
     fixed, random = problem.fixed(estimates.ancestry), problem.random(estimates.component_variance)
     near = near_whitening(variances, families, scale, leading, fixed, random)
     solved = solve_groups(kinship, families, scale, variances, random, near, traits)
     if solved.spread > TOLERATED_SPREAD and n <= settings.exact_if_needed:
-        reserve(exact_bytes)
-        _ = whole.matrices.whole  # now on all threads, and not later on each
+        covariance.prepare(reserve)
         return exact
     return MatrixFreeFit(estimates, leading, solved)
 

@@ -8,7 +8,6 @@ from operator import iadd
 import numpy as np
 
 from ships_cli.algebra.products import Standardised
-from ships_cli.association.whitened import WHOLE_GENOME
 from ships_cli.genotypes.runs import evenly
 from ships_cli.runtime.parallel import SERIAL, Threads, spans
 
@@ -50,12 +49,19 @@ class Kinship:
     def size_without(self, group: int) -> int:
         return int(np.count_nonzero(self.groups != group))
 
-    def times(self, rows: np.ndarray, left_out: np.ndarray | None = None) -> np.ndarray:
-        """Each row times K, without the group of variants that `left_out` names for it."""
-        left_out = np.full(len(rows), WHOLE_GENOME) if left_out is None else left_out
-        used = self.groups[:, None] != left_out
-        by_variant = self.genotypes.times(rows.T) * used / used.sum(axis=0)
-        return self.genotypes.transposed_times(by_variant).T.astype(np.float32, order="C")
+    def times(
+        self, weights: np.ndarray, rows: np.ndarray, left_out: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Each row times K, which has these sample `weights` on both sides, and lacks the group of
+        variants that `left_out` names for that row."""
+        weights, out = weights.astype(np.float32), np.empty(rows.shape, np.float32)
+        by_variant = self.genotypes.times((rows * weights).T)
+        if left_out is None:
+            by_variant /= len(self.groups)
+        else:
+            used = self.groups[:, None] != left_out
+            by_variant *= used / used.sum(axis=0)
+        return np.multiply(self.genotypes.transposed_times(by_variant).T, weights, out)
 
     @cached_property
     def matrices(self) -> "KinshipMatrices":

@@ -10,10 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ships_cli.algebra.products import WIDTH
+from ships_cli.association.long_rows import combinations
 from ships_cli.association.mixed.families import Families, NestedFactor
 from ships_cli.association.mixed.kinship import Kinship
 from ships_cli.association.mixed.reml import Reml, Variances
 from ships_cli.association.model import orthonormalise
+from ships_cli.association.whitened import WHOLE_GENOME
 from ships_cli.association.whitening import Whitening, conjugate_gradients, squared_lengths
 from ships_cli.genotypes.runs import evenly
 
@@ -36,16 +38,18 @@ class Axes:
     excess: np.ndarray
 
     @classmethod
-    def of(cls, space: Reml, kinship: Kinship, scale: np.ndarray, variances: Variances) -> "Axes":
+    def of(cls, space: Reml, kinship: Kinship, scale: np.ndarray, genetic_share: float) -> "Axes":
         own = np.mean(scale**2)
         values, coordinates = np.linalg.eigh(space.kinship)
         values = values[: -MOST_AXES - 1 : -1]
-        coordinates = coordinates[:, : -MOST_AXES - 1 : -1].T.astype(np.float32)
-        converged = squared_lengths(coordinates @ space.images) < (1 + _CONVERGED**2) * values**2
-        strong = variances["genetic"] * (values - own) > _LEAST_EXCESS * sum(variances.values())
-        vectors = (coordinates[converged & strong] @ space.vectors).T
+        coordinates = coordinates[:, : -MOST_AXES - 1 : -1].T
+        strong = genetic_share * (values - own) > _LEAST_EXCESS
+        values, coordinates = values[strong], coordinates[strong]
+        images = combinations(coordinates, space.images, kinship.threads)
+        converged = squared_lengths(images) < (1 + _CONVERGED**2) * values**2
+        vectors = combinations(coordinates[converged], space.vectors, kinship.threads).T
         loadings = kinship.genotypes.times(vectors * scale[:, None])
-        groups = [*range(kinship.n_groups), -1]
+        groups = [*range(kinship.n_groups), WHOLE_GENOME]
         parts = np.array([(own_rows := loadings[kinship.groups == g]).T @ own_rows for g in groups])
         sizes = np.array([kinship.size_without(group) for group in groups])
         without = (parts.sum(axis=0) - parts) / sizes[:, None, None]
@@ -110,21 +114,21 @@ def solve_groups(
     traits: np.ndarray,
 ) -> Solved:
     """`traits` has a row for each group, and a last for the whole genome."""
-    count, single, random = len(traits), scale.astype(np.float32), random.astype(np.float32)
+    count, random = len(traits), random.astype(np.float32)
     probes = evenly(len(kinship.groups), _FEWEST_RATIOS + -(count + _FEWEST_RATIOS) % WIDTH)
-    left_out = np.r_[np.arange(count - 1), -1, kinship.groups[probes]]
+    left_out = np.r_[np.arange(count - 1), WHOLE_GENOME, kinship.groups[probes]]
     whitening, groupings = of_groups(near, left_out), families.groupings(scale)
 
     def covariance(whitened: np.ndarray) -> np.ndarray:
         rows = whitening.transposed(whitened)
         total = variances["residual"] * rows + (rows @ random) @ random.T
         if variances["genetic"]:
-            total += variances["genetic"] * single * kinship.times(rows * single, left_out)
+            total += variances["genetic"] * kinship.times(scale, rows, left_out)
         for name, grouping in groupings.items():
             total += variances[name] * grouping.times(rows)
         return whitening.apply(total, overwrite=True)
 
-    targets = whitening.apply(np.vstack([traits, kinship.genotypes.rows(probes) * single]))
+    targets = whitening.apply(np.vstack([traits, kinship.genotypes.rows(probes) * scale]))
     solved = conjugate_gradients(covariance, targets, _TOLERANCE)
     squares, near_squares = np.vecdot(solved, targets), squared_lengths(targets[count:])
     varying = near_squares > 1e-3 * near_squares.max()

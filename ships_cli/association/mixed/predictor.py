@@ -9,10 +9,11 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import ndtri
 
+from ships_cli.association.long_rows import inner_products
 from ships_cli.association.panel import batch_snps
 from ships_cli.association.tails import deflation
 from ships_cli.association.whitened import Whitened
-from ships_cli.runtime.parallel import Threads, spans
+from ships_cli.runtime.parallel import SERIAL, Threads, spans
 
 FALSE_DISCOVERIES = 0.05
 MOST_CANDIDATES = 2048
@@ -33,13 +34,17 @@ def forward_selection(
     freedom: int,
     threshold: Callable[[int], float],
     discounts: np.ndarray | float = 1,
+    threads: Threads = SERIAL,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows in their order of entry, and their joint effects. The trait has variance 1.
 
     The best row enters while its chi-square, given those before it and times its discount, is
     above threshold(its rank).
     """
-    products, scores = (rows @ rows.T).astype(float), (rows @ trait).astype(float)
+    products, scores = (
+        inner_products(rows, rows, threads).astype(float),
+        (rows @ trait).astype(float),
+    )
     left, total = np.diag(products).copy(), float(freedom)
     least, factor = np.maximum(_LEAST_NEW * left, 1e-6 * len(trait)), np.empty_like(products)
     chosen: list[int] = []
@@ -80,7 +85,7 @@ def sparse_effects(whitened: Whitened, threads: Threads) -> np.ndarray:
         threads.run(read, spans(len(new), batch_snps(n)))
         held = rows[: len(candidates)]
         data = held, whitened.trait, whitened.freedom
-        entered, effects = forward_selection(*data, threshold, discounts[candidates])
+        entered, effects = forward_selection(*data, threshold, discounts[candidates], threads)
         for place, row in enumerate(np.sort(entered)):
             rows[place] = rows[row]
         chosen, effects = candidates[np.sort(entered)], effects[np.argsort(entered)]

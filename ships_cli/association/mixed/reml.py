@@ -11,8 +11,10 @@ from itertools import product
 
 import numpy as np
 
+from ships_cli.association.long_rows import combinations, inner_products
 from ships_cli.association.model import orthonormalise, remainder
 from ships_cli.association.whitening import squared_lengths
+from ships_cli.runtime.parallel import SERIAL, Threads
 
 Operator = Callable[[np.ndarray], np.ndarray]  # on float32 rows, (count, samples)
 Variances = dict[str, float]  # "genetic", then levels of families, then "residual"
@@ -34,12 +36,13 @@ class Reml:
         ancestry: np.ndarray,
         probes: int,
         rng: np.random.Generator,
+        threads: Threads = SERIAL,
     ) -> None:
         """The orthonormal `covariates` are always fixed; a fit may fix parts of `ancestry` too."""
         n = len(covariates)
         self.names = [*components, "residual"]
         self._kinship, *self._groupings = components.values()
-        self._covariates = covariates.astype(np.float32)
+        self._covariates, self._threads = np.ascontiguousarray(covariates.T, np.float32), threads
         room = min(n, ancestry.shape[1] + MAX_PRODUCTS * (probes + 1))
         room = n if n <= WHOLE_SPACE else room
         self._vectors, self._images = np.empty((2, room, n), np.float32)
@@ -79,7 +82,7 @@ class Reml:
             basis[:, squared_lengths(basis.T) > 1e-8 * squared_lengths(fixed.T)]
         )[0]
         targets = remainder(self._coordinates(np.vstack([trait, self._signs])).T, basis)
-        total = targets[:, 0] @ targets[:, 0] / (len(trait) - self._covariates.shape[1])
+        total = targets[:, 0] @ targets[:, 0] / (len(trait) - len(self._covariates))
         first = dict.fromkeys(self.names, total * 0.05) | {
             "genetic": total / 3,
             "residual": total / 2,
@@ -117,13 +120,15 @@ class Reml:
         return lowest
 
     def _coordinates(self, rows: np.ndarray) -> np.ndarray:
-        return (rows.astype(np.float32, copy=False) @ self.vectors.T).astype(float)
+        rows = np.ascontiguousarray(rows, np.float32)
+        return inner_products(rows, self.vectors, self._threads).astype(float)
 
-    def _adjusted(self, rows: np.ndarray) -> np.ndarray:
-        return rows - (rows @ self._covariates) @ self._covariates.T
+    def _without(self, rows: np.ndarray, basis: np.ndarray) -> np.ndarray:
+        along = combinations(inner_products(rows, basis, self._threads), basis, self._threads)
+        return np.subtract(rows, along, out=along)
 
     def _outside(self, rows: np.ndarray) -> np.ndarray:
-        return self._adjusted(rows - (rows @ self.vectors.T) @ self.vectors)
+        return self._without(self._without(rows, self.vectors), self._covariates)
 
     def _add(self, rows: np.ndarray) -> int:
         """Extend the subspace by these directions; how many were new."""
@@ -139,7 +144,10 @@ class Reml:
         if not len(rows):
             return 0
         new = slice(self._size, self._size + len(rows))
-        self._vectors[new], self._images[new] = rows, self._adjusted(self._kinship(rows))
+        self._vectors[new], self._images[new] = (
+            rows,
+            self._without(self._kinship(rows), self._covariates),
+        )
         self._size = new.stop
         images = [self._images[new], *(times(rows) for times in self._groupings)]
         for small, image in zip(self._small, images, strict=True):
@@ -149,9 +157,10 @@ class Reml:
 
     def _products(self, coordinates: np.ndarray) -> list[np.ndarray]:
         """Each component times the vectors that have these (count, size) coordinates."""
-        coordinates = coordinates.astype(np.float32)
-        rows = coordinates @ self.vectors
-        return [coordinates @ self.images, *(times(rows) for times in self._groupings), rows]
+        rows, images = (
+            combinations(coordinates, x, self._threads) for x in (self.vectors, self.images)
+        )
+        return [images, *(times(rows) for times in self._groupings), rows]
 
 
 class _Solution:
@@ -180,7 +189,7 @@ class _Solution:
         return (inside @ pull - traces) / 2, information / 2
 
     def errors(self) -> np.ndarray:
-        if len(self._targets) + self._space._covariates.shape[1] >= self._space.vectors.shape[1]:
+        if len(self._targets) + len(self._space._covariates) >= self._space.vectors.shape[1]:
             return np.zeros((self._targets.shape[1], 1), np.float32)
         products = self._space._products(self._solved.T)
         return self._space._outside(np.tensordot(self._variances.astype(np.float32), products, 1))

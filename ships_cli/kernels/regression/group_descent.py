@@ -1,25 +1,12 @@
 """One sweep of block coordinate descent for a weighted least-squares group lasso."""
 
-from typing import Any
-
 import numpy as np
-from numba.extending import intrinsic
 
 from ships_cli.kernels.jit import helper, kernel
+from ships_cli.kernels.regression.long_rows import TILE, add_product
 
 # A step lowers the objective while the true curvature is under twice the assumed one.
 _CURVATURE_SLACK = 1.5
-
-
-@intrinsic
-def _add_product(_context: Any, total: Any, left: Any, right: Any) -> Any:
-    """total + left * right, which LLVM may reorder, so that sums vectorise."""
-
-    def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        flags = ("reassoc", "contract")
-        return builder.fadd(values[0], builder.fmul(values[1], values[2], flags=flags), flags=flags)
-
-    return total(total, left, right), generate
 
 
 @helper
@@ -42,6 +29,7 @@ def _norm_at_minimum(pull: np.ndarray, hessian: np.ndarray, size: int, penalty: 
 @kernel
 def sweep_blocks(
     rows: np.ndarray,
+    first_rows: np.ndarray,
     starts: np.ndarray,
     squares: np.ndarray,
     penalties: np.ndarray,
@@ -57,7 +45,8 @@ def sweep_blocks(
 ) -> float:
     """Update the blocks in `visit`. Return the worst KKT violation met, relative to its penalty.
 
-    Block g owns rows[starts[g]:starts[g + 1]], which are orthogonal with sums of squares `squares`.
+    Block g has the effects starts[g]:starts[g + 1], and as many `rows` from first_rows[g] on. Those
+    are orthogonal, with sums of squares `squares`.
     Under sample `weights` its Hessian is taken as curvatures[g] x squares; each step measures that
     factor, and is redone if it was too low. `residual` is the weighted residual; `shift` gathers
     the change in the linear predictor. `scratch` (4 x widest block) and `move` (n) are work space.
@@ -67,13 +56,17 @@ def sweep_blocks(
     worst = 0.0
     for block in visit:
         first, size, penalty = starts[block], starts[block + 1] - starts[block], penalties[block]
-        norm = 0.0
+        own, norm = rows[first_rows[block] :], 0.0
         for j in range(size):
-            row, dot = rows[first + j], np.float32(0)
-            for i in range(n):
-                dot = _add_product(dot, row[i], residual[i])
-            gradient[j] = dot
+            gradient[j] = 0
             norm += effects[first + j] * effects[first + j]
+        for start in range(0, n, TILE):
+            part = residual[start : start + TILE]
+            for j in range(size):
+                row, dot = own[j, start:], np.float32(0)
+                for i in range(len(part)):
+                    dot = add_product(dot, row[i], part[i])
+                gradient[j] += dot
         balance = penalty / np.sqrt(norm) if norm > 0 else 0.0
         excess = 0.0
         for j in range(size):
@@ -89,19 +82,22 @@ def sweep_blocks(
                 hessian[j] = curvatures[block] * squares[first + j]
                 pull[j] = gradient[j] + hessian[j] * effects[first + j]
             norm = _norm_at_minimum(pull, hessian, size, penalty)
-            for i in range(n):
-                move[i] = 0
-            assumed = 0.0
+            assumed = measured = 0.0
             for j in range(size):
                 updated[j] = pull[j] * norm / (hessian[j] * norm + penalty)
                 change = updated[j] - effects[first + j]
                 assumed += change * change * hessian[j]
-                row, step = rows[first + j], np.float32(change)
-                for i in range(n):
-                    move[i] = _add_product(move[i], step, row[i])
-            measured = np.float32(0)
-            for i in range(n):
-                measured = _add_product(measured, move[i] * weights[i], move[i])
+            for start in range(0, n, TILE):
+                part, weight, square = move[start : start + TILE], weights[start:], np.float32(0)
+                for i in range(len(part)):
+                    part[i] = 0
+                for j in range(size):
+                    row, step = own[j, start:], np.float32(updated[j] - effects[first + j])
+                    for i in range(len(part)):
+                        part[i] = add_product(part[i], step, row[i])
+                for i in range(len(part)):
+                    square = add_product(square, part[i] * weight[i], part[i])
+                measured += float(square)
             ratio = measured / assumed if assumed > 0 else 1.0
             curvatures[block] *= max(ratio, 0.7)
             if not ratio > _CURVATURE_SLACK:
@@ -112,3 +108,14 @@ def sweep_blocks(
             residual[i] -= weights[i] * move[i]
             shift[i] += move[i]
     return worst
+
+
+@kernel
+def add_block_squares(values: np.ndarray, sizes: np.ndarray, out: np.ndarray) -> None:
+    """To `out`, (blocks, columns): the sums of squares within consecutive blocks of rows."""
+    row = 0
+    for block in range(len(sizes)):
+        for _ in range(sizes[block]):
+            for column in range(out.shape[1]):
+                out[block, column] += values[row, column] * values[row, column]
+            row += 1

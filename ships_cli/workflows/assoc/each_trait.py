@@ -15,6 +15,7 @@ from ships_cli.errors import InputError
 from ships_cli.io.tables.phenotypes import Trait
 from ships_cli.runtime.parallel import Threads
 from ships_cli.workflows.assoc.analysis import Study, analyse, held_snps
+from ships_cli.workflows.assoc.structure import Genome
 from ships_cli.workflows.assoc.tables import AssocResult, traits_table
 from ships_cli.workflows.assoc.traits import Covariates, file_names, trait_design
 from ships_cli.workflows.run import Run, log, start_run
@@ -39,9 +40,7 @@ def each_trait(
         return analyse(part, study, trait_design(trait, covariates, study.folds))
 
     if study.mixed and len(study.cohort.samples) <= ALWAYS_EXACT:
-        genome = study.structure.genome
-        if genome and genome.genotypes.n_samples <= ALWAYS_EXACT:
-            run.hold(genome.kinship.matrices.keep_groups(run.spare_memory / 4))
+        _prepare(run, study.structure.genome)
     names, results, records = file_names(traits), {}, []
     shared = source, study.blocks.record, study.structure.record, {"traits": names}
     with closing(_started(run, study, [partial(analysis, trait) for trait in traits])) as started:
@@ -57,6 +56,14 @@ def each_trait(
         run.write_table(".structure.tsv", study.structure_table)
     run.describe(*shared, {"trait_files": dict(zip(results, names, strict=True))})
     return results
+
+
+def _prepare(run: Run, genome: Genome | None) -> None:
+    """What the traits of a small cohort share, before their threads ask for it."""
+    if genome:
+        genome.families()
+        if genome.genotypes.n_samples <= ALWAYS_EXACT:
+            run.hold(genome.kinship.matrices.keep_groups(run.spare_memory / 4))
 
 
 def _started(run: Run, study: Study, analyses: list[Analysis]) -> Generator[Analysis, None, None]:

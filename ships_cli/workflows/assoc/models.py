@@ -9,6 +9,7 @@ import pandas as pd
 
 from ships_cli.algebra.products import Standardised, standardise
 from ships_cli.association.design import as_numbers
+from ships_cli.association.mixed.exact import ExactCovariance
 from ships_cli.association.mixed.families import Families
 from ships_cli.association.mixed.fit import (
     ALWAYS_EXACT,
@@ -80,21 +81,30 @@ def mixed_models(
         return Problem(null, candidates, shared, unshrunk, components)
 
     key = saved_fit.fingerprint(design, settings)
+    saved = saved_fit.load(structure.saved, design.trait.name, key)
     fit: ExactFit | MatrixFreeFit
-    if found := saved_fit.load(structure.saved, design.trait.name, key):
-        fit, families, groups = found.fit, found.families, found.groups
+    if saved and saved.axes and saved.solved:
+        fit = MatrixFreeFit(saved.estimates, saved.axes, saved.solved)
     elif genome := structure.genome:
-        samples = genome.rows[design.used]
-        families, groups = genome.families.take(samples), genome.groups
-        fit = _fit(run, problem(families), genome, samples, settings)
-        if isinstance(fit, MatrixFreeFit):
-            run.write(saved_fit.SUFFIX, SavedFit(key, fit, families, groups).write)
+        samples, digest = genome.rows[design.used], saved_fit.kinship_fingerprint(genome.kinship)
+        if saved and saved.exact and saved.exact.kinship == digest:
+            final = problem(saved.families).settled(saved.estimates)
+            fit = ExactFit(
+                saved.estimates, saved.exact.traits, _covariance(run, final, genome, samples)
+            )
+        else:
+            if saved:
+                log.info("The genotypes have changed since it was saved; fitting anew.")
+            families = genome.families().take(samples)
+            fit = _fit(run, problem(families), genome, samples, settings)
+            saved = SavedFit.of(key, genome.groups, families, fit, digest)
+            run.write(saved_fit.SUFFIX, saved.write)
     else:
         return None
 
+    families, groups = saved.families, saved.groups
     left_out = pd.Series(groups).reindex(chromosome_keys(variants), fill_value=WHOLE_GENOME)
-    fitted = problem(families)
-    fitted = fitted if fit.estimates.is_heritable else fitted.with_fixed_ancestry()
+    fitted = problem(families).settled(fit.estimates)
     tests, whole_genome = fit.models(fitted, genotypes, left_out.to_numpy())
     tests.room = run.spare_memory / 4
 
@@ -113,19 +123,36 @@ def mixed_models(
 def _fit(
     run: Run, problem: Problem, genome: Genome, samples: np.ndarray, settings: MixedSettings
 ) -> ExactFit | MatrixFreeFit:
-    def reserve(size: int) -> None:
-        run.require_memory(
-            size, "The mixed model needs that. Raise --memory, or use fewer samples."
-        )
-
     with run.stage("mixed model"):
-        kinship, everyone = genome.kinship, genome.genotypes.n_samples
-        if not np.array_equal(samples, np.arange(everyone)):
-            genotypes = standardise(genome.genotypes.take(samples=samples), run.threads)
-            kinship = Kinship(genotypes, kinship.groups, run.threads)
-        is_shared = everyone <= ALWAYS_EXACT and (np.diff(samples) > 0).all()
-        shared = (genome.kinship, samples) if is_shared else None
-        return fit_mixed(problem, kinship, settings, shared, reserve)
+        kinship, shared = _own_kinship(run, genome, samples), _shared_kinship(genome, samples)
+        return fit_mixed(problem, kinship, settings, shared, partial(_reserve, run))
+
+
+def _covariance(run: Run, problem: Problem, genome: Genome, samples: np.ndarray) -> ExactCovariance:
+    with run.stage("mixed model"):
+        shared = _shared_kinship(genome, samples)
+        kinship, rows = shared or (_own_kinship(run, genome, samples), np.arange(len(samples)))
+        scale = problem.null.scale
+        covariance = ExactCovariance(kinship, rows, scale, problem.families.groupings(scale))
+        covariance.prepare(partial(_reserve, run))
+        return covariance
+
+
+def _own_kinship(run: Run, genome: Genome, samples: np.ndarray) -> Kinship:
+    if np.array_equal(samples, np.arange(genome.genotypes.n_samples)):
+        return genome.kinship
+    genotypes = standardise(genome.genotypes.take(samples=samples), run.threads)
+    return Kinship(genotypes, genome.kinship.groups, run.threads)
+
+
+def _shared_kinship(genome: Genome, samples: np.ndarray) -> tuple[Kinship, np.ndarray] | None:
+    """A small cohort's matrices serve all of its traits."""
+    is_shared = genome.genotypes.n_samples <= ALWAYS_EXACT and (np.diff(samples) > 0).all()
+    return (genome.kinship, samples) if is_shared else None
+
+
+def _reserve(run: Run, size: int) -> None:
+    run.require_memory(size, "The mixed model needs that. Raise --memory, or use fewer samples.")
 
 
 def _record(

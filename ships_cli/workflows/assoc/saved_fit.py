@@ -1,4 +1,4 @@
-"""OUT.assoc.fit.npz: a matrix-free fit, which the jobs of an array need not repeat."""
+"""OUT.assoc.fit.npz: a mixed model's fit, which the jobs of an array need not repeat."""
 
 import hashlib
 import json
@@ -9,26 +9,50 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.association.mixed.families import Families
-from ships_cli.association.mixed.fit import Estimates, MatrixFreeFit, MixedSettings
+from ships_cli.association.mixed.fit import Estimates, ExactFit, MatrixFreeFit, MixedSettings
+from ships_cli.association.mixed.kinship import Kinship
 from ships_cli.association.mixed.matrix_free import Axes, Solved
 from ships_cli.io.results.files import Saved, load_results
 from ships_cli.workflows.assoc.traits import Design
 from ships_cli.workflows.run import log
 
 SUFFIX = ".fit.npz"
-_PARTS = {"estimates": Estimates, "axes": Axes, "solved": Solved, "families": Families}
+
+
+@dataclass(frozen=True)
+class ExactPart:
+    """Of an `ExactFit`. Its matrices are too large to save, so a job forms its own."""
+
+    traits: np.ndarray
+    kinship: str  # the `kinship_fingerprint`
 
 
 @dataclass(frozen=True)
 class SavedFit:
     key: str  # the `fingerprint`
-    fit: MatrixFreeFit
-    families: Families
     groups: dict[str, int]
+    families: Families
+    estimates: Estimates
+    axes: Axes | None = None  # these two on the matrix-free route
+    solved: Solved | None = None
+    exact: ExactPart | None = None
+
+    @classmethod
+    def of(
+        cls,
+        key: str,
+        groups: dict[str, int],
+        families: Families,
+        fit: ExactFit | MatrixFreeFit,
+        kinship: str,
+    ) -> "SavedFit":
+        if isinstance(fit, ExactFit):
+            return cls(key, groups, families, fit.estimates, exact=ExactPart(fit.traits, kinship))
+        return cls(key, groups, families, fit.estimates, fit.axes, fit.solved)
 
     def write(self, path: Path) -> None:
-        parts = {**vars(self.fit), "families": self.families}
-        fields = {f"{part}.{k}": v for part in _PARTS for k, v in vars(parts[part]).items()}
+        parts = {part: vars(value) for part in _PARTS if (value := getattr(self, part))}
+        fields = {f"{part}.{k}": v for part, values in parts.items() for k, v in values.items()}
         arrays = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
         others = {name: value for name, value in fields.items() if name not in arrays}
         rest = json.dumps({**others, "key": self.key, "groups": self.groups})
@@ -41,13 +65,26 @@ class SavedFit:
             fields = {**file, **json.loads(file["rest"].item())}
         if fields["key"] != key:
             return None
-        estimates, axes, solved, families = (
-            kind(**{name: fields[f"{part}.{name}"] for name in kind.__annotations__})
+        parts = {
+            part: kind(**{name: fields[f"{part}.{name}"] for name in kind.__annotations__})
             for part, kind in _PARTS.items()
-        )
-        return cls(
-            fields["key"], MatrixFreeFit(estimates, axes, solved), families, fields["groups"]
-        )
+            if any(name.startswith(f"{part}.") for name in fields)
+        }
+        return cls(key, fields["groups"], **parts)
+
+
+_PARTS = {
+    "families": Families,
+    "estimates": Estimates,
+    "axes": Axes,
+    "solved": Solved,
+    "exact": ExactPart,
+}
+
+
+def kinship_fingerprint(kinship: Kinship) -> str:
+    """Tells whether the genotypes have changed since a fit was saved."""
+    return hashlib.sha256(kinship.genotypes.counts.tobytes() + kinship.groups.tobytes()).hexdigest()
 
 
 def fingerprint(design: Design, settings: MixedSettings) -> str:

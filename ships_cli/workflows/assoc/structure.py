@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +46,7 @@ class Genome:
     genotypes: Genotypes
     kinship: Kinship
     groups: dict[str, int]  # by `chromosome_key`
-    families: Families
+    families: Callable[[], Families]  # a saved fit has its own
     rows: np.ndarray
 
 
@@ -101,7 +101,7 @@ def computed_structure(run: Run, cohort: Cohort, model: str, kinship: PathLike |
         ancestry,
         families,
         {**related, "thinned_snps": p},
-        open_genome=lambda: _genome(run, cohort, families, np.arange(n)),
+        open_genome=lambda: _genome(run, cohort, lambda: families, np.arange(n)),
     )
 
 
@@ -146,14 +146,19 @@ def saved_structure(
             raise InputError(f"The genotypes behind {saved.path('.json')} have changed since then.")
         if not is_genome_wide(whole):
             return None
+        return _genome(run, whole, cache(lambda: families_of(whole)), rows)
+
+    def families_of(whole: Cohort) -> Families:
         relatives, related = find_relatives(run, whole, kinship)
         record.update(related)
-        return _genome(run, whole, Families.of(relatives), rows)
+        return Families.of(relatives)
 
     return Structure(ancestry, None, record, saved, open_genome)
 
 
-def _genome(run: Run, cohort: Cohort, families: Families, rows: np.ndarray) -> Genome | None:
+def _genome(
+    run: Run, cohort: Cohort, families: Callable[[], Families], rows: np.ndarray
+) -> Genome | None:
     variants = with_stand_in_chromosomes(cohort)
     layout = Layout.of(variants, np.flatnonzero(variants["KIND"] == "autosome"))
     with run.stage("kinship"):

@@ -1,4 +1,4 @@
-"""A Cholesky factor from SciPy's LAPACK, called by address: its Python wrappers hold the GIL."""
+"""What NumPy lacks of BLAS and LAPACK. SciPy's are called by address: its wrappers hold the GIL."""
 
 import ctypes
 from functools import cache
@@ -37,6 +37,16 @@ class Cholesky:
             for row in rows:
                 _call("blas", "strsv", *form, *factor, row, 1)
         return rows
+
+
+def subtract_product(rows: np.ndarray, weights: np.ndarray, others: np.ndarray) -> None:
+    """rows -= weights @ others, without a second array of that size."""
+    weights, others = (np.ascontiguousarray(x, np.float32) for x in (weights, others))
+    (count, n), k, one = rows.shape, len(others), np.ones(1, np.float32)
+    assert rows.flags.c_contiguous
+    assert (rows.dtype, weights.shape, others.shape) == (np.float32, (count, k), (k, n))
+    if count and k:
+        _call("blas", "sgemm", b"N", b"N", n, count, k, -one, others, n, weights, k, one, rows, n)
 
 
 @cache

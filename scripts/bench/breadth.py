@@ -106,6 +106,14 @@ BREADTH = [
         "ships cut {out}.blocks --select slope --out {out}.new",
         setup=(_BLOCKS,),
     ),
+    Case(
+        "saved/join",
+        "ships join {out}1.assoc {out}2.assoc --out {out}.new",
+        setup=tuple(
+            ships(f"assoc --bfile {{medium}} --no-structure --chr {number}", f"{{out}}{number}")
+            for number in (1, 2)
+        ),
+    ),
     Case("saved/report", "ships report {out}", setup=(_CLUSTER, _BLOCKS)),
     Case("saved/compare", "ships compare {biobank_100k}.labels.tsv {biobank_100k}.labels.tsv"),
     Case("simulate", ships("simulate M20 --samples 5000 --snps 100000")),

@@ -113,6 +113,14 @@ SCALE = [
         megabytes=4000,
         check=_truth("biobank_100k"),
     ),
+    *(
+        Case(
+            f"{name.replace('_', '-')}-saved-relatives",
+            ships(f"cluster --bfile {{{name}}} --kinship {{out}}.kinship"),
+            setup=(ships(f"kinship --bfile {{{name}}}"),),
+        )
+        for name in ("biobank_100k", "biobank_500k")
+    ),
     Case(
         "biobank-500k",
         ships("cluster --bfile {biobank_500k}"),

@@ -6,7 +6,8 @@ import numpy as np
 
 from ships_cli.genotypes.dosages import ONE_ALLELE, read_dosages
 from ships_cli.genotypes.view import Genotypes, Index
-from ships_cli.kernels.products.dosages import standardise_dosages, sum_dosages
+from ships_cli.kernels.products.dosages import sum_dosages
+from ships_cli.kernels.products.packing import standardise_rows
 from ships_cli.runtime.parallel import Threads, spans
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def dosage_rows(
 ) -> np.ndarray:
     dosages = read_dosages(genotypes, variants)
     rows = np.empty(dosages.shape, np.float32)
-    standardise_dosages(dosages, mean[variants].copy(), scale[variants].copy(), rows)
+    standardise_rows(dosages, ONE_ALLELE, mean[variants].copy(), scale[variants].copy(), rows)
     return rows
 
 

@@ -11,7 +11,7 @@ from ships_cli.algebra import dosages
 from ships_cli.algebra.store import PackedStore, pack
 from ships_cli.genotypes.dosages import DosageSource
 from ships_cli.genotypes.view import Genotypes, Index
-from ships_cli.kernels.products.packing import CHUNK, PER_WORD, count_codes, standardise_calls
+from ships_cli.kernels.products.packing import CHUNK, PER_WORD, count_codes, standardise_rows
 from ships_cli.kernels.products.tables import (
     STRIDE,
     TABLE_ROWS,
@@ -121,9 +121,9 @@ class StandardisedCalls:
         return replace(self, genotypes=self.genotypes.take(variants), **parts)
 
     def rows(self, variants: Index = slice(None)) -> np.ndarray:
-        calls = self.genotypes.read(variants)
+        calls = self.genotypes.read(variants).view(np.uint8)
         rows = np.empty(calls.shape, np.float32)
-        standardise_calls(calls, self.mean[variants].copy(), self.scale[variants].copy(), rows)
+        standardise_rows(calls, 1, self.mean[variants].copy(), self.scale[variants].copy(), rows)
         return rows
 
     def missing(self, variants: Index = slice(None)) -> np.ndarray:

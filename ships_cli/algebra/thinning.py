@@ -6,6 +6,7 @@ from ships_cli.algebra.pca import fit_axes, local_regions, raw_scores
 from ships_cli.algebra.products import StandardisedCalls, standardise
 from ships_cli.algebra.store import PackedStore
 from ships_cli.genotypes.runs import edges_of, evenly
+from ships_cli.genotypes.tallies import minor_copies
 from ships_cli.genotypes.view import Genotypes, Index
 from ships_cli.runtime.parallel import spans
 
@@ -88,7 +89,7 @@ def informative_variants(x: StandardisedCalls) -> np.ndarray:
     if not varying.any():
         return np.empty(0, int)
     called = x.shape[1] - x.counts[:, 3]
-    copies = x.counts[:, 1] + 2 * np.minimum(x.counts[:, 0], x.counts[:, 2])
+    copies = minor_copies(x.counts)
     common = varying & (copies >= np.maximum(2 * MIN_MAF * called, _LEAST_COPIES))
     common &= called >= _LEAST_CALLS * np.median(called[varying])
     found = np.flatnonzero(common if common.sum() >= _FEWEST_VARIANTS else varying)

@@ -15,6 +15,7 @@ from ships_cli.algebra.products import standardise
 from ships_cli.blocks.band_width import chromosome_lengths
 from ships_cli.genotypes.map_order import Chromosome
 from ships_cli.genotypes.runs import evenly
+from ships_cli.genotypes.tallies import minor_copies
 from ships_cli.genotypes.view import Genotypes
 
 _MOST_AXES = 16
@@ -125,7 +126,7 @@ def _shown_by_both_ends(chromosome: Chromosome, samples: np.ndarray) -> Axes:
     near = evenly(third, _END_SNPS)
     calls = chromosome.genotypes.take(np.append(near, near + n_snps - third), samples).read()
     x = standardise(Genotypes.from_calls(calls))
-    copies = x.counts[:, 1] + 2 * np.minimum(x.counts[:, 0], x.counts[:, 2])
+    copies = minor_copies(x.counts)
     usable = (copies >= _LEAST_COPIES) & (x.scale > 0)
     rows = x.rows(np.flatnonzero(usable)) / np.float32(np.sqrt(n))
     first, last = np.split(rows, [usable[: len(near)].sum()])

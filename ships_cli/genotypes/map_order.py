@@ -10,6 +10,11 @@ from ships_cli.genotypes.runs import edges_of, parts
 from ships_cli.genotypes.view import Genotypes, Index
 
 
+def is_autosomal(variants: pd.DataFrame) -> np.ndarray:
+    """Unplaced variants count too: most of a genome is autosomal."""
+    return variants["KIND"].isin(["autosome", "unplaced"]).to_numpy()
+
+
 @dataclass(frozen=True)
 class Chromosome:
     """One chromosome, or several short ones end to end, parted by `edges`.
@@ -59,8 +64,13 @@ class Layout:
     @classmethod
     def of_autosomes(cls, variants: pd.DataFrame) -> "Layout":
         """Those of KIND autosome or unplaced; all, if there are none."""
-        autosomal = variants["KIND"].isin(["autosome", "unplaced"]).to_numpy()
+        autosomal = is_autosomal(variants)
         return cls.of(variants, np.flatnonzero(autosomal | ~autosomal.any()))
+
+    @property
+    def codes(self) -> np.ndarray:
+        """For each of `rows`, the number of its chromosome."""
+        return np.repeat(np.arange(len(self.names)), np.diff(self.edges))
 
     @property
     def spans(self) -> list[slice]:

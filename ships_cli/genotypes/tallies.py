@@ -53,6 +53,11 @@ def tally_samples(genotypes: Genotypes, threads: Threads = SERIAL) -> np.ndarray
     return sum(parts, np.zeros((2, genotypes.n_samples), np.int64))
 
 
+def minor_copies(counts: np.ndarray) -> np.ndarray:
+    """The copies of the rarer allele, from a tally of variants."""
+    return counts[:, 1] + 2 * np.minimum(counts[:, 0], counts[:, 2])
+
+
 def allele_frequencies(counts: np.ndarray) -> np.ndarray:
     """The frequency of A1 from a tally of variants; 0 where nobody is called."""
     called = counts[..., 0] + counts[..., 1] + counts[..., 2]  # five times as fast as a sum

@@ -1,4 +1,4 @@
-"""Sums and standardised floats of uint16 dosages, coded as in genotypes/dosages.py."""
+"""Sums of uint16 dosages, coded as in genotypes/dosages.py."""
 
 import numpy as np
 
@@ -26,16 +26,3 @@ def sum_dosages(dosages: np.ndarray, sums: np.ndarray) -> None:
             squares += value * value
         sums[variant, 0], sums[variant, 1], sums[variant, 2] = carriers - twos, twos, missing
         sums[variant, 3], sums[variant, 4] = total, squares
-
-
-@kernel
-def standardise_dosages(
-    dosages: np.ndarray, mean: np.ndarray, scale: np.ndarray, out: np.ndarray
-) -> None:
-    """float32 (dosage - mean) * scale, and 0 where it is missing. `mean` is in alleles."""
-    for variant in range(len(dosages)):
-        source, target = dosages[variant], out[variant]
-        centre, factor = np.float32(mean[variant] * _ONE), np.float32(scale[variant] / _ONE)
-        for i in range(len(source)):
-            value = (np.float32(source[i]) - centre) * factor
-            target[i] = value if source[i] <= _TWO else np.float32(0)

@@ -123,12 +123,14 @@ def count_codes(words: np.ndarray, rows: np.ndarray, mask: np.ndarray, counts: n
 
 
 @kernel
-def standardise_calls(
-    calls: np.ndarray, mean: np.ndarray, scale: np.ndarray, out: np.ndarray
+def standardise_rows(
+    values: np.ndarray, one_allele: int, mean: np.ndarray, scale: np.ndarray, out: np.ndarray
 ) -> None:
-    """float32 (call - mean) * scale, and 0 where the call is missing."""
-    for variant in range(len(calls)):
-        source, target = calls[variant], out[variant]
-        centre, factor = np.float32(mean[variant]), np.float32(scale[variant])
+    """float32 (alleles - mean) * scale, from unsigned calls or dosages. Missing, above 2, is 0."""
+    for variant in range(len(values)):
+        source, target, most = values[variant], out[variant], np.float32(2 * one_allele)
+        centre = np.float32(mean[variant] * one_allele)
+        factor = np.float32(scale[variant] / one_allele)
         for i in range(len(source)):
-            target[i] = (np.float32(source[i]) - centre) * factor if source[i] >= 0 else 0
+            value = np.float32(source[i])
+            target[i] = (value - centre) * factor if value <= most else np.float32(0)

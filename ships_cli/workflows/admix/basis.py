@@ -8,6 +8,7 @@ import numpy as np
 from ships_cli.algebra.kinship.relatives import Relatives
 from ships_cli.algebra.products import StandardisedCalls, standardise
 from ships_cli.errors import InputError
+from ships_cli.genotypes.map_order import is_autosomal
 from ships_cli.genotypes.tallies import tally_samples
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.paths import PathLike
@@ -45,7 +46,7 @@ class Basis:
 
 
 def plain_basis(cohort: Cohort) -> Basis:
-    if sex_linked := int((~cohort.variants["KIND"].isin(["autosome", "unplaced"])).sum()):
+    if sex_linked := int((~is_autosomal(cohort.variants)).sum()):
         log.warning(
             "--plain also fits %d variants on X, Y or MT, which can make sources of the sexes. "
             "Leave them out with --chr.",

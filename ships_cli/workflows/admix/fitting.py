@@ -14,6 +14,7 @@ from ships_cli.admixture.solver import AdmixtureFit, Solver, solver_bytes
 from ships_cli.admixture.start import leading_scores, start_from_proportions
 from ships_cli.algebra.products import StandardisedCalls
 from ships_cli.errors import InputError
+from ships_cli.genotypes.map_order import is_autosomal
 from ships_cli.genotypes.tallies import tally_samples
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.paths import PathLike
@@ -130,7 +131,7 @@ def _clusters(run: Run, cohort: Cohort, basis: Basis) -> pd.Categorical | None:
     from ships_cli.population.tree import cluster_names
     from ships_cli.workflows.steps.populations import default_clusters
 
-    if not cohort.variants["KIND"].isin(["autosome", "unplaced"]).any():
+    if not is_autosomal(cohort.variants).any():
         return None
     assert basis.relatives is not None
     found = default_clusters(run, cohort, basis.relatives)

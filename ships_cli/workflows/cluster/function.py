@@ -12,6 +12,7 @@ import pandas as pd
 
 from ships_cli.algebra.kinship.relatives import Relatives
 from ships_cli.errors import InputError
+from ships_cli.genotypes.map_order import is_autosomal
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.io.genotypes.filesets import Cohort, GenotypeInput
 from ships_cli.io.matrices.samples import SampleMatrix, id_file, read_sample_matrix
@@ -140,7 +141,7 @@ def cluster(
 
 def _clustered_chromosomes(cohort: Cohort, filters: Filters) -> tuple[Cohort, AutosomeRecord]:
     """Sex chromosomes and MT count only where --chr asks for nothing else."""
-    if filters.get("chr") and not cohort.variants["KIND"].isin(["autosome", "unplaced"]).any():
+    if filters.get("chr") and not is_autosomal(cohort.variants).any():
         return cohort, AutosomeRecord(variants_used=len(cohort.variants), variants_left_out={})
     return without_sex_chromosomes(cohort)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, TypedDict
 
 from ships_cli.errors import InputError
+from ships_cli.genotypes.map_order import is_autosomal
 from ships_cli.io.genotypes.call_checks import check_calls
 from ships_cli.io.genotypes.chromosomes import classify_chromosomes
 from ships_cli.io.genotypes.filesets import Cohort, GenotypeInput, filesets_of, open_cohort
@@ -88,8 +89,7 @@ def _require_room_for_tables(run: Run, filesets: list[Fileset]) -> None:
 
 def without_sex_chromosomes(cohort: Cohort) -> tuple[Cohort, AutosomeRecord]:
     """X, Y, XY and MT would make clusters of the sexes."""
-    kinds = cohort.variants["KIND"].to_numpy()
-    used = (kinds == "autosome") | (kinds == "unplaced")
+    used = is_autosomal(cohort.variants)
     left_out = cohort.variants["CHR"][~used].value_counts(sort=False).to_dict()
     listed = ", ".join(f"{count} on {name}" for name, count in left_out.items())
     if not used.any():

@@ -21,7 +21,7 @@ def compared_variants(run: Run, cohort: Cohort, thin_below: float) -> tuple[np.n
     so only variants in low LD are used. Elsewhere all are, the rare ones too.
     """
     layout = Layout.of(cohort.variants, np.arange(len(cohort.variants)))
-    rows, chromosomes = layout.rows, np.repeat(np.arange(len(layout.names)), np.diff(layout.edges))
+    rows, chromosomes = layout.rows, layout.codes
 
     def thinned(some: np.ndarray) -> tuple[np.ndarray, int]:
         x = standardise(cohort.genotypes.take(rows[some]), run.threads)

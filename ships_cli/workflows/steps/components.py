@@ -67,7 +67,7 @@ def principal_components(
     there are no autosomes). Raises InputError if too little varies."""
     layout = _layout(cohort, _MOST_READ)
     genotypes = _packed(run, cohort, layout.rows, count)
-    chromosomes = np.repeat(np.arange(len(layout.names)), np.diff(layout.edges))
+    chromosomes = layout.codes
     with run.stage("thinning"):
         called = call_rates(run, genotypes.thinned(MOST_VARIANTS // 5))
         fitted = called >= _LEAST_CALLS * np.median(called)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ships_cli.errors import InputError
+from ships_cli.genotypes.tallies import minor_copies
 from ships_cli.io.genotypes.chromosomes import on_chromosomes
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.paths import is_path, name_of
@@ -95,6 +96,6 @@ class Filtering:
             self.keep("variants", kept, f"--geno {geno:g}", "Raise the threshold.")
             counts = counts[kept]
         if maf is not None:
-            minor = counts[:, 1] + 2 * np.minimum(counts[:, 0], counts[:, 2])
+            minor = minor_copies(counts)
             frequency = minor / np.maximum(2 * counts[:, :3].sum(axis=1), 1)
             self.keep("variants", frequency >= maf, f"--maf {maf:g}", "Lower the threshold.")

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from ships_cli.population.calibrated.centres import cuts_of, sharpness
-from ships_cli.population.calibrated.evidence import Pairs, picking_gain, relative_error
+from ships_cli.population.calibrated.evidence import Evidence, Pairs, picking_gain, relative_error
 from ships_cli.population.calibrated.kinship import Kinship, minor_families
 from ships_cli.population.calibrated.thresholds import LEVEL_CONTRAST, Tuning
 from ships_cli.population.groups import Groups, mutually_nearest
@@ -52,7 +52,7 @@ def _join_kin(
     Each union is noisier than its parts, so without that limit many crosses would fuse into one.
     Small families are held out, as scattered relatives are.
     """
-    sharp = None
+    sharp = scatter = None
     while True:
         pairs = Pairs.of(groups, kinship.n_snps)
         evidence, most = pairs.evidence, 1 + tuning.kinship_evidence
@@ -62,8 +62,9 @@ def _join_kin(
         joined = ~pairs.distinct(most)
         np.fill_diagonal(joined, False)
         if joined.any():
-            variance = kinship.variance(groups, evidence)
-            weight = (variance / (variance + tuning.kinship_scale**2)) ** 2
+            if scatter is None:
+                scatter = _scatter(groups, evidence, kinship)
+            weight = _kinship_weight(groups, scatter, tuning)
             joined &= ~pairs.distinct(1 + tuning.kinship_evidence * weight)
         if joined.any():
             if sharp is None:
@@ -74,6 +75,25 @@ def _join_kin(
             return groups
         groups.merge(nearest)
         groups = reassigned(groups)
+
+
+def _scatter(groups: Groups, evidence: Evidence, kinship: Kinship) -> np.ndarray:
+    """(2, samples): the variance of relatedness, and of all noise, around each sample's group.
+
+    Measured before any join. What parts the halves of a union would count as kinship, and each
+    join would bring on the next.
+    """
+    own, placed = np.arange(groups.count), groups.placed()
+    nearest = np.where(own[:, None] == own, np.inf, evidence.distance).argmin(axis=1)
+    tables = np.array([kinship.variance(groups, evidence), 1 / evidence.loci])
+    return tables[:, placed, nearest[placed]]
+
+
+def _kinship_weight(groups: Groups, scatter: np.ndarray, tuning: Tuning) -> np.ndarray:
+    """(groups, groups), from 0 to 1: relatedness must vary much, and be half of the noise."""
+    totals, size = groups.totals(scatter).T, groups.size
+    related, noise = (totals[:, :, None] + totals[:, None]) / (size[:, None] + size)
+    return np.minimum(2 * related / noise, 1) ** 2 * related / (related + tuning.kinship_scale**2)
 
 
 def _sharpest(groups: Groups) -> np.ndarray:

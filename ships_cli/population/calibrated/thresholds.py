@@ -9,7 +9,7 @@ class Tuning:
 
     # Where kinship is everywhere, CLUSTER needs this much more evidence than chance gives ...
     kinship_evidence: float = 2.5
-    # ... and a quarter of that where relatedness has this standard deviation.
+    # ... and half of that where relatedness has this standard deviation.
     kinship_scale: float = 0.02
     # Variants are thinned if less than this share of them is free of strong LD.
     thin_below: float = 0.9

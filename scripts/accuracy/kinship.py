@@ -16,6 +16,7 @@ from ships_cli.genotypes.view import MISSING
 from ships_cli.simulation.scenarios import simulate_cohort
 
 Known = tuple[np.ndarray, dict[tuple[int, int], str]]  # calls (samples, variants); pairs
+Family = Callable[[list[np.ndarray], Generator], tuple[list, dict]]  # from founders
 
 _CROSSOVERS = 35  # in one meiosis, beside the free assortment of 22 chromosomes
 _PLANTED_SHARE = 0.04  # families for each sample of a real panel
@@ -68,6 +69,26 @@ def sister_lines(founders: list[np.ndarray], rng: Generator) -> tuple[list, dict
     return [2 * line for line in (*lines, lines[2])], truth
 
 
+def selfed(person: np.ndarray, generations: int, rng: Generator) -> np.ndarray:
+    for _ in range(generations):
+        person = np.array([gamete(person, rng), gamete(person, rng)])
+    return person
+
+
+def consanguineous(founders: list[np.ndarray], rng: Generator) -> tuple[list, dict]:
+    """Two children of two siblings, a duplicate, and a child that one of them has by a stranger."""
+    people = list(founders[:3])
+    for parents in (0, 1), (0, 1), (3, 4), (3, 4), (5, 2):
+        people.append(np.array([gamete(people[parent], rng) for parent in parents]))
+    pairs = {
+        "sibling": [(0, 1), (1, 3)],
+        "parent-child": [(0, 2), (2, 3)],
+        **{"second": [(1, 2)], "duplicate": [(0, 3)]},
+    }
+    truth = {pair: degree for degree, some in pairs.items() for pair in some}
+    return [people[row].sum(axis=0) for row in (5, 6, 7, 5)], truth
+
+
 def gathered(others: list[np.ndarray], families: Iterator[tuple[list, dict]]) -> Known:
     truth = {}
     for members, pairs in families:
@@ -78,8 +99,7 @@ def gathered(others: list[np.ndarray], families: Iterator[tuple[list, dict]]) ->
 
 def crosses(rng: Generator, inbred: bool, fst: float = 0.15, snps: int = 20_000) -> Known:
     """Three populations. Outbred founders are admixed, and marry whatever their ancestry."""
-    ancestral, size = rng.uniform(0.1, 0.9, snps), (1 - fst) / fst
-    table = rng.beta(ancestral * size, (1 - ancestral) * size, (3, snps))
+    table = _drifted(rng, fst, 3, snps)
 
     def founder(population: int) -> np.ndarray:
         shares = np.eye(3)[population] if inbred else rng.dirichlet([0.3] * 3)
@@ -89,6 +109,46 @@ def crosses(rng: Generator, inbred: bool, fst: float = 0.15, snps: int = 20_000)
     family = sister_lines if inbred else three_generations
     families = (family([founder(k % 3) for _ in range(4)], rng) for k in range(45))
     return gathered([2 * one[0] if inbred else one.sum(axis=0) for one in loners], families)
+
+
+def inbred(
+    rng: Generator,
+    family: Family = three_generations,
+    selfing: float = 0,
+    generations: int = 0,
+    snps: int = 20_000,
+    size: int = 45,
+) -> Known:
+    """Three populations with `size` families. Founders have been selfed for some `generations`,
+    and beyond those each parent was selfed with the probability `selfing`."""
+    table = _drifted(rng, 0.15, 3, snps)
+
+    def founder(population: int) -> np.ndarray:
+        person = (rng.random((2, snps)) < table[population]).astype(np.int8)
+        return selfed(person, generations + rng.geometric(1 - selfing) - 1, rng)
+
+    families = (family([founder(k % 3) for _ in range(4)], rng) for k in range(size))
+    return gathered([founder(k % 3).sum(axis=0) for k in range(10 * size)], families)
+
+
+def low_coverage(known: Known, rng: Generator, depths: tuple[float, float]) -> Known:
+    """Calls from a Poisson number of reads. Samples' mean depths spread over that range."""
+    calls, truth = known
+    for row, depth in zip(calls, np.exp(rng.uniform(*np.log(depths), len(calls))), strict=True):
+        reads = rng.poisson(depth, len(row))
+        lost = (row == 1) & (rng.random(len(row)) < 2.0 ** (1 - reads))
+        row[lost] = 2 * rng.integers(0, 2, lost.sum())
+        row[reads == 0] = MISSING
+    return calls, truth
+
+
+def unmapped(known: Known, rng: Generator) -> Known:
+    return rng.permutation(known[0], axis=1), known[1]
+
+
+def _drifted(rng: Generator, fst: float, populations: int, snps: int) -> np.ndarray:
+    ancestral, size = rng.uniform(0.1, 0.9, snps), (1 - fst) / fst
+    return rng.beta(ancestral * size, (1 - ancestral) * size, (populations, snps))
 
 
 def planted(prefix: Path, rng: Generator) -> Known:

@@ -6,14 +6,15 @@ from hypothesis import strategies as st
 
 from ships_cli.algebra.kinship import screen
 from ships_cli.algebra.kinship.ancestry import Panel
-from ships_cli.algebra.kinship.estimator import SampleSums
+from ships_cli.algebra.kinship.estimator import Profiles
 from ships_cli.algebra.kinship.planes import Chunk, every_pair, room_for
 from ships_cli.algebra.kinship.relatives import Relatives
+from ships_cli.algebra.kinship.sums import SampleSums
 from ships_cli.algebra.products import count_packed
 from ships_cli.algebra.store import PackedStore
 from ships_cli.genotypes.tallies import allele_frequencies
 from ships_cli.genotypes.view import Genotypes
-from ships_cli.kernels.kinship.pairs import PER_HET, SLACK, WEIGHT_UNIT
+from ships_cli.kernels.kinship.pairs import LEAST, PER_HET, WEIGHT_UNIT
 from ships_cli.runtime.parallel import SERIAL
 from tests.helpers import random_calls
 
@@ -34,6 +35,11 @@ def sums_of(genotypes, axes):
     return sums, chunk
 
 
+def estimator_of(sums):
+    profiles = Profiles(sums, None)
+    return profiles.estimator(profiles.causes(0))
+
+
 @given(st.integers(1, 1100), st.integers(2, 2300), st.sampled_from([0, 0.3]), st.booleans())
 def test_counts_equal_numpy(n_variants, n_samples, missing, on_disk):
     rng = np.random.default_rng(n_samples)
@@ -50,7 +56,13 @@ def test_counts_equal_numpy(n_variants, n_samples, missing, on_disk):
     expected = [(((a >= 0) & (b >= 0)) * kind).sum(axis=1) for kind in kinds]
     assert (chunk.count_pairs(pairs) == np.transpose(expected)).all()
     own = calls >= 0, calls == 1, (calls >= 0) * weights / WEIGHT_UNIT, calls.clip(0) ** 2
-    assert np.allclose(chunk.sample_sums(), np.sum(own, axis=2))
+    assert np.allclose(chunk.sample_sums()[:4], np.sum(own, axis=2))
+    hets = np.pad(calls == 1, ((0, 0), (0, -n_variants % 64))).reshape(len(calls), -1, 64)
+    near = sum((hets[..., lag:] & hets[..., :-lag]).sum(axis=(1, 2)) for lag in (4, 6))
+    assert (chunk.sample_sums()[4] == near).all()
+    chunk.add_distances(square := np.zeros((2, len(calls), len(calls)), np.float32))
+    assert (square[:, *pairs.T] == [expected[4] + 4 * expected[5], expected[1]]).all()
+    assert (square == square.mT).all()
 
 
 def test_the_largest_chunk_overflows_no_count():
@@ -60,17 +72,28 @@ def test_the_largest_chunk_overflows_no_count():
 
 
 def test_kinship_is_half_the_correlation_of_what_ancestry_leaves():
-    calls = np.hstack([random_calls(3000, 20, seed=seed) for seed in (1, 2)])
-    axes = np.repeat([[1.0], [-1.0]], 20, axis=0) / np.sqrt(40)
-    sums, chunk = sums_of(packed(calls), axes)
-    centred = calls - calls.mean(axis=1, keepdims=True)
-    direction = centred @ axes / np.linalg.norm(centred @ axes)
-    left = centred - direction @ (direction.T @ centred)
-    left /= np.linalg.norm(left, axis=0)
-    estimator, pairs = sums.estimator(None), every_pair(np.arange(40))
-    estimator.terms[:, [PER_HET, SLACK]] = 0  # leaves out the corrections by heterozygosity
+    calls = np.hstack([random_calls(3000, 100, seed=seed) for seed in (1, 2)])
+    sums, chunk = sums_of(packed(calls), np.repeat([[1.0], [-1.0]], 100, axis=0) / np.sqrt(200))
+    left = np.hstack([half - half.mean(axis=1, keepdims=True) for half in np.hsplit(calls, 2)])
+    pairs, estimator = every_pair(np.arange(200)), estimator_of(sums)
+    estimator.terms[:, PER_HET] = 0  # leaves out the corrections by heterozygosity
     found = estimator.estimate(pairs, chunk.count_pairs(pairs))[0]
-    assert np.allclose(found, (left.T @ left)[tuple(pairs.T)] / 2, atol=1e-3)
+    within = (pairs < 100).all(axis=1)  # whose mean is known from 200 samples here, not from 100
+    expected = np.corrcoef(left.T)[*pairs[within].T] / 2 + (1 / 100 - 1 / 200) / 2
+    assert np.std(found[within] - expected) < 0.002 > abs(np.mean(found[within] - expected))
+
+
+def test_pairs_in_and_outside_the_panel_are_unrelated_alike():
+    """With five panel samples of each population, plain scores put these at -0.1 and 0.06."""
+    calls = np.hstack([random_calls(8000, 10, seed=seed) for seed in range(12)])
+    genotypes, panel = packed(calls), np.arange(0, 120, 2)
+    axes = np.linalg.svd((np.eye(12) - 1 / 12).repeat(5, axis=0))[0][:, :11]
+    sums = SampleSums(120, Panel(panel, axes, every_pair(panel[:5]), False, 1))
+    sums.add(genotypes, chunk := chunk_of(genotypes), count_packed(genotypes))
+    (estimator := estimator_of(sums)).terms[:, PER_HET] = 0
+    for ends in [0, 2], [0, 1], [1, 3]:
+        pairs = (np.arange(0, 120, 10)[:, None] + ends).astype(np.int32)
+        assert abs(estimator.estimate(pairs, chunk.count_pairs(pairs))[0].mean()) < 0.012
 
 
 def test_the_screen_tries_the_partners_with_most_of_a_samples_rare_alleles():
@@ -81,7 +104,8 @@ def test_the_screen_tries_the_partners_with_most_of_a_samples_rare_alleles():
     bits = np.unpackbits(carried.view(np.uint8), axis=2, bitorder="little")
     minor = np.where((tally[:, 2] > tally[:, 0])[:, None], 0, 2)
     assert (bits.sum(axis=(0, 2)) == ((calls == 1) | (calls == minor)).sum(axis=0)).all()
-    estimator, pairs = sums.estimator(None), every_pair(np.arange(700))
+    estimator, pairs = estimator_of(sums), every_pair(np.arange(700))
+    estimator.terms[:, LEAST] = 0.02
     passes = np.zeros((700, 700), bool)
     passes[tuple(pairs.T)] = estimator.estimate(pairs, chunk.count_pairs(pairs))[0] > 0.02
     expected = set()
@@ -93,7 +117,7 @@ def test_the_screen_tries_the_partners_with_most_of_a_samples_rare_alleles():
                 if np.sum(~passes[tile[shared[tile] > count], sample]) >= 2:
                     break
                 expected |= {(j, sample) for j in tile[shared[tile] == count] if passes[j, sample]}
-    whole = screen.Screen(genotypes, np.arange(2000), chunk.weights, estimator, (0.02, 0.0, 0.0), 2)
+    whole = screen.Screen(genotypes, np.arange(2000), chunk.weights, estimator, (0.0, 0.0), 2)
     found = whole.run(tally, np.ones(700), SERIAL, SERIAL, lambda *_: None)
     assert set(map(tuple, found.tolist())) == expected and len(expected) > 500
 

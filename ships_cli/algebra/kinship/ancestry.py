@@ -12,24 +12,26 @@ from itertools import islice
 import numpy as np
 
 from ships_cli.algebra.eigen import leading_eigenpairs
-from ships_cli.algebra.kinship.planes import Chunk, every_pair
+from ships_cli.algebra.kinship.homozygosity import LARGEST_FAMILY, NOTABLE, drift_of, lies_in_runs
+from ships_cli.algebra.kinship.planes import SAMPLE_SUMS, Chunk
 from ships_cli.algebra.products import WIDTH
 from ships_cli.genotypes.runs import evenly
-from ships_cli.kernels.kinship.pairs import OPPOSITE, UNLIKE, WEIGHT, WEIGHT_UNIT
+from ships_cli.kernels.kinship.pairs import WEIGHT_UNIT
 
 PANEL = 1024  # the first samples, from which the panel is drawn
 FEWEST_TO_JUDGE = 20  # fewer samples could well be one family
 
 _ENOUGH_OVERLAP, _MOST_CHUNKS = 500, 32  # the first is a sum of 2p(1 - p)
 # A whole cohort's variance for each heterozygous call. One sibship, or a few clones, has less.
-_PER_HET = (0.55, 1.5)
+_PER_HET = (0.55, 1 + 2 * NOTABLE)
 _SELFING = 0.25  # heterozygosity as a share of the variance: an inbreeding of 0.6
-_LARGEST_FAMILY = 10  # more homozygous samples that are all alike are a population
 _SECOND, _THIRD = 2**-2.5, 2**-3.5  # how much closer than unrelated samples those degrees begin
 _NOISE = 6  # four standard errors of a relative distance, times the root of its count
 _IDENTICAL = 0.05  # of the median distance
-_MOST_AXES = 4 * WIDTH - 1  # one more column goes through the same products
-_LEAST_EIGENVALUE = 0.5  # above the noise, in variances of one sample
+# Axes sought, and the solver's steps: the second try is for when nearly all of the first are real.
+# One more column goes through the same products.
+_TRIES = (2 * WIDTH - 1, 8), (4 * WIDTH - 1, 12)
+LEAST_EIGENVALUE = 0.5  # above the noise, in variances of one sample
 _NEIGHBOURS, _CONTROLS = 32, 8  # the very nearest would too often be undetected relatives
 
 
@@ -44,44 +46,72 @@ class Panel:
 
 def homozygous_samples(hets: np.ndarray, variances: np.ndarray, selfing: bool) -> np.ndarray:
     """Those whose heterozygosity says nothing about their population's diversity."""
-    return hets <= variances * (2 * _SELFING if selfing else _SELFING / 4)
+    if selfing:
+        return hets <= 2 * _SELFING * variances
+    # Inbreeding can only double a variance. More is distance from all others, as in an outgroup.
+    known = variances[np.isfinite(variances)]
+    return hets <= _SELFING / 4 * np.minimum(variances, 2 * np.median(known) if len(known) else 0)
 
 
 def choose_panel(chunks: Iterable[Chunk]) -> Panel:
     """It takes one chunk of the candidates' variants, or more if they have few calls in common."""
-    counts, sums = None, np.zeros((4, 1))
+    totals, sums = None, np.zeros((SAMPLE_SUMS, 1))
     for chunk in islice(chunks, _MOST_CHUNKS):
         n = len(chunk.planes)
-        counts = chunk.count_pairs(every_pair(np.arange(n)), counts)
+        if totals is None:  # rows of 4,096 bytes would all fall in the same cache lines
+            totals = np.zeros((2, n, n + 16), np.float32)
+        chunk.add_distances(totals)
         sums = sums + chunk.sample_sums()
-        if n < 2 or np.mean(counts[:, WEIGHT] > _ENOUGH_OVERLAP * WEIGHT_UNIT) > 0.5:
+        if np.count_nonzero(totals[1] > _ENOUGH_OVERLAP * WEIGHT_UNIT) >= n * (n - 1) / 2:
             break
-    assert counts is not None
-    _, hets, weight, _ = sums
-    called = weight >= max(np.median(weight) / 2, 1e-9)
-    usable = np.flatnonzero(called)
+    assert totals is not None
+    usable = np.flatnonzero(sums[2] >= max(np.median(sums[2]) / 2, 1e-9))
     if len(usable) < 2:
         return Panel(np.arange(n), np.empty((n, 0)), np.empty((0, 2), np.int32), False, 1)
-    distances, overlap = _distances(counts, called)
-    usual = _usual(distances, (hets[usable] / weight[usable]).astype(np.float32))
-    kept = _without_pairs(_close_pairs(distances, overlap, usual))
-    axes, scores = _axes(distances[kept][:, kept], (usual.outbred + usual.excess)[kept])
+    sums = sums[:, usable]
+    distances = _Distances(*(_among(matrix[:, :n], usable) for matrix in totals))
+    usual = _usual(distances, (sums[1] / sums[2]).astype(np.float32), sums[4:])
+    kept = _without_pairs(_close_pairs(distances, usual), len(usable))
+    axes, scores = _axes(_among(distances.matrix, kept), (usual.outbred + usual.excess)[kept])
     controls = usable[kept][_controls(scores)].astype(np.int32)
     return Panel(usable[kept], axes, controls, usual.selfing, usual.most_per_het)
 
 
-def _distances(counts: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Square matrices of the `used` samples: distances, and the sums of 2p(1 - p) behind them."""
-    weight = counts[:, WEIGHT].astype(np.float32) / WEIGHT_UNIT
-    found = (counts[:, UNLIKE] + 4 * counts[:, OPPOSITE]).astype(np.float32)
-    found = np.divide(found, weight, out=found, where=weight > 0)
-    found[weight == 0] = found.sum() / max(np.count_nonzero(weight), 1)
-    upper, matrices = ~np.tri(len(used), dtype=bool), []
-    for values in found, weight:
-        matrix = np.zeros(upper.shape, np.float32)
-        matrix[upper] = values
-        matrices.append((matrix + matrix.T)[used].compress(used, axis=1))
-    return matrices[0], matrices[1]
+def _among(matrix: np.ndarray, samples: np.ndarray) -> np.ndarray:
+    return matrix if len(samples) == len(matrix) else matrix[samples].take(samples, axis=1)
+
+
+class _Distances:
+    """Of all pairs, from the two square sums of `add_distances`."""
+
+    def __init__(self, squares: np.ndarray, weights: np.ndarray) -> None:
+        self._weights, unknown = weights, weights == 0
+        self.matrix = squares * np.float32(WEIGHT_UNIT)
+        self.matrix /= weights + unknown
+        self.matrix[unknown] = self.matrix.sum() / max(unknown.size - np.count_nonzero(unknown), 1)
+        np.fill_diagonal(self.matrix, 0)
+
+    def noise(self, pairs: tuple[np.ndarray, ...], expected: np.ndarray) -> np.ndarray:
+        """By how much those pairs of outbred samples may fall short of that distance by chance."""
+        return _NOISE * np.sqrt(expected * WEIGHT_UNIT / np.maximum(self._weights[pairs], 1e-9))
+
+    def plus(self, added: np.ndarray) -> np.ndarray:
+        """With a number added for each of a pair's samples."""
+        matrix = self.matrix + added
+        matrix += added[:, None]
+        np.fill_diagonal(matrix, 0)
+        return matrix
+
+
+def _beyond_family(n: int) -> int:
+    """The place of the first neighbour that no family reaches."""
+    return min(LARGEST_FAMILY, n // 2 + 1, n - 1)
+
+
+def _where(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs of a square mask, on and below its diagonal left out."""
+    first, second = np.divmod(np.flatnonzero(mask), len(mask))
+    return first[first < second], second[first < second]
 
 
 @dataclass(frozen=True)
@@ -89,55 +119,86 @@ class _Usual:
     """What each sample is like within its population."""
 
     outbred: np.ndarray  # the variance that it would have if it were outbred
-    excess: np.ndarray  # what being homozygous adds to that
+    excess: np.ndarray  # what inbreeding or low coverage adds to that
     homozygous: np.ndarray
-    crowd: np.ndarray  # half the distance to the first neighbour beyond any family
     identical: float  # the distance within which homozygous samples are one line
     selfing: bool
     most_per_het: float
 
 
-def _usual(distances: np.ndarray, hets: np.ndarray) -> _Usual:
-    """Heterozygosity gives the variance, as in KING. Homozygous samples go by their neighbours."""
-    n = len(distances)
-    places = [1, min(3, n - 1), min(_LARGEST_FAMILY, n // 2 + 1, n - 1), n // 2]
-    nearest, near, crowd, typical = np.sort(distances, axis=1)[:, places].T / 2
+def _usual(distances: _Distances, hets: np.ndarray, het_neighbours: np.ndarray) -> _Usual:
+    """Heterozygosity gives the variance, as in KING. Samples that lack it go by neighbours."""
+    n = len(hets)
+    places = [1, min(3, n - 1), _beyond_family(n), n // 2]
+    nearest, near, far, typical = np.sort(distances.matrix, axis=1)[:, places].T / 2
     # Near neighbours, since a few samples of another species look inbred beside the rest.
     selfing = bool(np.mean(hets <= _SELFING * near) > 0.5)
-    homozygous = homozygous_samples(hets, crowd if selfing else near, selfing)
-    per_het = most_per_het = 1.0
+    homozygous = homozygous_samples(hets, far if selfing else near, selfing)
+    per_het = 1.0
     if np.sum(~homozygous) >= FEWEST_TO_JUDGE:
-        # Inbreeding and faulty calls can put a whole cohort off Hardy-Weinberg proportions. Many
-        # small populations do too, but not between a sample and its nearest neighbour.
+        # Faulty calls can put a whole cohort off Hardy-Weinberg proportions. Many small
+        # populations do too, but not between a sample and its nearest neighbour.
         low, high = (np.median(d[~homozygous] / hets[~homozygous]) for d in (nearest, typical))
         per_het = float(np.clip(np.clip(1, low, high), *_PER_HET))
-        most_per_het = max(per_het, 1)
-    # With both heterozygosities added, a distance no longer depends on inbreeding.
-    outbred, excess = per_het * hets, np.zeros(n, np.float32)
-    unbred = np.sort(distances[homozygous] + hets + hets[homozygous, None], axis=1)
-    outbred[homozygous] = unbred[:, places[2]] / 4
-    excess[homozygous] = outbred[homozygous] - hets[homozygous]
+    # With both heterozygosities added, a distance no longer depends on inbreeding or coverage.
+    unbred = distances.plus(hets)
+    diversity = np.partition(unbred, places[2], axis=1)[:, places[2]] / 4
+    excess = 1 - hets / np.maximum(diversity, 1e-9)
+    excess *= (excess > NOTABLE) & (n > LARGEST_FAMILY)
+    drift = _drift(distances, unbred, diversity, excess, lies_in_runs(excess, *het_neighbours))
+    drift[homozygous] = 0
+    own = homozygous | (excess > drift)
+    outbred = np.where(own, diversity * (1 - drift), per_het * hets).astype(np.float32)
     identical = 2 * _IDENTICAL * float(np.median(typical))
-    return _Usual(outbred, excess, homozygous, crowd, identical, selfing, most_per_het)
+    return _Usual(outbred, own * (outbred - hets), homozygous, identical, selfing, max(per_het, 1))
 
 
-def _close_pairs(distances: np.ndarray, overlap: np.ndarray, usual: _Usual) -> np.ndarray:
-    """A square mask of the pairs that are much closer than unrelated samples would be."""
-    homozygous, expected = usual.homozygous, 2 * np.minimum(usual.outbred, usual.outbred[:, None])
-    closer = expected - distances + usual.excess + usual.excess[:, None]
-    noise = _NOISE * np.sqrt(expected / np.maximum(overlap, 1e-9))
-    noise *= np.outer(*[np.sqrt(1 + homozygous, dtype=np.float32)] * 2)
-    close = closer > np.maximum(_SECOND * expected, noise)
-    # Distant relatives must also be closer than the crowd, which hybrids are not.
-    crowd = np.where(homozygous, 0, 2 * np.minimum(usual.outbred, usual.crowd))
-    close |= np.minimum(crowd, crowd[:, None]) - distances > np.maximum(_THIRD * expected, noise)
-    close |= (distances < usual.identical) & homozygous & homozygous[:, None]
-    np.fill_diagonal(close, False)
-    return close
+def _drift(
+    distances: _Distances,
+    unbred: np.ndarray,
+    diversity: np.ndarray,
+    excess: np.ndarray,
+    inbred: np.ndarray,
+) -> np.ndarray:
+    """Beside each sample's first neighbour beyond any family, who defines its `diversity`."""
+    some = np.flatnonzero(excess)
+    limits = 4 * (1 - _THIRD / 2) * diversity[some]
+    ends = _where(_among(unbred, some) < np.maximum(limits, limits[:, None]))
+    i, j = some[ends[0]], some[ends[1]]
+    expected = diversity[i] + diversity[j]
+    kinship, noise = (
+        1 - unbred[i, j] / expected / 2,
+        distances.noise((i, j), expected) / expected / 2,
+    )
+    beyond = kinship - np.minimum(excess[i], excess[j])
+    mates = (kinship > np.maximum(_THIRD / 2, noise / 2)) & (beyond < np.maximum(_THIRD, noise))
+    return drift_of(excess, np.column_stack([i, j])[mates], kinship[mates], inbred)
 
 
-def _without_pairs(close: np.ndarray) -> np.ndarray:
-    partners, kept = close.sum(axis=1), np.ones(len(close), bool)
+def _close_pairs(distances: _Distances, usual: _Usual) -> np.ndarray:
+    """(pairs, 2): those that are much closer than unrelated samples would be."""
+    outbred, homozygous, place = usual.outbred, usual.homozygous, _beyond_family(len(usual.outbred))
+    adjusted = distances.plus(-usual.excess)
+    limits = np.where(
+        homozygous, np.maximum(usual.identical, 2 * outbred), (2 - 2 * _THIRD) * outbred
+    )
+    pairs = i, j = _where(adjusted < limits[:, None])
+    apart, expected = adjusted[pairs], 2 * np.minimum(outbred[i], outbred[j])
+    spread = np.sqrt(1 + (usual.excess / np.maximum(outbred, 1e-9)).clip(0, 1))
+    noise = distances.noise(pairs, expected) * spread[i] * spread[j]
+    close = expected - apart > np.maximum(_SECOND * expected, noise)
+    # Distant relatives must also be closer than neighbours beyond a family, which hybrids are not.
+    adjusted.partition(place, axis=1)
+    far = np.where(homozygous, -np.inf, np.minimum(2 * outbred, adjusted[:, place]))
+    close |= np.minimum(far[i], far[j]) - apart > np.maximum(_THIRD * expected, noise)
+    close |= (distances.matrix[pairs] < usual.identical) & homozygous[i] & homozygous[j]
+    return np.column_stack(pairs)[close]
+
+
+def _without_pairs(pairs: np.ndarray, n: int) -> np.ndarray:
+    close = np.zeros((n, n), bool)
+    close[pairs, pairs[:, ::-1]] = True
+    partners, kept = np.bincount(pairs.ravel(), minlength=n), np.ones(n, bool)
     for sample in np.argsort(partners, kind="stable")[np.sum(partners == 0) :]:
         if kept[sample]:
             kept &= ~close[sample]
@@ -149,21 +210,30 @@ def _axes(distances: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.
     n = len(distances)
     if n < FEWEST_TO_JUDGE:
         return np.empty((n, 0)), np.empty((n, 0))
-    middle = distances.mean(axis=0)
-    shared = (middle + middle[:, None] - middle.mean() - distances) / 2
+    shared = _centred(distances * np.float32(-0.5))
     # What a sample shares with itself would give outliers and inbred samples axes of their own.
     np.fill_diagonal(shared, -np.inf)
     np.fill_diagonal(shared, shared.max(axis=1))
-    middle = shared.mean(axis=0)
-    shared -= middle + middle[:, None] - middle.mean()
+    squares = float(np.einsum("ij,ij->i", _centred(shared), shared).sum(dtype=float))
     start = np.random.default_rng(0).standard_normal((n, min(WIDTH, n)), np.float32)
-    count = min(_MOST_AXES, n // 3)
-    values, vectors = leading_eigenpairs(shared.__matmul__, start, count, 0.02, max_steps=12)
-    variance = np.maximum(variances @ vectors**2, 1e-9)
-    # The eigenvalues that are left tell how far those of noise reach (Marchenko and Pastur).
-    spread = max(np.square(shared, dtype=float).sum() - values @ values, 0) / (n - count)
-    kept = values > 2 * np.sqrt(spread) + spread / variance + _LEAST_EIGENVALUE * variance
+    for most, steps in _TRIES:
+        count = min(most, n // 3)
+        values, vectors = leading_eigenpairs(shared.__matmul__, start, count, 0.02, steps)
+        variance = np.maximum(variances @ vectors**2, 1e-9)
+        # The eigenvalues that are left tell how far those of noise reach (Marchenko and Pastur).
+        spread = max(squares - values @ values, 0) / (n - count)
+        kept = values > 2 * np.sqrt(spread) + spread / variance + LEAST_EIGENVALUE * variance
+        if kept.sum() < most - WIDTH / 2:
+            break
     return vectors[:, kept], vectors[:, kept] * np.sqrt(values[kept])
+
+
+def _centred(symmetric: np.ndarray) -> np.ndarray:
+    """In place, by rows and by columns."""
+    middle = symmetric.mean(axis=1)
+    symmetric -= middle
+    symmetric -= middle[:, None] - middle.mean()
+    return symmetric
 
 
 def _controls(scores: np.ndarray) -> np.ndarray:
@@ -172,8 +242,11 @@ def _controls(scores: np.ndarray) -> np.ndarray:
     count = min(_NEIGHBOURS, n - 1)
     # A last, negligible coordinate decides where there are no others.
     places = np.column_stack([scores, np.arange(n) * 1e-6 / n])
-    apart = np.square(places).sum(axis=1) - 2 * places @ places.T
+    apart = places @ (-2 * places.T)
+    apart += np.square(places).sum(axis=1)
     np.fill_diagonal(apart, np.inf)
-    nearest = np.argsort(apart, axis=1)[:, evenly(count, _CONTROLS)]
+    nearest = np.argpartition(apart, max(count - 1, 0), axis=1)[:, :count]
+    order = np.argsort(np.take_along_axis(apart, nearest, 1), axis=1)
+    nearest = np.take_along_axis(nearest, order[:, evenly(count, _CONTROLS)], 1)
     pairs = np.column_stack([np.repeat(np.arange(n), nearest.shape[1]), nearest.ravel()])
     return np.column_stack(np.divmod(np.unique(pairs.min(axis=1) * n + pairs.max(axis=1)), n))

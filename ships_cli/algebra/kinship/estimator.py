@@ -1,27 +1,22 @@
 """Kinship from the counts of a pair, and from what each of its samples is like."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from ships_cli.algebra.kinship.ancestry import (
-    FEWEST_TO_JUDGE,
-    Panel,
-    homozygous_samples,
-)
-from ships_cli.algebra.kinship.planes import Chunk
-from ships_cli.algebra.products import StandardisedCalls, standardise
-from ships_cli.genotypes.tallies import allele_frequencies
-from ships_cli.genotypes.view import Genotypes
+from ships_cli.algebra.kinship.ancestry import FEWEST_TO_JUDGE, homozygous_samples
+from ships_cli.algebra.kinship.homozygosity import LARGEST_FAMILY, NOTABLE, drift_of, lies_in_runs
+from ships_cli.algebra.kinship.relatives import least_kinship
+from ships_cli.algebra.kinship.sums import SampleSums, Shared
 from ships_cli.kernels.kinship.pairs import (
-    FITTED,
-    GENUINE,
+    DRIFT,
+    HETS,
     LEVERAGE,
-    N_COUNTS,
     PER_HET,
+    SCALE,
     SCORES,
     SLACK,
-    SQUARES,
     TRUST,
     VARIANCE,
     WEIGHT,
@@ -34,6 +29,9 @@ _FEWEST_CONTROLS = 100
 _TAIL, _TAIL_DEVIATIONS = 0.05, 1.645
 _FEWEST_HETS = 50  # that a sample must be expected to have, for their lack to mean anything
 _LINES_WITH_HETS = 0.25  # of the homozygous samples. Then those without any are lines too.
+# Low coverage loses this share of the heterozygous calls only if it leaves no more calls than that.
+_NEARLY_ALL, _SPARSE = 0.9, 0.35
+_MATES, _RELATED = 3.5, 4.5  # standard errors: below and above what it takes to be listed
 
 
 @dataclass(frozen=True)
@@ -48,118 +46,163 @@ class Noise:
 @dataclass(frozen=True)
 class Estimator:
     terms: np.ndarray  # as in kernels/kinship/pairs.py
-    centring: float
 
     @classmethod
     def king(cls, n_samples: int) -> "Estimator":
-        return cls(np.zeros((n_samples, SCORES), np.float32), 0.0)
+        return cls(np.zeros((n_samples, SCORES), np.float32))
 
     def estimate(self, pairs: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """(2, pairs): the kinship, and its standard error but for a factor of `Noise`."""
         out = np.empty((2, len(pairs)))
-        estimate_pairs(pairs, counts, self.terms, self.centring, out)
+        estimate_pairs(pairs, counts, self.terms, out)
         return out
 
+    def for_relatives(self, panel: np.ndarray) -> "Estimator":
+        """One that gives back what the scores of a family absorbed, as far as heterozygosity shows
+        that. For unrelated pairs it would only add noise."""
+        terms, squares = self.terms.copy(), np.square(self.terms[:, SCORES:])
+        terms[:, LEVERAGE] += squares @ (1 / (np.nansum(squares[panel], axis=0) + 1e-9))
+        return Estimator(terms)
 
-class SampleSums:
-    """Sums over the variants added so far: for each sample, and for the panel's controls."""
-
-    def __init__(self, n_samples: int, panel: Panel) -> None:
-        self.panel, self.weight = panel, 0.0
-        self._sums = np.zeros((4, n_samples))
-        self.calls, self.hets, self.weights, self._squares = self._sums
-        self.control_counts = np.zeros((len(panel.controls), N_COUNTS), np.int32)
-        self._products = np.zeros((n_samples, panel.axes.shape[1]))
-        self._squared_weight = 0.0
-
-    def add(self, genotypes: Genotypes, chunk: Chunk, counts: np.ndarray) -> None:
-        """`counts` is the cohort's tally of these variants."""
-        panel = standardise(genotypes.take(samples=self.panel.samples), chunk.threads, "none")
-        overall = 2 * allele_frequencies(counts)
-        means = np.where(panel.counts[:, 3] < panel.shape[1], panel.mean, overall)
-        everyone = StandardisedCalls(genotypes, means, np.ones(len(means)), counts, chunk.threads)
-        products = everyone.transposed_times(np.column_stack([means, panel.times(self.panel.axes)]))
-        self._sums += chunk.sample_sums(means)
-        self._squares -= 2 * products[:, 0]  # which leaves the sum of (g - mean)²
-        self._products += products[:, 1:]
-        self.weight += chunk.weight
-        self._squared_weight += np.square(overall * (1 - overall / 2)).sum()
-        chunk.count_pairs(self.panel.controls, self.control_counts)
-
-    def _residuals(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Ancestry scores, the variance that they leave, and heterozygosity in the same unit."""
-        weights, panel = np.where(self.weights > 0, self.weights, np.nan), self.panel.samples
-        seen, variance = self.weights[panel] / (self.weight or 1), self._squares / weights
-        # With missing calls, a panel sample weighs more in its own means and loadings than in
-        # those of others. Both are taken back to what they would be without.
-        products = self._products.copy()
-        products[panel] -= self.panel.axes * (self._squares[panel] * (1 - seen))[:, None]
-        excess = 1 / max(seen.sum(), 1) - 1 / len(panel)
-        usual = self._squares[panel].sum() / (self.weights[panel].sum() or 1)
-        variance[panel] *= 1 + 2 * excess
-        variance -= excess * usual
-        lengths, directions = np.linalg.eigh(self.panel.axes.T @ products[panel])
-        scores = products @ (directions / np.sqrt(np.where(lengths > 0, lengths, np.inf)))
-        scores *= np.sqrt(self.weight) / weights[:, None]
-        variance -= np.einsum("ik,ik->i", scores, scores)
-        return scores, np.maximum(variance, 0), self.hets / weights
-
-    def inbreeding(self) -> np.ndarray:
-        """Beside the sample's own ancestry: variance goes as 1 + F, and heterozygosity as 1 - F."""
-        _, variance, hets = self._residuals()
-        with np.errstate(invalid="ignore"):
-            return (self._unfitted(variance) - hets) / (self._unfitted(variance) + hets)
-
-    def _unfitted(self, variance: np.ndarray) -> np.ndarray:
-        """With what the panel's samples lost to their own scores put back."""
-        left, whole = np.ones(len(variance)), len(self.panel.samples)
-        left[self.panel.samples] = 1 - 1 / whole - np.square(self.panel.axes).sum(axis=1)
-        return variance / np.where(left > 0, left, np.nan)
-
-    def estimator(self, lines: bool | None) -> Estimator:
-        """Samples with no heterozygous call are inbred `lines`, or else pseudo-haploid. Where that
-        is not known, they are lines if other homozygous samples have a few such calls."""
-        scores, variance, hets = self._residuals()
-        judged = self.panel.selfing | (self.weights >= _FEWEST_HETS)
-        homozygous = homozygous_samples(hets, variance, self.panel.selfing) & judged
-        if lines is None:
-            lines = np.sum(homozygous & (hets > 0)) > _LINES_WITH_HETS * homozygous.sum()
-        per_het, panel = 1.0, self.panel.samples
-        outbred = panel[(~homozygous & (hets > 0))[panel]]
-        if len(outbred) >= FEWEST_TO_JUDGE:
-            ratios = self._unfitted(variance)[outbred] / hets[outbred]
-            per_het = np.clip(np.nanmedian(ratios), 1e-3, self.panel.most_per_het)
-        vectors = max(-(-scores.shape[1] // FLOAT_LANES), 1)
-        terms = aligned_zeros((len(scores), SCORES + vectors * FLOAT_LANES), np.float32)
-        terms[:, VARIANCE], terms[:, PER_HET] = variance, per_het * ~homozygous
-        terms[:, GENUINE] = np.where(homozygous & (hets == 0) & (not lines), 0.5, 1)
-        terms[:, TRUST] = trust = self._trust()
-        terms[panel, FITTED], squares = 1, np.square(scores)
-        terms[:, SQUARES] = squares.sum(axis=1)
-        terms[:, LEVERAGE] = squares @ (1 / (np.nansum(squares[panel], axis=0) + 1e-9))
-        terms[:, SLACK] = (1 - trust) * terms[:, SQUARES]
-        terms[:, SLACK] += hets / len(self.panel.samples)  # a small panel is a poor centre
-        terms[:, SCORES : SCORES + scores.shape[1]] = scores
-        return Estimator(terms, 1 / len(self.panel.samples))
-
-    def _trust(self) -> np.ndarray:
-        """1 if calls are missing at random. Where like samples miss the same variants, their
-        squared scores come out too large, by as much as their overlap exceeds chance. A sample
-        with fewer calls than most may lack them for a reason."""
-        seen, overlap = self.weights / (self.weight or 1), self.control_counts[:, WEIGHT]
-        chance = WEIGHT_UNIT * self.weight * seen[self.panel.controls].prod(axis=1)
-        ratios = chance[overlap > 0] / overlap[overlap > 0]
-        usual = np.quantile(ratios, _TAIL) if len(ratios) else 0
-        return np.maximum(seen, min(usual, 1) * np.minimum(seen / (np.median(seen) or 1), 1))
-
-    def noise(self, estimator: Estimator) -> Noise:
+    def noise(self, sums: SampleSums) -> Noise:
         """Measured on the controls, and never below what theory gives for unlinked variants."""
-        unlinked = (self._squared_weight / (self.weight or 1)) ** 0.5 / 2
-        kinship, error = estimator.estimate(self.panel.controls, self.control_counts)
+        unlinked = _unlinked_noise(sums)
+        kinship, error = self.estimate(sums.panel.controls, sums.control_counts)
         usable = np.isfinite(kinship) & np.isfinite(error) & (error > 0)
-        typical = float(np.median(error[usable])) if usable.any() else (self.weight or 1) ** -0.5
+        typical = float(np.median(error[usable])) if usable.any() else (sums.weight or 1) ** -0.5
         if usable.sum() < _FEWEST_CONTROLS:
             return Noise(unlinked, unlinked, typical)
         middle, high = np.quantile(kinship[usable] / error[usable], [0.5, 1 - _TAIL]).tolist()
         sampling = max(high / _TAIL_DEVIATIONS, unlinked)
         return Noise(sampling, max((high - middle) / _TAIL_DEVIATIONS, sampling), typical)
+
+
+def _unlinked_noise(sums: SampleSums) -> float:
+    return float(sums.squared_weight / (sums.weight or 1)) ** 0.5 / 2
+
+
+@dataclass(frozen=True)
+class Causes:
+    """Each sample's excess of homozygotes, divided as in homozygosity.py."""
+
+    drift: np.ndarray
+    inbreeding: np.ndarray
+    lost: np.ndarray  # the share of heterozygous calls that look homozygous; 1 if pseudo-haploid
+    usual_inbreeding: np.ndarray  # among samples of its ancestry, and so among its ancestors
+
+
+class Profiles:
+    """The samples, as far as `sums` show them, and the estimators that follow."""
+
+    def __init__(self, sums: SampleSums, lines: bool | None, shared: Shared | None = None) -> None:
+        """Samples with no heterozygous call are inbred `lines`, or else pseudo-haploid. Where that
+        is not known, they are lines if other homozygous samples have a few such calls."""
+        self.sums, self.residuals, panel = sums, sums.residuals(shared), sums.panel
+        variance, hets = self.residuals.variance, self.residuals.hets
+        judged = panel.selfing | (sums.weights >= _FEWEST_HETS)
+        self.homozygous = homozygous_samples(hets, variance, panel.selfing) & judged
+        excess = np.nan_to_num(self.residuals.excess)
+        self._pure = self.homozygous & ((excess >= _NEARLY_ALL) | (hets == 0))
+        telling = (hets > 0) & (sums.seen >= _SPARSE)
+        if lines is None:
+            lines = np.sum(self._pure & telling) > _LINES_WITH_HETS * self._pure.sum()
+        self.pseudo_haploid = self._pure & ~telling & (not lines)
+        error = 2 * _unlinked_noise(sums) / np.sqrt(np.maximum(sums.weights, 1e-9))
+        notable = (excess > np.maximum(NOTABLE, 2 * error)) & (len(panel.samples) >= LARGEST_FAMILY)
+        self.excess = np.where(self._pure, 1, np.where(notable | self.homozygous, excess, 0))
+        self.undecided = notable & ~self.homozygous  # its excess may be drift
+
+    def causes(self, drift: np.ndarray | float, inbred: np.ndarray | bool = False) -> Causes:
+        """Given the `drift` of undecided samples, and who is known to be `inbred`."""
+        drift = np.minimum(drift, self.excess) * self.undecided
+        own = (self.excess - drift) / (1 - drift + 1e-9)
+        inbred = np.where(self._pure, ~self.pseudo_haploid, inbred)
+        return Causes(drift, own * inbred, own * ~inbred, self._usual(own * inbred))
+
+    @cached_property
+    def in_runs(self) -> np.ndarray:
+        return lies_in_runs(self.excess * ~self._pure, *self.sums.het_neighbours)
+
+    def mates(self, pairs: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Those of the pairs that are related unless their excess is drift, and their kinship."""
+        both = (self.excess > 0)[pairs].all(axis=1) & self.undecided[pairs].any(axis=1)
+        pairs, counts = pairs[both], counts[both]
+        if not len(pairs):
+            return pairs, np.empty(0)
+        as_own = self.estimator(self.causes(0))
+        (kinship, error), third = as_own.estimate(pairs, counts), least_kinship(3)
+        error *= as_own.noise(self.sums).sampling
+        beyond = kinship - self.excess[pairs].min(axis=1)
+        mates = kinship > np.maximum(third, _MATES * error)
+        mates &= beyond < np.maximum(third, _RELATED * error)
+        return pairs[mates], kinship[mates]
+
+    def drift(self, pairs: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """`pairs` must include all mates."""
+        mates, kinship = self.mates(pairs, counts)
+        return drift_of(self.excess, mates.astype(int), kinship, self.in_runs)
+
+    def shared(self, pairs: np.ndarray, counts: np.ndarray) -> Shared | None:
+        """What close relatives share with samples of the panel; None if there are none."""
+        sums, in_panel = self.sums, np.zeros(len(self.excess), bool)
+        in_panel[sums.panel.samples] = sums.panel.axes.size > 0
+        some = in_panel[pairs].any(axis=1)
+        pairs, counts = pairs[some], counts[some]
+        if not len(pairs):
+            return None
+        estimator = self.estimator(self.causes(self.drift(pairs, counts)))
+        kinship, error = estimator.estimate(pairs, counts)
+        error *= estimator.noise(sums).sampling
+        close = kinship > np.maximum(least_kinship(2), _RELATED * error)
+        spread = np.sqrt(estimator.terms[:, VARIANCE] * estimator.terms[:, SCALE])[pairs[close]]
+        return Shared(pairs[close], 2 * np.minimum(kinship[close], 0.5) * spread.prod(axis=1))
+
+    def estimator(self, causes: Causes) -> Estimator:
+        variance, hets = self.residuals.variance, self.residuals.hets
+        terms = aligned_zeros(self._terms.shape, np.float32)
+        terms[:] = self._terms
+        own = causes.inbreeding + causes.lost
+        terms[:, HETS] = np.where(own > 0, hets, 0)
+        terms[:, DRIFT] = causes.drift * (variance + hets)
+        terms[:, SCALE] = (1 + np.maximum(causes.inbreeding, causes.usual_inbreeding)) / (1 + own)
+        return Estimator(terms)
+
+    @cached_property
+    def _terms(self) -> np.ndarray:
+        """Those that hold whatever the causes."""
+        scores, hets, panel = self.residuals.scores, self.residuals.hets, self.sums.panel
+        per_het, outbred = 1.0, panel.samples[(~self.homozygous & (hets > 0))[panel.samples]]
+        if len(outbred) >= FEWEST_TO_JUDGE:
+            ratios = self.residuals.uncentred[outbred] / hets[outbred]
+            per_het = np.clip(np.nanmedian(ratios), 1e-3, panel.most_per_het)
+        vectors = max(-(-scores.shape[1] // FLOAT_LANES), 1)
+        terms = np.zeros((len(scores), SCORES + vectors * FLOAT_LANES), np.float32)
+        terms[:, VARIANCE], terms[:, PER_HET] = self.residuals.variance, per_het * ~self.homozygous
+        terms[:, TRUST] = trust = self._trust()
+        terms[:, LEVERAGE] = 1 / len(panel.samples)
+        slack = (1 - trust) * np.einsum("ik,ik->i", scores, scores)
+        terms[:, SLACK] = slack + hets / len(panel.samples)  # a small panel is a poor centre
+        terms[:, SCORES : SCORES + scores.shape[1]] = scores
+        return terms
+
+    def _usual(self, inbreeding: np.ndarray) -> np.ndarray:
+        """As ancestry predicts it. Lines are left out: they may be bred from the other samples."""
+        panel = self.sums.panel.samples
+        panel = panel[(~self._pure & (self.sums.weights > 0))[panel]]
+        if len(panel) < FEWEST_TO_JUDGE or not inbreeding[panel].any():
+            return np.zeros(len(inbreeding))
+        scores, known = np.nan_to_num(self.residuals.scores), inbreeding[panel]
+        centre = scores[panel].mean(axis=0)
+        slopes = np.linalg.lstsq(scores[panel] - centre, known - known.mean())[0]
+        predicted = known.mean() + (scores @ slopes - centre @ slopes)
+        return predicted.clip(0, known.max()) * ~self._pure
+
+    def _trust(self) -> np.ndarray:
+        """1 if calls are missing at random. Where like samples miss the same variants, their
+        squared scores come out too large, by as much as their overlap exceeds chance. A sample
+        with fewer calls than most may lack them for a reason."""
+        seen, overlap = self.sums.seen, self.sums.control_counts[:, WEIGHT]
+        chance = WEIGHT_UNIT * self.sums.weight * seen[self.sums.panel.controls].prod(axis=1)
+        ratios = chance[overlap > 0] / overlap[overlap > 0]
+        usual = np.quantile(ratios, _TAIL) if len(ratios) else 0
+        return np.maximum(seen, min(usual, 1) * np.minimum(seen / (np.median(seen) or 1), 1))

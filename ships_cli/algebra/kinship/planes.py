@@ -11,6 +11,7 @@ from ships_cli.kernels.kinship.pairs import (
     N_COUNTS,
     WEIGHT_BITS,
     WEIGHT_UNIT,
+    add_distances,
     add_pair_counts,
     count_samples,
 )
@@ -18,8 +19,10 @@ from ships_cli.kernels.products.packing import PER_WORD
 from ships_cli.kernels.simd import LANES, aligned_zeros
 from ships_cli.runtime.parallel import Threads, spans
 
+SAMPLE_SUMS = 6
 _STRIPE = 2048  # samples in a task
 _PAIRS_IN_TASK = 1 << 14
+_BAND = 16  # samples whose planes stay in the fastest cache
 _SQUARE_BITS = 7
 _SQUARE_UNIT = (2**_SQUARE_BITS - 1) / 4
 
@@ -28,7 +31,9 @@ def every_pair(samples: np.ndarray) -> np.ndarray:
     """int32 (pairs, 2), in the order of a matrix's upper triangle."""
     samples = samples.astype(np.int32)
     later = [samples[start:] for start in range(1, len(samples) + 1)]
-    return np.column_stack([np.repeat(samples, list(map(len, later))), np.concatenate(later)])
+    return np.column_stack(
+        [np.repeat(samples, list(map(len, later))), np.concatenate([samples[:0], *later])]
+    )
 
 
 def room_for(n_samples: int, n_variants: int) -> np.ndarray:
@@ -102,22 +107,36 @@ class Chunk:
         )
         return out
 
+    def add_distances(self, sums: np.ndarray) -> None:
+        """As the kernel of that name does, for all pairs."""
+
+        def add(stripe: slice) -> None:
+            for first in range(stripe.start, stripe.stop, _BAND):
+                add_distances(
+                    self.planes, self.weights, first, min(first + _BAND, stripe.stop), sums
+                )
+
+        self.threads.run(add, spans(len(self.planes), 8 * _BAND)[::-1])
+
     def sample_sums(self, means: np.ndarray | None = None) -> np.ndarray:
-        """(4, samples). Over each sample's calls g: their number, the number of heterozygotes,
-        the sum of 2p(1 - p), and the sum of g² - mean²."""
+        """(SAMPLE_SUMS, samples). Over each sample's calls g: their number, the number of
+        heterozygotes, the sum of 2p(1 - p), and the sum of g² - mean². Then its pairs of
+        heterozygous neighbours, and as many as chance would give."""
         means = np.zeros(len(self.weights) * BITS) if means is None else means
         squares = _whole(_SQUARE_UNIT * means**2).clip(0, 2**_SQUARE_BITS - 1)
         everything = bit_planes(np.ones(len(means), int), 1)
         masks = np.concatenate([everything, self.weights, bit_planes(squares, _SQUARE_BITS)], 1)
-        factors = np.zeros((4, 2 + masks.shape[1]))
-        factors[0, 2] = factors[1, 0] = 1
-        factors[2, 3 : 3 + WEIGHT_BITS] = 2 ** np.arange(WEIGHT_BITS) / WEIGHT_UNIT
+        factors = np.zeros((SAMPLE_SUMS, 4 + masks.shape[1]))
+        factors[0, 4] = factors[1, 0] = factors[4, 2] = factors[5, 3] = 1
+        factors[2, 5 : 5 + WEIGHT_BITS] = 2 ** np.arange(WEIGHT_BITS) / WEIGHT_UNIT
         factors[3, :2] = 1, 4
         factors[3, -_SQUARE_BITS:] = -(2 ** np.arange(_SQUARE_BITS)) / _SQUARE_UNIT
 
         def count(span: slice) -> np.ndarray:
             counts = np.empty((span.stop - span.start, factors.shape[1]))
             count_samples(self.planes[span], masks, counts)
-            return factors @ counts.T
+            sums = factors @ counts.T
+            sums[5] *= np.square(sums[1] / np.maximum(sums[0], 1))
+            return sums
 
         return np.hstack(list(self.threads.map(count, spans(len(self.planes), _STRIPE))))

@@ -46,9 +46,8 @@ _TILES_IN_TASK = (4, 64)  # on Dask, where each task first reads its samples
 
 
 class Rule(NamedTuple):
-    """A pair passes if its kinship exceeds both least - doubt x error and chance x error."""
+    """A pair passes if its kinship exceeds both LEAST - doubt x error and chance x error."""
 
-    least: float
     doubt: float
     chance: float
 
@@ -179,7 +178,7 @@ class _Loaded:
             screen.weights,
             estimator.terms,
         )
-        rule = (estimator.centring, *screen.rule), screen.patience
+        rule = tuple(screen.rule), screen.patience
         room, found = np.empty((2 * BATCH * BITS, 2), np.int32), [np.empty((0, 2), np.int32)]
         for tile in task.tiles:
             if self.ranking:

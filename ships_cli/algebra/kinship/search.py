@@ -11,14 +11,15 @@ import numpy as np
 
 from ships_cli.algebra.kinship import screen as screening
 from ships_cli.algebra.kinship.ancestry import PANEL, choose_panel
-from ships_cli.algebra.kinship.estimator import Estimator, Noise, SampleSums
+from ships_cli.algebra.kinship.estimator import Estimator, Profiles
 from ships_cli.algebra.kinship.planes import Chunk, every_pair, room_for
-from ships_cli.algebra.kinship.relatives import Request
+from ships_cli.algebra.kinship.relatives import Request, least_kinship
+from ships_cli.algebra.kinship.sums import SampleSums
 from ships_cli.algebra.products import count_packed
 from ships_cli.genotypes.tallies import allele_frequencies
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.kernels.kinship.bits import BITS
-from ships_cli.kernels.kinship.pairs import MOST_VARIANTS
+from ships_cli.kernels.kinship.pairs import LEAST, MOST_VARIANTS
 from ships_cli.runtime.parallel import Threads, Workers
 
 _FIRST_CHUNK = MOST_VARIANTS // 2
@@ -44,6 +45,7 @@ class Measured:
     sums: SampleSums
     ranked: bool  # pairs were passed over for sharing few rare alleles
     floor: float  # the kinship at which the screen loses half of the typical pairs
+    drift: float  # that the screen took from every excess of homozygotes
 
 
 def search_bytes(n_samples: int, n_variants: int, king: bool) -> int:
@@ -67,48 +69,75 @@ def measure(
     weight = np.sum(2 * frequencies * (1 - frequencies))
     chunks = _chunks(frequencies, n - tally[:, 3], request.king)
     room = room_for(n, max(map(len, chunks)))
-    ranked, floor = n > (_UNRANKED_KING if request.king else _UNSCREENED), 0.0
 
     def load(variants: np.ndarray, samples: slice = slice(None)) -> Chunk:
         return Chunk.of(genotypes.take(variants, samples), frequencies[variants], threads, room)
 
-    def so_far() -> tuple[Estimator, Noise, float]:
-        """The last, times a pair's error, is what the remaining variants could add to it."""
-        adjusted = sums.estimator(request.lines)
-        noise = sums.noise(adjusted)
-        unseen = max(1 - sums.weight / (weight or 1), 0)
-        doubt = _DOUBT * noise.sampling * unseen**0.5 + 1e-3
+    sums = SampleSums(n, choose_panel(load(variants, slice(PANEL)) for variants in chunks))
+    chunk = load(chunks[0])
+    sums.add(genotypes.take(chunks[0]), chunk, tally[chunks[0]])
+    ranked, floor, drift = n > (_UNRANKED_KING if request.king else _UNSCREENED), 0.0, 0.0
+    if n <= (_UNSCREENED_KING if request.king else _UNSCREENED):
+        pairs, interim = every_pair(np.arange(n)), None
+    else:
+        profiles = Profiles(sums, request.lines)
+        drift = 0.0 if request.king else _common_drift(profiles, chunk)
+        interim = _Interim(profiles, request, drift, weight)
+        passing = min(_affordable(_CHANCE_PARTNERS, n) / n, 0.5)
+        chance = -interim.noise.sampling * NormalDist().inv_cdf(passing)
         if request.king:
-            return Estimator.king(n), noise, _KING_ERROR * doubt
-        return adjusted, noise, doubt
-
-    panel = choose_panel(load(variants, slice(PANEL)) for variants in chunks)
-    sums, counts = SampleSums(n, panel), None
-    for done, variants in enumerate(chunks, 1):
+            chance = request.least / 2 / interim.noise.typical if len(chunks) > 1 else 0.0
+        floor, rule = chance * interim.noise.typical, screening.Rule(interim.doubt, chance)
+        patience = _affordable(_PATIENCE, n) if ranked else screening.EVERY_PAIR
+        seen = np.maximum(sums.weights, 1e-9) / (1 + (sums.hets == 0))
+        screen = screening.Screen(
+            genotypes, chunks[0], chunk.weights, interim.estimator, rule, patience
+        )
+        pairs = screen.run(tally, seen, threads, workers, tracker)
+    counts = chunk.count_pairs(pairs)
+    for done, variants in enumerate(chunks[1:], 1):
+        if done.bit_count() == 1:
+            if done > 1 or interim is None:
+                interim = _Interim(Profiles(sums, request.lines), request, drift, weight)
+            possible = interim.may_reach(pairs, counts)
+            pairs, counts = pairs[possible], counts[possible]
         chunk = load(variants)
         sums.add(genotypes.take(variants), chunk, tally[variants])
-        if done == 1 and n <= (_UNSCREENED_KING if request.king else _UNSCREENED):
-            pairs = every_pair(np.arange(n))
-        elif done == 1:
-            estimator, noise, doubt = so_far()
-            passing = min(_affordable(_CHANCE_PARTNERS, n) / n, 0.5)
-            chance = -noise.sampling * NormalDist().inv_cdf(passing)
-            if request.king:
-                chance = request.least / 2 / noise.typical if len(chunks) > 1 else 0.0
-            floor = chance * noise.typical
-            rule = screening.Rule(request.least, doubt, chance)
-            patience = _affordable(_PATIENCE, n) if ranked else screening.EVERY_PAIR
-            seen = np.maximum(sums.weights, 1e-9) / (1 + (sums.hets == 0))
-            screen = screening.Screen(genotypes, variants, chunk.weights, estimator, rule, patience)
-            pairs = screen.run(tally, seen, threads, workers, tracker)
-        counts = chunk.count_pairs(pairs, counts)
-        if done.bit_count() == 1 and done < len(chunks):
-            estimator, _, doubt = so_far()
-            kinship, error = estimator.estimate(pairs, counts)
-            hopeful = ~(kinship < request.least - doubt * error)  # as is one with no call yet
-            pairs, counts = pairs[hopeful], counts[hopeful]
-    assert counts is not None
-    return Measured(pairs, counts, sums, ranked, floor)
+        chunk.count_pairs(pairs, counts)
+    return Measured(pairs, counts, sums, ranked, floor, drift)
+
+
+class _Interim:
+    """Estimates from some of the variants, on the high side, to rule pairs out by."""
+
+    def __init__(self, profiles: Profiles, request: Request, drift: float, weight: float) -> None:
+        """`weight` is that of all variants."""
+        sums, adjusted = profiles.sums, profiles.estimator(profiles.causes(drift))
+        self.noise = adjusted.noise(sums)
+        # Times a pair's error, this is what the remaining variants could add to its estimate.
+        unseen = max(1 - sums.weight / (weight or 1), 0)
+        self.doubt = _DOUBT * self.noise.sampling * unseen**0.5 + 1e-3
+        self.doubt *= _KING_ERROR if request.king else 1
+        self.estimator = Estimator.king(len(sums.calls)) if request.king else adjusted
+        # Mates are needed whatever degree is asked for.
+        mates = profiles.undecided & (not request.king)
+        self.estimator.terms[:, LEAST] = np.where(mates, least_kinship(3), request.least)
+
+    def may_reach(self, pairs: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        kinship, error = self.estimator.estimate(pairs, counts)
+        least = np.maximum(*self.estimator.terms[:, LEAST].copy()[pairs.T])
+        return ~(kinship < least - self.doubt * error)  # as may one with no call yet
+
+
+def _common_drift(profiles: Profiles, chunk: Chunk) -> float:
+    """0, unless the first samples show more mates than the whole cohort could afford to hold:
+    it then has more populations than axes."""
+    n, some = len(chunk.planes), np.flatnonzero(profiles.undecided[:PANEL])
+    pairs = every_pair(some)
+    kinship = profiles.mates(pairs, chunk.count_pairs(pairs))[1]
+    if len(kinship) * n / PANEL**2 <= _affordable(_CHANCE_PARTNERS, n):
+        return 0.0
+    return float(np.quantile(kinship, 0.99))
 
 
 def _affordable(limits: tuple[int, int], n_samples: int) -> int:

@@ -36,36 +36,43 @@ N_COUNTS = 6
 # A sample's `terms` are float32, in whole vectors: these, then from SCORES its ancestry.
 VARIANCE = 0  # of its genotypes around those that its ancestry predicts
 PER_HET = 1  # the variance that a heterozygous call stands for; 0 in a homozygous sample
-GENUINE = 2  # the share of the variance that is not due to drawing one allele at random
+SCALE = 2  # times VARIANCE, what it shares with a duplicate, or would if as inbred as its ancestors
 TRUST = 3  # the share of its squared scores that is not due to patterns of missing calls
 SLACK = 4  # by how much VARIANCE may be out
-SQUARES = 5  # the sum of its squared scores
-LEVERAGE = 6  # the share of a variance that fitting its scores to the panel takes away
-FITTED = 7  # 1 if it is in the panel
+HETS = 5  # its heterozygosity, where inbreeding or low coverage lowers that; otherwise 0
+DRIFT = 6  # with HETS: the part of VARIANCE that it shares with all of its population
+LEAST = 7  # the screen looks for the kinship that is the higher of a pair's two
+LEVERAGE = 8  # the share of a variance that a fit to its relatives can take away
 SCORES = FLOAT_LANES
 
-DUPLICATE = 2**-1.5  # the least kinship of one
+DUPLICATE, INBRED_DUPLICATE = 2**-1.5, 0.45  # the least kinship of one
 
 
 @kernel
 def count_samples(planes: np.ndarray, masks: np.ndarray, out: np.ndarray) -> None:
-    """out[sample]: its genotypes 1 and 2, then its calls within each of masks[:, k]."""
+    """out[sample]: its genotypes 1 and 2; its pairs of neighbouring heterozygous calls, and of
+    any calls; then its calls within each of masks[:, k]."""
     n_vectors, n_masks = masks.shape[:2]
     for sample in range(len(planes)):
         start = sample * n_vectors * 2 * LANES
-        ones = twos = splat(0)
+        ones = twos = near_ones = near_calls = splat(0)
         for at in range(start, start + n_vectors * 2 * LANES, 2 * LANES):
             low, high = load(planes, at), load(planes, at + LANES)
-            ones += popcount(low & (high ^ -1))
+            het, call = low & (high ^ -1), (low & high) ^ -1
+            ones += popcount(het)
             twos += popcount(high & (low ^ -1))
+            # Far enough apart to be out of LD, and near enough to lie in one run of homozygosity.
+            near_ones += popcount(het & het >> 4) + popcount(het & het >> 6)
+            near_calls += popcount(call & call >> 4) + popcount(call & call >> 6)
         out[sample, 0], out[sample, 1] = lane_sum(ones), lane_sum(twos)
+        out[sample, 2], out[sample, 3] = lane_sum(near_ones), lane_sum(near_calls)
         for mask in range(n_masks):
             called = splat(0)
             for vector in range(n_vectors):
                 at = start + vector * 2 * LANES
                 missing = load(planes, at) & load(planes, at + LANES)
                 called += popcount(load(masks, (vector * n_masks + mask) * LANES) & (missing ^ -1))
-            out[sample, 2 + mask] = lane_sum(called)
+            out[sample, 4 + mask] = lane_sum(called)
 
 
 @inlined
@@ -107,32 +114,35 @@ def add_pair_counts(
             counts[pair, kind] += found[kind]
 
 
-@inlined
-def _shared_excess(
-    terms: np.ndarray, i: int, j: int, excesses: Any, apart: float, centring: float, hets: float
-) -> float:
-    """What two outbred samples share without being related, from the `excesses` of their variances
-    over what heterozygosity implies. `apart` is the squared distance between their scores.
-
-    An excess in both marks a population that the scores do not show. A deficit marks a small one
-    that they fit too well.
-    """
-    alike = max(1 - apart / (terms[i, SQUARES] + terms[j, SQUARES] + 1e-9), 0)
-    overfit = hets * (centring + alike * min(terms[i, LEVERAGE], terms[j, LEVERAGE]))
-    least, mean = min(excesses[0], excesses[1]), (excesses[0] + excesses[1]) / 2
-    shared = max(least, min(mean, 0), -overfit)
-    if terms[i, FITTED] == terms[j, FITTED]:
-        return shared
-    # The fit has moved some of one's variance into its scores, away from those of the other.
-    return max(shared, min(mean + min(apart / 2, overfit), least + 3 * overfit))
+@kernel
+def add_distances(
+    planes: np.ndarray, weights: np.ndarray, first: int, last: int, sums: np.ndarray
+) -> None:
+    """Add the squared differences and the WEIGHT of each of these samples with each earlier one
+    to float32 (2, samples, samples), on both sides of the diagonal."""
+    for j in range(last):
+        for i in range(max(first, j + 1), last):
+            counts = pair_counts(planes, weights, i, j)
+            sums[0, i, j] = sums[0, j, i] = sums[0, j, i] + counts[UNLIKE] + 4 * counts[OPPOSITE]
+            sums[1, i, j] = sums[1, j, i] = sums[1, j, i] + counts[WEIGHT]
 
 
 @inlined
-def pair_kinship(counts: Any, terms: np.ndarray, i: int, j: int, centring: float) -> Any:
+def _variances(terms: np.ndarray, i: int, het: float) -> Any:
+    """A sample's variance at a pair's variants, where its heterozygosity is `het`; and that
+    variance without drift, or 0 in a homozygous sample."""
+    variance = np.float64(terms[i, VARIANCE])
+    if terms[i, HETS] == 0:
+        return variance, terms[i, PER_HET] * het
+    variance += terms[i, HETS] - het  # variants that both have are the better covered ones
+    return variance, (variance - terms[i, DRIFT]) * (terms[i, PER_HET] > 0)
+
+
+@inlined
+def pair_kinship(counts: Any, terms: np.ndarray, i: int, j: int) -> Any:
     """The kinship, and a number in proportion to its standard error. NaN without shared calls.
 
-    `centring` is the share of a variance that centring on few samples can take away. Without
-    `terms` beyond the first vector the estimator is KING's.
+    Without `terms` beyond the first vector the estimator is KING's.
     """
     weight = counts[WEIGHT] / WEIGHT_UNIT
     distance = (counts[UNLIKE] + 4 * counts[OPPOSITE]) / weight
@@ -140,9 +150,8 @@ def pair_kinship(counts: Any, terms: np.ndarray, i: int, j: int, centring: float
         fewer = min(counts[FIRST_HETS], counts[SECOND_HETS])
         return 0.5 - (counts[UNLIKE] + 4 * counts[OPPOSITE]) / (4 * fewer), 1 / math.sqrt(fewer)
     het_i, het_j = counts[FIRST_HETS] / weight, counts[SECOND_HETS] / weight
-    implied_i, implied_j = terms[i, PER_HET] * het_i, terms[j, PER_HET] * het_j
-    by_hets = 0.5 - distance / (4 * min(implied_i, implied_j))
-    var_i, var_j = np.float64(terms[i, VARIANCE]), np.float64(terms[j, VARIANCE])
+    var_i, implied_i = _variances(terms, i, het_i)
+    var_j, implied_j = _variances(terms, j, het_j)
     # Inbreeding adds as much variance as it takes heterozygosity. More may be the scores' error.
     gap = max(abs(var_i - var_j) - terms[i, SLACK] - terms[j, SLACK], abs(het_i - het_j))
     var_i, var_j = min(var_i, var_j + gap), min(var_j, var_i + gap)
@@ -152,23 +161,29 @@ def pair_kinship(counts: Any, terms: np.ndarray, i: int, j: int, centring: float
         step = step - load_floats(terms, j * terms.shape[1] + at)
         squares = multiply_add(step, step, squares)
     if implied_i > 0 and implied_j > 0:
-        excesses = var_i - implied_i, var_j - implied_j
-        shared = _shared_excess(terms, i, j, excesses, total(squares), centring, min(het_i, het_j))
+        # An excess in both is drift that the scores do not show. A deficit is the fit's.
+        least = min(var_i - implied_i, var_j - implied_j)
+        mean = (var_i - implied_i + var_j - implied_j) / 2
+        absorbed = min(terms[i, LEVERAGE], terms[j, LEVERAGE]) * min(het_i, het_j)
+        shared = max(least, min(mean, 0), -absorbed)
         var_i, var_j = var_i - shared, var_j - shared
     residual = distance - total(squares) * min(terms[i, TRUST], terms[j, TRUST])
     variance = math.sqrt(var_i * var_j)
-    genuine = math.sqrt(terms[i, GENUINE] * terms[j, GENUINE])
-    kinship = (var_i + var_j - residual) / (4 * variance * genuine)
-    if by_hets > DUPLICATE:  # no ancestry explains that, though scores can absorb it
+    scale = math.sqrt(terms[i, SCALE] * terms[j, SCALE])
+    kinship = (var_i + var_j - residual) / (4 * variance * scale)
+    by_hets = (0.5 - distance / (4 * min(implied_i, implied_j))) / min(scale, 1)
+    # No ancestry explains duplicates, though scores can absorb them.
+    if by_hets > (DUPLICATE if 0.9 < scale <= 1 else max(INBRED_DUPLICATE, kinship)):
         kinship, variance = by_hets, min(implied_i, implied_j)
-    return kinship, 1 / (math.sqrt(weight * variance * genuine) * genuine)
+    diversity = (variance + math.sqrt(het_i * het_j)) / 2  # which no excess of homozygotes changes
+    return kinship, 1 / (math.sqrt(weight * diversity) * scale)
 
 
 @kernel
 def estimate_pairs(
-    pairs: np.ndarray, counts: np.ndarray, terms: np.ndarray, centring: float, out: np.ndarray
+    pairs: np.ndarray, counts: np.ndarray, terms: np.ndarray, out: np.ndarray
 ) -> None:
     """out[:, pair] is `pair_kinship`."""
     for pair in range(len(pairs)):
         i, j = pairs[pair, 0], pairs[pair, 1]
-        out[0, pair], out[1, pair] = pair_kinship(counts[pair], terms, i, j, centring)
+        out[0, pair], out[1, pair] = pair_kinship(counts[pair], terms, i, j)

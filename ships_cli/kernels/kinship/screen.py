@@ -8,7 +8,7 @@ import numpy as np
 
 from ships_cli.kernels.jit import kernel
 from ships_cli.kernels.kinship.bits import BITS, lane_sum, lowest_bit
-from ships_cli.kernels.kinship.pairs import pair_counts, pair_kinship
+from ships_cli.kernels.kinship.pairs import LEAST, pair_counts, pair_kinship
 from ships_cli.kernels.sharing.counting import add_listed_rows
 from ships_cli.kernels.simd import LANES, load, popcount, splat, store
 
@@ -55,7 +55,7 @@ def screen_tile(
     planes: np.ndarray,
     weights: np.ndarray,
     terms: np.ndarray,
-    rule: tuple[float, float, float, float],
+    rule: tuple[float, float],
     patience: int,
     tile: tuple[int, int],
     samples: tuple[int, int],
@@ -67,10 +67,10 @@ def screen_tile(
     the number of pairs in it.
 
     `carriers` is (HALVES, variants, LANES): who in the tile has each minor allele. `picks` is
-    (HALVES, samples x HALF_WINDOWS). `rule` is the estimator's centring, and a `Rule`.
+    (HALVES, samples x HALF_WINDOWS). `rule` is a `Rule`.
     """
     counters, carries, lengths, in_order, lanes = scratch
-    centring, least, doubt, chance = rule
+    doubt, chance = rule
     n_found, n_bits = 0, _COUNT_BITS if patience < BITS else 0
     for first in range(samples[0], samples[1], BATCH):
         size = min(BATCH, samples[1] - first)
@@ -106,7 +106,8 @@ def screen_tile(
                         word &= word - 1
                         left -= 1
                         counts = pair_counts(planes, weights, partner, sample)
-                        kinship, error = pair_kinship(counts, terms, partner, sample, centring)
+                        kinship, error = pair_kinship(counts, terms, partner, sample)
+                        least = max(terms[partner, LEAST], terms[sample, LEAST])
                         if kinship > max(least - doubt * error, chance * error):
                             found[n_found, 0], found[n_found, 1] = partner, sample
                             n_found += 1

@@ -33,7 +33,7 @@ def sample_table(samples: pd.DataFrame, found: Found) -> pd.DataFrame:
     return samples[["FID", "IID"]].assign(
         MISSING=found.missing,
         HET=hets[rows].round(DECIMALS),
-        F=sums.inbreeding()[rows].round(4),
+        F=listed.excess[rows].round(4),
         FAMILY=[f"F{family + 1}" for family in relatives.family.tolist()],
         UNRELATED=relatives.unrelated,
         RELATIVES=relatives.partners,

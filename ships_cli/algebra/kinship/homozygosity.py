@@ -1,0 +1,83 @@
+"""Why a sample has too few heterozygous calls, and so what that means for its kinship.
+
+The `excess` of homozygotes is on the scale of an inbreeding coefficient. It has three causes:
+
+- *Drift* of a small population that the ancestry axes miss. Its members share as much as they are
+  homozygous, which is no kinship and is taken off.
+- Inbreeding, which leaves runs of homozygosity, and sets the scale of kinship.
+- Low coverage, which loses heterozygous calls anywhere, and only adds noise.
+
+The last two are the sample's own. *Mates* are pairs of samples with an excess that share no more
+than it could explain: members of one small population, or else relatives.
+"""
+
+import numpy as np
+
+from ships_cli.algebra.kinship.relatives import least_kinship
+from ships_cli.genotypes.runs import ranks
+
+NOTABLE = 0.03  # a smaller excess moves few pairs to another degree, and is taken for drift
+LARGEST_FAMILY = 10  # more homozygous samples that are all alike are a population
+
+_LIKE_EXCESS = 1.5  # the greatest ratio between the excesses of samples that vouch for each other
+_FEWEST_VOUCHING, _COMMON = (
+    5,
+    0.1,
+)  # samples, and the share of the cohort that makes it no coincidence
+_MATCHED = 0.7  # of their excess: the members of a population share about all of it
+_IN_RUNS = 0.4  # of the excess. Inbreeding gives nearly 1, less where variants are sparse.
+_COHORT_WEIGHT = 16  # the cohort's share in runs counts as one of a sample's with this precision
+
+
+def drift_of(
+    excess: np.ndarray, mates: np.ndarray, kinship: np.ndarray, inbred: np.ndarray
+) -> np.ndarray:
+    """The part of each sample's `excess` (0 unless notable) that is its population's.
+
+    It is the `kinship` to its closest mate, unless its mates must be relatives: because most
+    samples with such an excess have none, or because the excess lies in runs. Mates that share
+    all of their excess are a population, unless that excess is common.
+    """
+    matched = np.zeros(len(excess), bool)
+    matched[mates[kinship >= _MATCHED * excess[mates].min(axis=1)]] = True
+    samples, others, kinship = mates.T.ravel(), mates.T[::-1].ravel(), np.tile(kinship, 2)
+    order = np.lexsort((others, -kinship, samples))
+    samples, others, kinship = samples[order], others[order], kinship[order]
+    places = ranks(np.bincount(samples))
+
+    def of_mate(values: np.ndarray, place: int) -> np.ndarray:
+        found = np.zeros(len(excess), values.dtype)
+        found[samples[places == place]] = values[places == place]
+        return found
+
+    closest = of_mate(kinship, 0)
+    own = closest < np.minimum(excess / 2, least_kinship(2))
+    # In a population all are each other's mates. A child's two parents are not.
+    children = np.flatnonzero(of_mate(kinship, 1) > least_kinship(1))
+    father, mother = (of_mate(others, place)[children] for place in (0, 1))
+    strangers = ~np.isin(father * len(excess) + mother, samples * len(excess) + others)
+    own[np.r_[children, father, mother][np.tile(strangers, 3)]] = True
+    vouching = _vouching(excess, own)
+    family = ~matched & (inbred | (vouching >= _FEWEST_VOUCHING))
+    family |= vouching >= max(_COMMON * len(excess), _FEWEST_VOUCHING)
+    return np.minimum(np.where(family, of_mate(kinship, LARGEST_FAMILY - 1), closest), excess)
+
+
+def _vouching(excess: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """The number of samples with about each one's excess whose `own` it is; 0 if a minority."""
+    voters = np.flatnonzero(excess > least_kinship(2))  # lesser drift could go unseen
+    voters = voters[np.argsort(excess[voters])]
+    first, last = np.searchsorted(excess[voters], [excess / _LIKE_EXCESS, excess * _LIKE_EXCESS])
+    votes = np.r_[0, own[voters].cumsum()]
+    found = votes[last] - votes[first]
+    return found * (2 * found >= last - first)
+
+
+def lies_in_runs(excess: np.ndarray, neighbours: np.ndarray, by_chance: np.ndarray) -> np.ndarray:
+    """Whether each sample's `excess` is inbreeding, by its pairs of heterozygous calls that are
+    `neighbours` on the map: runs that cover a share F make them 1 / (1 - F) times as many."""
+    in_runs = np.maximum(1 - by_chance / np.maximum(neighbours, 1), -1)
+    found, precision = by_chance * excess * in_runs, by_chance * excess**2
+    usual = found.sum() / (precision.sum() or 1)
+    share = (found + _COHORT_WEIGHT * usual) / (precision + _COHORT_WEIGHT)
+    return (excess > 0) & (share > _IN_RUNS)

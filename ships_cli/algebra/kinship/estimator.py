@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
 
@@ -31,7 +32,8 @@ _FEWEST_HETS = 50  # that a sample must be expected to have, for their lack to m
 _LINES_WITH_HETS = 0.25  # of the homozygous samples. Then those without any are lines too.
 # Low coverage loses this share of the heterozygous calls only if it leaves no more calls than that.
 _NEARLY_ALL, _SPARSE = 0.9, 0.35
-_MATES, _RELATED = 3.5, 4.5  # standard errors: below and above what it takes to be listed
+_RELATED = 4.5  # standard errors
+_CHANCE_MATES = 0.1  # of each sample
 
 
 @dataclass(frozen=True)
@@ -125,16 +127,19 @@ class Profiles:
 
     def mates(self, pairs: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Those of the pairs that are related unless their excess is drift, and their kinship."""
-        both = (self.excess > 0)[pairs].all(axis=1) & self.undecided[pairs].any(axis=1)
-        pairs, counts = pairs[both], counts[both]
+        excess = self.residuals.excess
+        some = np.flatnonzero(self.undecided[pairs[:, 0]] | self.undecided[pairs[:, 1]])
+        some = some[(excess[pairs[some]] > 0).all(axis=1)]
+        pairs, counts = pairs[some], counts[some]
         if not len(pairs):
             return pairs, np.empty(0)
         as_own = self.estimator(self.causes(0))
         (kinship, error), third = as_own.estimate(pairs, counts), least_kinship(3)
         error *= as_own.noise(self.sums).sampling
-        beyond = kinship - self.excess[pairs].min(axis=1)
-        mates = kinship > np.maximum(third, _MATES * error)
-        mates &= beyond < np.maximum(third, _RELATED * error)
+        least = excess[pairs].min(axis=1)
+        chance = -NormalDist().inv_cdf(_CHANCE_MATES / len(self.excess))
+        mates = kinship > np.maximum(third, chance * error)
+        mates &= kinship - least < np.maximum(third, _RELATED * error * (least > NOTABLE))
         return pairs[mates], kinship[mates]
 
     def drift(self, pairs: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -26,6 +26,7 @@ _FEWEST_VOUCHING, _COMMON = (
 )  # samples, and the share of the cohort that makes it no coincidence
 _MATCHED = 0.7  # of their excess: the members of a population share about all of it
 _IN_RUNS = 0.4  # of the excess. Inbreeding gives nearly 1, less where variants are sparse.
+_BY_LD = 0.04  # LD alone can look like runs over this share of the genome
 _COHORT_WEIGHT = 16  # the cohort's share in runs counts as one of a sample's with this precision
 
 
@@ -39,7 +40,8 @@ def drift_of(
     all of their excess are a population, unless that excess is common.
     """
     matched = np.zeros(len(excess), bool)
-    matched[mates[kinship >= _MATCHED * excess[mates].min(axis=1)]] = True
+    least = excess[mates].min(axis=1)
+    matched[mates[(kinship >= _MATCHED * least) & (least > 0)]] = True
     samples, others, kinship = mates.T.ravel(), mates.T[::-1].ravel(), np.tile(kinship, 2)
     order = np.lexsort((others, -kinship, samples))
     samples, others, kinship = samples[order], others[order], kinship[order]
@@ -51,33 +53,35 @@ def drift_of(
         return found
 
     closest = of_mate(kinship, 0)
-    own = closest < np.minimum(excess / 2, least_kinship(2))
+    own = closest == 0
     # In a population all are each other's mates. A child's two parents are not.
     children = np.flatnonzero(of_mate(kinship, 1) > least_kinship(1))
     father, mother = (of_mate(others, place)[children] for place in (0, 1))
     strangers = ~np.isin(father * len(excess) + mother, samples * len(excess) + others)
     own[np.r_[children, father, mother][np.tile(strangers, 3)]] = True
-    vouching = _vouching(excess, own)
-    family = ~matched & (inbred | (vouching >= _FEWEST_VOUCHING))
-    family |= vouching >= max(_COMMON * len(excess), _FEWEST_VOUCHING)
+    alike, as_large = _vouching(excess, own)
+    vouched = alike >= _FEWEST_VOUCHING
+    family = np.where(matched, vouched & (as_large >= _COMMON * len(excess)), vouched | inbred)
     return np.minimum(np.where(family, of_mate(kinship, LARGEST_FAMILY - 1), closest), excess)
 
 
-def _vouching(excess: np.ndarray, own: np.ndarray) -> np.ndarray:
-    """The number of samples with about each one's excess whose `own` it is; 0 if a minority."""
+def _vouching(excess: np.ndarray, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The number of samples with about each one's excess whose `own` it is, or 0 if they are a
+    minority; and that number with all larger excesses counted in."""
     voters = np.flatnonzero(excess > least_kinship(2))  # lesser drift could go unseen
     voters = voters[np.argsort(excess[voters])]
     first, last = np.searchsorted(excess[voters], [excess / _LIKE_EXCESS, excess * _LIKE_EXCESS])
     votes = np.r_[0, own[voters].cumsum()]
     found = votes[last] - votes[first]
-    return found * (2 * found >= last - first)
+    return found * (2 * found >= last - first), votes[-1] - votes[first]
 
 
 def lies_in_runs(excess: np.ndarray, neighbours: np.ndarray, by_chance: np.ndarray) -> np.ndarray:
     """Whether each sample's `excess` is inbreeding, by its pairs of heterozygous calls that are
     `neighbours` on the map: runs that cover a share F make them 1 / (1 - F) times as many."""
     in_runs = np.maximum(1 - by_chance / np.maximum(neighbours, 1), -1)
-    found, precision = by_chance * excess * in_runs, by_chance * excess**2
+    weights = by_chance / (1 + by_chance * _BY_LD**2)
+    found, precision = weights * excess * in_runs, weights * excess**2
     usual = found.sum() / (precision.sum() or 1)
     share = (found + _COHORT_WEIGHT * usual) / (precision + _COHORT_WEIGHT)
     return (excess > 0) & (share > _IN_RUNS)

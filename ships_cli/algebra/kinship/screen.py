@@ -178,7 +178,7 @@ class _Loaded:
             screen.weights,
             estimator.terms,
         )
-        rule = tuple(screen.rule), screen.patience
+        rule = (screen.rule.doubt, screen.rule.chance), screen.patience
         room, found = np.empty((2 * BATCH * BITS, 2), np.int32), [np.empty((0, 2), np.int32)]
         for tile in task.tiles:
             if self.ranking:

@@ -70,6 +70,7 @@ class Pairs:
     evidence_needed: np.ndarray
     separation: np.ndarray  # leave-one-out d'
     separation_needed: np.ndarray
+    by_haplotypes: np.ndarray  # the evidence that a cut along the longest haplotypes can have
 
     @classmethod
     def of(
@@ -86,9 +87,9 @@ class Pairs:
         # `chance` takes all stretches of the genome to be alike. A cut can follow the longest
         # haplotypes instead, if samples are many beside them, but such a cut leaves no gap.
         by_ld = evidence.noise**2 / evidence.spread - (evidence.spread / n_snps if n_snps else 0)
-        uneven = UNEVEN_LD * n * by_ld.clip(0) / evidence.chance
-        bar = np.maximum(1 + uneven * (found < NO_GAP), _among_several(evidence.ratio))
-        return cls(evidence, bar, found, np.where(in_line, strict, needed))
+        uneven = 1 + UNEVEN_LD * n * by_ld.clip(0) / evidence.chance
+        bar = np.maximum(np.where(found < NO_GAP, uneven, 1), _among_several(evidence.ratio))
+        return cls(evidence, bar, found, np.where(in_line, strict, needed), uneven)
 
     def distinct(self, least: np.ndarray | float = 1.0) -> np.ndarray:
         """Whether both tests are passed, with evidence above `least` too."""

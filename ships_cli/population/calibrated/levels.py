@@ -65,7 +65,8 @@ def _join_kin(
             if scatter is None:
                 scatter = _scatter(groups, evidence, kinship)
             weight = _kinship_weight(groups, scatter, tuning)
-            joined &= ~pairs.distinct(1 + tuning.kinship_evidence * weight)
+            bar = np.maximum(1 + tuning.kinship_evidence * weight, pairs.by_haplotypes)
+            joined &= ~pairs.distinct(bar)
         if joined.any():
             if sharp is None:
                 sharp = _sharpest(groups)[groups.placed()]

@@ -117,7 +117,9 @@ def test_the_screen_tries_the_partners_with_most_of_a_samples_rare_alleles():
                 if np.sum(~passes[tile[shared[tile] > count], sample]) >= 2:
                     break
                 expected |= {(j, sample) for j in tile[shared[tile] == count] if passes[j, sample]}
-    whole = screen.Screen(genotypes, np.arange(2000), chunk.weights, estimator, (0.0, 0.0), 2)
+    whole = screen.Screen(
+        genotypes, np.arange(2000), chunk.weights, estimator, screen.Rule(0.0, 0.0), 2
+    )
     found = whole.run(tally, np.ones(700), SERIAL, SERIAL, lambda *_: None)
     assert set(map(tuple, found.tolist())) == expected and len(expected) > 500
 

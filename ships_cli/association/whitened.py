@@ -14,6 +14,7 @@ from ships_cli.algebra.products import Standardised
 from ships_cli.association.residuals import Law, Residuals
 from ships_cli.association.whitening import Whitening, conjugate_gradients
 from ships_cli.kernels.regression.samples import predict_gaps
+from ships_cli.kernels.simd import LANES
 
 WHOLE_GENOME = -1  # the group that leaves no chromosome out
 _TELLING_GAPS = 3.5  # z-score of the trait in the samples without a call
@@ -77,30 +78,30 @@ class Whitened:
     def rows_and_noise(self, variants: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Also the trait's variance among the samples with a call, relative to that among all."""
         rows = self._weighted(self.genotypes.rows(variants))
-        noise = np.ones(len(rows))
-        if self.genotypes.counts[variants, 3].any() and not self.null.gaps_as_mean:
-            noise = self._fill_gaps(rows, self.genotypes.missing(variants))
+        noise, gaps = np.ones(len(rows)), self.genotypes.counts[variants, 3]
+        if gaps.any() and not self.null.gaps_as_mean:
+            noise = self._fill_gaps(rows, self.genotypes.missing(variants), gaps)
         return self.whitening.apply(rows, overwrite=True), noise
 
-    def _fill_gaps(self, rows: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    def _fill_gaps(self, rows: np.ndarray, missing: np.ndarray, gaps: np.ndarray) -> np.ndarray:
         """Put in the values that carry no information, which is the same as leaving them out.
 
         They are predicted from covariates and ancestry; and from relatives too, which costs more,
         where the gaps follow the trait.
         """
-        (count, n), basis = rows.shape, self.null.single_basis
-        row, sample = np.divmod(np.flatnonzero(missing), n)
-        starts, values = np.searchsorted(row, np.arange(count + 1)), np.zeros((2, len(row)))
-        predict_gaps(basis, rows @ basis, sample, starts, np.empty((3, basis.shape[1])), values)
-        rows[row, sample] = values[0]
-
-        gaps, pull = np.diff(starts), self._pull[sample]
+        n, basis, sums = rows.shape[1], self._padded_basis, np.empty((2, len(rows)))
+        scratch = np.empty((3, basis.shape[1])), np.empty(n), np.empty(n, np.uint32)
+        predict_gaps(rows, missing, basis, rows @ basis, self._pull, scratch, sums)
         if self.whitening.factor:
-            total = np.abs(np.bincount(row, pull, count))
-            telling = total > np.maximum(_TELLING_GAPS * gaps**0.5, _TOLERATED_BIAS * n**0.5)
-            if telling.any():
+            least = np.maximum(_TELLING_GAPS * gaps**0.5, _TOLERATED_BIAS * n**0.5)
+            if (telling := np.abs(sums[0]) > least).any():
                 rows[telling] += self._from_relatives(rows[telling], missing[telling])
-        return (n - np.bincount(row, pull**2, count)) / np.maximum(n - gaps, 1)
+        return (n - sums[1]) / np.maximum(n - gaps, 1)
+
+    @cached_property
+    def _padded_basis(self) -> np.ndarray:
+        basis = self.null.single_basis
+        return np.pad(basis, ((0, 0), (0, -basis.shape[1] % LANES)))
 
     def _from_relatives(self, rows: np.ndarray, missing: np.ndarray) -> np.ndarray:
         """The changes at the gaps that make x'Px least."""

@@ -79,7 +79,9 @@ class KinshipMatrices:
         self._keeps = False
 
     def keep_groups(self, memory: float) -> int:
-        """For several traits: form `whole` now, and keep its terms if they fit. The bytes taken."""
+        """Form `whole` now, and keep its terms if they fit. Returns the bytes newly taken."""
+        if "whole" in vars(self):
+            return 0
         size = 2 * self._n * (self._n + _STRIP) * (int(self._groups.max()) + 1)
         self._keeps = size <= memory
         return self.whole.nbytes + size * self._keeps

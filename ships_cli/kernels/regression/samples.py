@@ -3,6 +3,7 @@
 import numpy as np
 
 from ships_cli.kernels.jit import kernel
+from ships_cli.kernels.simd import LANES, load, multiply_add, splat, store, total
 
 _RIDGE = 1e-5  # for a covariate that only samples without a call have
 _MAX_STEPS = 50
@@ -35,47 +36,55 @@ def add_group_terms(
 
 @kernel
 def predict_gaps(
+    rows: np.ndarray,
+    missing: np.ndarray,
     basis: np.ndarray,
     projections: np.ndarray,
-    samples: np.ndarray,
-    starts: np.ndarray,
-    scratch: np.ndarray,
-    out: np.ndarray,
+    values: np.ndarray,
+    scratch: tuple[np.ndarray, np.ndarray, np.ndarray],
+    sums: np.ndarray,
 ) -> None:
-    """What each row's regression on `basis`, fitted where it has calls, predicts where it has none.
+    """Where a row is `missing` and 0, put what its regression on `basis` elsewhere predicts.
 
-    Row r is 0 at samples[starts[r]:starts[r + 1]], and the zeroed out[0] follows `samples`. `basis`
-    is orthonormal, (samples, k), and `projections` is rows @ basis. Conjugate gradients solve the
-    normal equations (I - B'B) fit = projection, where B is the basis at the gaps. out[1] and
-    `scratch`, (3, k), are work space.
+    `basis` is orthonormal, (samples, k), with k filled up to whole vectors by zeros; `projections`
+    is rows @ basis. Conjugate gradients solve the normal equations (I - B'B) fit = projection,
+    where B is the basis at the gaps. `sums`, (2, rows), gets those of the `values` at the gaps, and
+    of their squares. `scratch` is (3, k), and a float and an index for each sample.
     """
     k = basis.shape[1]
-    residual, step, image = scratch[0], scratch[1], scratch[2]
-    for row in range(len(projections)):
-        first, stop = starts[row], starts[row + 1]
-        size = 0.0
+    vectors, along, gaps = scratch
+    residual, step, image = vectors[0], vectors[1], vectors[2]
+    for index in range(len(rows)):
+        row, count, size, first, second = rows[index], 0, 0.0, 0.0, 0.0
+        for sample in range(len(row)):
+            gaps[count] = sample
+            count += missing[index, sample]
+        for gap in range(count):
+            first += values[gaps[gap]]
+            second += values[gaps[gap]] * values[gaps[gap]]
+        sums[0, index], sums[1, index] = first, second
         for j in range(k):
-            residual[j] = step[j] = projections[row, j]
+            residual[j] = step[j] = projections[index, j]
             size += step[j] * step[j]
         enough = 1e-10 * size
         for _ in range(_MAX_STEPS):
-            if not size > enough or first == stop:
+            if not size > enough or not count:
                 break
-            for j in range(k):
-                image[j] = (1 + _RIDGE) * step[j]
-            for gap in range(first, stop):
-                at, value = basis[samples[gap]], 0.0
-                for j in range(k):
-                    value += at[j] * step[j]
-                for j in range(k):
-                    image[j] -= value * at[j]
-                out[1, gap] = value
+            for gap in range(count):
+                dot, at = splat(0.0), np.int64(gaps[gap]) * k
+                for j in range(0, k, LANES):
+                    dot = multiply_add(load(basis, at + j), load(step, j), dot)
+                along[gap] = total(dot)
             curvature = 0.0
-            for j in range(k):
-                curvature += step[j] * image[j]
+            for j in range(0, k, LANES):
+                part = load(step, j) * (1 + _RIDGE)
+                for gap in range(count):
+                    part = multiply_add(load(basis, np.int64(gaps[gap]) * k + j), -along[gap], part)
+                store(image, j, part)
+                curvature += total(part * load(step, j))
             length, previous, size = size / curvature, size, 0.0
-            for gap in range(first, stop):
-                out[0, gap] += length * out[1, gap]
+            for gap in range(count):
+                row[gaps[gap]] += length * along[gap]
             for j in range(k):
                 residual[j] -= length * image[j]
                 size += residual[j] * residual[j]

@@ -32,6 +32,7 @@ from ships_cli.workflows.assoc.traits import Design
 from ships_cli.workflows.run import Run, log
 
 _FEWEST_DUPLICATES = 30  # with fewer, their share cannot be told from the residual's
+_WORTH_KEEPING = 1000  # variants of a group, whose product even one trait would not form twice
 
 
 @dataclass(frozen=True)
@@ -125,6 +126,8 @@ def _fit(
 ) -> ExactFit | MatrixFreeFit:
     with run.stage("mixed model"):
         kinship, shared = _own_kinship(run, genome, samples), _shared_kinship(genome, samples)
+        if shared and len(kinship.groups) >= _WORTH_KEEPING * kinship.n_groups:
+            run.hold(genome.kinship.matrices.keep_groups(run.spare_memory / 4))
         return fit_mixed(problem, kinship, settings, shared, partial(_reserve, run))
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ships_cli.association.conditional_tails import Logistic, unbiasing_factor
 from ships_cli.association.model import Model, orthonormalise, remainder
 
 OUTLIER_SDS = 4  # one normal value in 16,000 lies beyond
@@ -20,6 +21,8 @@ class Law:
 
     atoms: np.ndarray
     chances: np.ndarray
+    conditional: Logistic | None = None  # for cases and controls with many covariates
+    spread: float = 0  # the relative error of a score's variance, where that is approximate
 
     @classmethod
     def of(cls, values: np.ndarray) -> "Law":
@@ -72,7 +75,8 @@ class Residuals:
         if self.risk is None:
             return None
         chances = np.column_stack([1 - self.risk, self.risk])
-        return Law(np.sqrt(chances[:, ::-1] / chances) * [-1, 1], chances)
+        conditional = Logistic.if_crowded(self.risk, self.basis)
+        return Law(np.sqrt(chances[:, ::-1] / chances) * [-1, 1], chances, conditional)
 
 
 def null_residuals(model: Model, shrink_ancestry: bool = False) -> Residuals:
@@ -92,9 +96,7 @@ def _binary(model: Model, shrink_ancestry: bool) -> Residuals:
     risk = model.mean(predictor).clip(_MIN_RISK, 1 - _MIN_RISK)
     sd = np.sqrt(risk * (1 - risk))
     basis, ancestry = _weighted_basis(model, sd)
-    # Fitted risks lean towards the outcomes, so they understate the variance by the leverage.
-    leverage = np.average(np.einsum("ij,ij->i", basis, basis), weights=sd**2)
-    factor = np.sqrt(max(1 - leverage, 1e-6))
+    factor = unbiasing_factor(basis, sd)
     response = factor * (sd * predictor + (model.trait - risk) / sd)
     return Residuals(response, sd / sd.mean(), basis, ancestry, 1 / (factor * sd.mean()), risk)
 

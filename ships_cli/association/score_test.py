@@ -23,6 +23,7 @@ from ships_cli.runtime.parallel import SERIAL, Threads
 
 _MIN_VARIANCE = 1e-6  # a variant with less is constant, or among the covariates
 _CHECKED_BELOW = np.log(0.06)
+_CONDITIONED_BELOW = np.log(0.12)  # that tail can be the lighter one, too
 _ONE_SCORE_BELOW = np.log([0.001, 0.06])
 _LEAST_NOISE = 0.9  # gaps that hide the cases leave a few that weigh more than the mean shows
 # The Cauchy combination is uniform only in its tail, so it gives way between these p-values.
@@ -80,9 +81,13 @@ def _test(whitened: Whitened, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
     scores = raw / np.sqrt(np.maximum(noise, _LEAST_NOISE))
 
     log_p = tails.single_log_p(scores**2 / information, freedom)
-    small = np.flatnonzero(log_p < _CHECKED_BELOW)
-    deflated = scores[small] ** 2 * tails.deflation(rows[small], scores[small], whitened.law)
-    log_p[small] = tails.single_log_p(deflated / information[small], freedom)
+    if conditional := whitened.law.conditional:
+        small = np.flatnonzero(log_p < _CONDITIONED_BELOW)
+        log_p[small] = conditional.log_p(rows[small], scores[small])
+    else:
+        small = np.flatnonzero(log_p < _CHECKED_BELOW)
+        deflated = scores[small] ** 2 * tails.deflation(rows[small], scores[small], whitened.law)
+        log_p[small] = tails.single_log_p(deflated / information[small], freedom)
 
     if whitened.null.risk is None:  # the variant's own effect is no noise
         gaps = whitened.genotypes.counts[batch.variants, 3] * (not whitened.null.gaps_as_mean)

@@ -36,6 +36,22 @@ def deflation(directions: np.ndarray, scores: np.ndarray, law: Law) -> np.ndarra
     A score is that of a row of `directions`. Its two-sided tail under the residuals' own law is
     found by a saddlepoint, and matched to a normal one.
     """
+    if law.conditional:
+        z = scores / np.linalg.norm(directions, axis=1)
+        return _shrinkage(law.conditional.log_p(directions, scores), z)
+    factors, z = _under_known_law(directions, scores, law)
+    # An uncertain variance lengthens the tail: by Laplace's method, up to two standard deviations.
+    return factors / (1 + np.minimum((law.spread * z) ** 2 / 4, 2 * law.spread))
+
+
+def _shrinkage(log_p: np.ndarray, z: np.ndarray) -> np.ndarray:
+    return np.minimum((normal_deviate(np.minimum(log_p, 0)) / z) ** 2, 1)
+
+
+def _under_known_law(
+    directions: np.ndarray, scores: np.ndarray, law: Law
+) -> tuple[np.ndarray, np.ndarray]:
+    """The factors, and the scores as |z|."""
     _, skew, kurtosis = law.cumulants.T
     weights = np.empty((2, directions.shape[1]), np.float32)
     weights[0], weights[1] = skew, np.abs(kurtosis) + _UNSEEN_KURTOSIS
@@ -48,9 +64,8 @@ def deflation(directions: np.ndarray, scores: np.ndarray, law: Law) -> np.ndarra
     for row in np.flatnonzero(error > np.maximum(_NEGLIGIBLE_ERROR, 0.001 * observed**2)):
         direction, counts = _binned(directions[row] / lengths[row], len(law.atoms) == 1)
         up, down = (_log_tail(sign * direction, counts, observed[row], law) for sign in (1, -1))
-        matching = min(ndtri_exp(np.logaddexp(up, down) - np.log(2)), 0)
-        factors[row] = min((matching / observed[row]) ** 2, 1)
-    return factors
+        factors[row] = _shrinkage(np.logaddexp(up, down), observed[row])
+    return factors, observed
 
 
 def _binned(direction: np.ndarray, alike: bool) -> tuple[np.ndarray, np.ndarray]:

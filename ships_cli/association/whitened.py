@@ -5,7 +5,7 @@ matrix-free, of a quantitative trait or of cases and controls.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -30,6 +30,7 @@ class Whitened:
     whitening: Whitening
     trait: np.ndarray  # float32 (samples,), with noise of variance 1
     unit: float
+    spread: float = 0  # the relative error of X'PX's diagonal, where that is approximate
 
     @classmethod
     def plain(cls, genotypes: Standardised, null: Residuals) -> "Whitened":
@@ -47,7 +48,7 @@ class Whitened:
 
     @cached_property
     def law(self) -> Law:
-        return self.null.case_law or Law.of(self.trait)
+        return replace(self.null.case_law or Law.of(self.trait), spread=self.spread)
 
     @cached_property
     def _pull(self) -> np.ndarray:

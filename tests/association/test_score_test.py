@@ -1,12 +1,15 @@
 """Block p-values against exact laws, far into the tails, and under null traits."""
 
+from dataclasses import replace
+from functools import reduce
 from itertools import product
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from ships_cli.association.tails import holm, inflation
+from ships_cli.association.residuals import Law
+from ships_cli.association.tails import deflation, holm, inflation
 from ships_cli.genotypes.view import MISSING
 from ships_cli.kernels.regression.saddlepoint import quadratic_deviates
 from tests.association.problems import linked_calls, plain_scan, standardised
@@ -127,3 +130,28 @@ def test_a_block_wider_than_the_sample_holds_its_level():
 def test_holm_steps_down():
     p = np.array([0.03, np.nan, 0.01, 0.012, 0.9])
     np.testing.assert_allclose(holm(p), [0.06, np.nan, 0.04, 0.04, 0.9])
+
+
+@pytest.mark.parametrize("carriers", [(2, 2, 2), (4, 3, 1)])
+def test_few_cases_in_many_strata_give_the_exact_conditional_tail(carriers):
+    """Six strata of 10 with 3 cases each: given that, cases among carriers are hypergeometric."""
+    carriers, place, stratum = np.tile(carriers, 2), np.arange(60) % 10, np.arange(60) // 10
+    calls = (place < carriers[stratum]).astype(np.int8)[None]
+    covariates = np.eye(6)[stratum, 1:]
+    law = reduce(np.convolve, [stats.hypergeom.pmf(range(4), 10, 3, count) for count in carriers])
+    for shifted in range(3):  # strata whose cases start at the second sample
+        cases = (place - (stratum < shifted)) % 10 < 3
+        count = calls[0] @ cases
+        (found,) = p_values(calls, [1], cases.astype(int), covariates)
+        assert law[count + 1 :].sum() < found < 2 * law[count:].sum()
+
+
+@pytest.mark.parametrize("spread", [0.05, 0.15])
+def test_an_uncertain_variance_lengthens_the_tail(spread):
+    rng, z = np.random.default_rng(0), 5.5
+    law = replace(Law.of(stats.norm.ppf(np.linspace(0, 1, 9999)[1:-1])), spread=spread)
+    direction = rng.choice(np.float32([-0.01, 0.01]), (1, 10_000))
+    (factor,) = deflation(direction, np.array([z]), law)
+    true = stats.norm.expect(lambda u: stats.chi2.sf(z**2 * np.exp(spread * u), 1), lb=-8, ub=8)
+    assert stats.chi2.sf(factor * z**2, 1) == pytest.approx(true, rel=0.4, abs=0)
+    assert true > 1.3 * stats.chi2.sf(z**2, 1)

@@ -149,7 +149,8 @@ class MatrixFreeFit:
         def whiten(group: int) -> Whitened:
             sd = _noise_sd(solved.squares[group], near.freedom)
             trait = solved.traits[group] / (sd * solved.ratio**0.5)
-            return Whitened(genotypes, null, of_groups(near, group), trait, null.unit * sd)
+            whitening = of_groups(near, group)
+            return Whitened(genotypes, null, whitening, trait, null.unit * sd, solved.spread)
 
         return (
             TraitModel(genotypes, problem.null, groups, whiten),

@@ -13,7 +13,6 @@ from ships_cli.association.mixed.exact import ExactCovariance
 from ships_cli.association.mixed.families import Families
 from ships_cli.association.mixed.fit import (
     ALWAYS_EXACT,
-    TOLERATED_SPREAD,
     ExactFit,
     MatrixFreeFit,
     MixedSettings,
@@ -173,10 +172,4 @@ def _record(
     }
     if isinstance(fit, MatrixFreeFit):
         record["variance_spread"] = round(fit.solved.spread, 4)
-        if fit.solved.spread > TOLERATED_SPREAD:
-            log.warning(
-                "The samples are too many for the exact route and too closely related for the "
-                "matrix-free one: a variant's chi-square may be off by about %.0f%%.",
-                100 * fit.solved.spread,
-            )
     return record

@@ -27,6 +27,7 @@ from ships_cli.population.calibrated.relatives import (
     pairs_in_matrix,
     without_small_families,
 )
+from ships_cli.population.calibrated.small_groups import has_small_groups
 from ships_cli.population.calibrated.splitting import Require, Splitter, unlimited
 from ships_cli.population.calibrated.thresholds import INTERMEDIATE_MARGIN, NO_GAP, Tuning
 from ships_cli.population.centroids import runners_up
@@ -103,6 +104,7 @@ class Clustering:
     evidence: dict[str, np.ndarray] = field(default_factory=dict)
     clines: tuple[tuple[int, int], ...] = ()  # pairs of labels with no gap between them
     artefacts: tuple[Artefact, ...] = ()  # variants that made a false split, and were left out
+    small_groups: bool = False  # there is one cluster, but most samples are in a small group
 
     @property
     def counts(self) -> Counts:
@@ -191,6 +193,7 @@ class Pruning:
     k: int
     estimated: Counts
     reached_max_k: bool
+    small_groups: bool
 
     @classmethod
     def of(
@@ -209,7 +212,8 @@ class Pruning:
         hierarchy.extend(split, order, max_k)
         counts = Counts(*(min(count, max_k) for count in found))
         capped = not settings.k and counts.cluster < found.cluster
-        return cls(*hierarchy.pruned(max_k), settings.k or counts.cluster, counts, capped)
+        small = found.cluster == 1 and has_small_groups(split.similarity, order)
+        return cls(*hierarchy.pruned(max_k), settings.k or counts.cluster, counts, capped, small)
 
     def judge(
         self,
@@ -230,6 +234,7 @@ class Pruning:
             evidence=evidence_columns(self.tree, self.records),
             clines=tuple((int(a), int(b)) for a, b in np.argwhere(joined)),
             artefacts=artefacts,
+            small_groups=self.small_groups,
         )
 
 

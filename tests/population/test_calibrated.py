@@ -48,6 +48,17 @@ def test_unusual_shapes(sizes, fst, snps, matrix_only):
     assert ari(found.labels, truth) > 0.95
 
 
+def test_many_small_groups_that_no_eigenvector_shows_are_found():
+    calls, truth, _ = populations([8] * 150, fst=0.07, snps=1200)
+    assert ari(cluster(calls).labels, truth) > 0.95
+
+
+def test_groups_too_small_to_be_clusters_are_not_called_one_population():
+    found = cluster(populations([4] * 100, fst=0.06)[0])
+    assert (found.k, found.small_groups) == (1, True)
+    assert not cluster(populations([180])[0]).small_groups
+
+
 def test_more_samples_than_snps_make_no_cluster():
     assert cluster(random_calls(20, 200)).k == 1
 

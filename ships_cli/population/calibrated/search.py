@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ships_cli.population.calibrated.evidence import Evidence, Pairs
+from ships_cli.population.calibrated.small_groups import has_small_groups, neighbour_chains
 from ships_cli.population.calibrated.splitting import Splitter
 from ships_cli.population.calibrated.thresholds import (
     FEW_LOCI,
@@ -35,6 +36,7 @@ def find_groups(
     """
     groups = _settled(split, np.where(core, start, UNPLACED), core)
     groups = _search(groups, split, order, core, rounds)
+    groups = _with_small_groups(groups, split, order, core)
     # A small isolated population looks like one family, but lies far from every cluster.
     released = find_outliers(groups) & ~core
     if released.any():
@@ -59,6 +61,25 @@ def _search(
         if groups.count == before:
             break
     return _finish(groups, split, samples, core)
+
+
+def _with_small_groups(
+    groups: Groups, split: Splitter, order: np.ndarray, core: np.ndarray
+) -> Groups:
+    """Search again from chains of nearest neighbours, if one group is left with most samples."""
+    largest, labels = groups.size.argmax(), groups.labels.copy()
+    members = order[labels[order] == largest]
+    if 2 * len(members) < core.sum() or not has_small_groups(split.similarity, members):
+        return groups
+    seeds = neighbour_chains(split.similarity, members)
+    split.require(groups.count + len(seeds))
+    labels[members] = UNPLACED
+    for label, seed in enumerate(seeds, groups.count):
+        labels[seed] = label
+    small = _settled(split, labels, core)
+    if 2 * small.size.max() > len(members):  # they were no groups after all
+        return groups
+    return _search(small, split, order, core, ROUNDS)
 
 
 def _finish(groups: Groups, split: Splitter, samples: np.ndarray, core: np.ndarray) -> Groups:

@@ -39,6 +39,7 @@ ENOUGH_AGREEMENT = 0.4  # ... and that is enough where too few samples make it s
 LD_DECAY = 1.5  # neighbouring quarters agree this much better than far ones; one chromosome gives 3
 REPEATED_LOCI = 2.5  # average loci's variance, that one half must then show on the other's axes ...
 REPEATED_SHARE = 0.6  # ... or this share of the eigenvalue
+SHARED_NEIGHBOURS = 2.0  # noise SDs of likeness between a sample's two nearest, in small groups
 CLINE_ERROR = 11.0  # along a known axis one cloud is likely, and a cut fitted to it looks sharp
 PROMISING = 1.05  # an eigenvalue over the largest of noise; below it, no cut is better than chance
 MOST_NOISE = 0.05  # of the variance. More scatter comes from further groups, and ends no search.

@@ -78,10 +78,10 @@ def _verdict(
             f"Found a continuum of {n} samples: they differ in ancestry beyond chance, but no gap "
             "parts them into clusters. The principal components describe it."
         )
+    if found.small_groups or (result.clusters["FLAG"] == "relative").sum() > n / 2:
+        return f"Found small families or groups among {n} samples, and no structure between them."
     if found.counts.fine > 1:
         return f"Found one population of {n} samples, with families in it."
-    if (result.clusters["FLAG"] == "relative").sum() > n / 2:
-        return f"Found small families among {n} samples, and no structure between them."
     return f"Found one population of {n} samples: no split is beyond chance."
 
 

@@ -100,7 +100,7 @@ def test_the_screen_tries_the_partners_with_most_of_a_samples_rare_alleles():
     calls = random_calls(2000, 700, missing=0.05)
     genotypes = packed(calls)
     tally, (sums, chunk) = count_packed(genotypes), sums_of(genotypes, np.empty((700, 0)))
-    carried, picks = screen.Slots.of(tally).pick(genotypes, SERIAL, room_for(700, 8192))
+    carried, picks = (slots := screen.Slots.of(tally, 2)).pick(genotypes, SERIAL)
     bits = np.unpackbits(carried.view(np.uint8), axis=2, bitorder="little")
     minor = np.where((tally[:, 2] > tally[:, 0])[:, None], 0, 2)
     assert (bits.sum(axis=(0, 2)) == ((calls == 1) | (calls == minor)).sum(axis=0)).all()
@@ -118,9 +118,9 @@ def test_the_screen_tries_the_partners_with_most_of_a_samples_rare_alleles():
                     break
                 expected |= {(j, sample) for j in tile[shared[tile] == count] if passes[j, sample]}
     whole = screen.Screen(
-        genotypes, np.arange(2000), chunk.weights, estimator, screen.Rule(0.0, 0.0), 2
+        genotypes, slots, np.arange(2000), chunk.weights, estimator, screen.Rule(0.0, 0.0), 2
     )
-    found = whole.run(tally, np.ones(700), SERIAL, SERIAL, lambda *_: None)
+    found = whole.run(chunk.planes, np.ones(700), SERIAL, SERIAL, lambda *_: None)
     assert set(map(tuple, found.tolist())) == expected and len(expected) > 500
 
 

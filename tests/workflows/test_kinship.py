@@ -147,7 +147,7 @@ def test_the_screen_loses_no_close_pair(monkeypatch):
         np.random.default_rng(2).random(calls[poor].shape) < 0.5, MISSING, calls[poor]
     )
     whole = degrees(calls)
-    for name, value in {"_UNSCREENED": 0, "_PATIENCE": (2, 0)}.items():
+    for name, value in {"_UNSCREENED": 0, "_PATIENCE": 0}.items():
         monkeypatch.setattr(search, name, value)
     screened = degrees(calls, threads=3)
     assert screened.items() <= whole.items()

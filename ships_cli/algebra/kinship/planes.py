@@ -16,11 +16,11 @@ from ships_cli.kernels.kinship.pairs import (
     count_samples,
 )
 from ships_cli.kernels.products.packing import PER_WORD
-from ships_cli.kernels.simd import LANES, aligned_zeros
+from ships_cli.kernels.simd import LANES, aligned_vectors, aligned_zeros
 from ships_cli.runtime.parallel import Threads, spans
 
 SAMPLE_SUMS = 6
-_STRIPE = 2048  # samples in a task
+_STRIPE = 512  # samples in a task
 _PAIRS_IN_TASK = 1 << 14
 _BAND = 16  # samples whose planes stay in the fastest cache
 _SQUARE_BITS = 7
@@ -45,25 +45,35 @@ def sample_planes(
     genotypes: Genotypes, variants: np.ndarray, threads: Threads, room: np.ndarray
 ) -> np.ndarray:
     """The `planes` of kernels/kinship/pairs.py, in the flat `room`. Variant -1 is all missing."""
-    store = genotypes.source
-    assert isinstance(store, PackedStore)
-    variants = np.append(variants, np.full(-len(variants) % BITS, -1))
-    n_vectors, real = len(variants) // BITS, variants >= 0
-    planes = room[: genotypes.n_samples * n_vectors * 2 * LANES]
-    targets = np.full((store.n_samples + -store.n_samples % (BITS // 2), 2), -1)
-    targets[genotypes.samples, 0] = np.arange(genotypes.n_samples) * n_vectors * 2 * LANES
-    targets[genotypes.samples, 1] = targets[genotypes.samples, 0] + LANES
-    in_store = genotypes.variants[variants[real]]
+    n_vectors = -(-len(variants) // BITS)
+    planes = room[: genotypes.n_samples * n_vectors * 2 * LANES].reshape(-1, n_vectors, 2, LANES)
+    stripes = Stripes(genotypes, variants)
+    threads.run(lambda span: stripes.fill(span, stripes.samples[span], planes), stripes.spans)
+    return planes
 
-    def fill(stripe: slice) -> None:
-        words = slice(stripe.start // PER_WORD, stripe.stop // PER_WORD)
-        block, rows = store.block(in_store, words), np.full(len(variants), -1)
-        rows[real] = block.rows
-        first, scratch = words.start - block.first_word, aligned_zeros((BITS, LANES), np.int64)
-        transpose(block.words, rows, first, targets[stripe].ravel(), 2 * LANES, scratch, planes)
 
-    threads.run(fill, spans(len(targets), _STRIPE))
-    return planes.reshape(-1, n_vectors, 2, LANES)
+class Stripes:
+    """Turns runs of a store's samples into planes of some variants."""
+
+    def __init__(self, genotypes: Genotypes, variants: np.ndarray) -> None:
+        assert isinstance(genotypes.source, PackedStore)
+        self._store = store = genotypes.source
+        self._real = np.append(variants >= 0, np.zeros(-len(variants) % BITS, bool))
+        self._variants = genotypes.variants[variants[variants >= 0]]
+        # For each sample of the store: its place in `genotypes`, or -1.
+        self.samples = np.full(store.n_samples + -store.n_samples % (BITS // 2), -1)
+        self.samples[genotypes.samples] = np.arange(genotypes.n_samples)
+        stripe = _STRIPE * (8 if store.mapping else 1)  # each read from the disk has its cost
+        self.spans = spans(len(self.samples), stripe)
+
+    def fill(self, span: slice, places: np.ndarray, planes: np.ndarray) -> None:
+        """The store's samples in one of `spans` go to those rows of `planes`, unless negative."""
+        words = slice(span.start // PER_WORD, span.stop // PER_WORD)
+        block, rows = self._store.block(self._variants, words), np.full(len(self._real), -1)
+        rows[self._real] = block.rows
+        targets = (places[:, None] * planes[0].size + [0, LANES]).ravel()
+        first, scratch = words.start - block.first_word, aligned_vectors(BITS)
+        transpose(block.words, rows, first, targets, 2 * LANES, scratch, planes.ravel())
 
 
 def bit_planes(values: np.ndarray, n_bits: int) -> np.ndarray:
@@ -139,4 +149,4 @@ class Chunk:
             sums[5] *= np.square(sums[1] / np.maximum(sums[0], 1))
             return sums
 
-        return np.hstack(list(self.threads.map(count, spans(len(self.planes), _STRIPE))))
+        return np.hstack(list(self.threads.map(count, spans(len(self.planes), 4 * _STRIPE))))

@@ -10,6 +10,8 @@ DEGREES = ("duplicate", "parent-child", "sibling", "second", "third")
 STEPS = dict(zip(DEGREES, (0, 1, 1, 2, 3), strict=True))
 DEGREE_WORDS = ("duplicate", "first-degree", "second-degree", "third-degree")  # by step
 
+LARGE_COHORT = 20_000
+
 _FAMILY_SIZES = (20, 100)  # between these, a tenth of the cohort can be chained into one family
 _CLOSE_KNIT = 0.5  # the share of the pairs between two groups that joins them at any size
 
@@ -19,11 +21,17 @@ def least_kinship(degree: int) -> float:
     return 2 ** -(degree + 1.5)
 
 
+def degree_for_components(n_samples: int) -> int:
+    """In a large cohort, cousins cannot make a component, and take twice as long to find."""
+    return 3 if n_samples <= LARGE_COHORT else 2
+
+
 @dataclass(frozen=True)
 class Request:
     degree: int = 3  # the most distant one to list
     king: bool = False  # plain KING-robust estimates, with no test against noise
     lines: bool | None = None  # samples without heterozygous calls are inbred lines; None: judge
+    pairs_only: bool = False  # the search may end once no pair is left, with samples half measured
 
     @property
     def least(self) -> float:
@@ -52,9 +60,14 @@ class Relatives:
         family, unrelated = _families(ranked, kinship, len(ranks)), _unrelated(ranked, len(ranks))
         return cls(first, second, kinship, degree, family[ranks], unrelated[ranks], ranks)
 
+    def within(self, degree: int) -> np.ndarray:
+        """A mask of the pairs up to that degree."""
+        return np.isin(self.degree, [name for name in DEGREES if STEPS[name] <= degree])
+
     def up_to(self, degree: int) -> "Relatives":
         """Without the pairs beyond that degree."""
-        close = np.isin(self.degree, [name for name in DEGREES if STEPS[name] <= degree])
+        if (close := self.within(degree)).all():
+            return self
         pairs = np.column_stack([self.first, self.second])[close]
         fewer = self.of(pairs, self.kinship[close], self.degree[close], self.ranks)
         return replace(fewer, whole=self.whole or self)

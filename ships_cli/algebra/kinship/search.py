@@ -4,7 +4,8 @@ Variants come in chunks, each spread over the whole genome. The first chunk yiel
 ancestry is learnt from, and screens a large cohort's pairs. The rest refine those that pass.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
@@ -12,8 +13,9 @@ import numpy as np
 from ships_cli.algebra.kinship import screen as screening
 from ships_cli.algebra.kinship.ancestry import PANEL, choose_panel
 from ships_cli.algebra.kinship.estimator import Estimator, Profiles
+from ships_cli.algebra.kinship.homozygosity import NOTABLE
 from ships_cli.algebra.kinship.planes import Chunk, every_pair, room_for
-from ships_cli.algebra.kinship.relatives import Request, least_kinship
+from ships_cli.algebra.kinship.relatives import LARGE_COHORT, Request, least_kinship
 from ships_cli.algebra.kinship.sums import SampleSums
 from ships_cli.algebra.products import count_packed
 from ships_cli.genotypes.tallies import allele_frequencies
@@ -31,9 +33,10 @@ _KING_ERROR = 1.6  # its standard error, over that of the adjusted estimate
 # Numbers of samples. KING lists whatever reaches the degree, so it screens later and less.
 _UNSCREENED, _UNSCREENED_KING = 1500, 3000  # all pairs are held
 _UNRANKED_KING = 20_000  # all pairs get a first estimate
-# What a large cohort can afford at least, and what is divided among the samples of a smaller one.
-_PATIENCE = (2, 120_000)  # unrelated partners that a sample tries in each tile
-_CHANCE_PARTNERS = (20, 300_000)  # unrelated partners that may pass the screen
+_AMPLE_WEIGHT = 5000  # the sum of 2p(1 - p) of about 15,000 common variants
+_PATIENCE = 50_000  # divided among the samples: unrelated partners that each tries in a tile
+# Unrelated partners that may pass the screen: for each sample at least, and for all together.
+_CHANCE_PARTNERS = (20, 300_000)
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ class Measured:
 def search_bytes(n_samples: int, n_variants: int, king: bool) -> int:
     unscreened = _UNSCREENED_KING if king else _UNSCREENED
     planes = (min(n_variants, MOST_VARIANTS) + BITS) // 4
-    per_sample = planes + 1536 + screening.BYTES_PER_SAMPLE * (n_samples > unscreened)
+    per_sample = planes + 1536 + 2 * screening.BYTES_PER_SET * (n_samples > unscreened)
     held = n_samples if n_samples <= unscreened else PANEL
     return n_samples * per_sample + 40 * held**2 + 80 * n_variants
 
@@ -70,11 +73,17 @@ def measure(
     chunks = _chunks(frequencies, n - tally[:, 3], request.king)
     room = room_for(n, max(map(len, chunks)))
 
-    def load(variants: np.ndarray, samples: slice = slice(None)) -> Chunk:
-        return Chunk.of(genotypes.take(variants, samples), frequencies[variants], threads, room)
+    def load(variants: np.ndarray) -> Chunk:
+        return Chunk.of(genotypes.take(variants), frequencies[variants], threads, room)
 
-    sums = SampleSums(n, choose_panel(load(variants, slice(PANEL)) for variants in chunks))
+    def panel_chunks() -> Iterator[Chunk]:
+        yield replace(chunk, planes=chunk.planes[:PANEL])
+        for variants in chunks[1:]:
+            some, own_room = genotypes.take(variants, slice(PANEL)), room_for(PANEL, len(variants))
+            yield Chunk.of(some, frequencies[variants], threads, own_room)
+
     chunk = load(chunks[0])
+    sums = SampleSums(n, choose_panel(panel_chunks()))
     sums.add(genotypes.take(chunks[0]), chunk, tally[chunks[0]])
     ranked, floor, drift = n > (_UNRANKED_KING if request.king else _UNSCREENED), 0.0, 0.0
     if n <= (_UNSCREENED_KING if request.king else _UNSCREENED):
@@ -83,17 +92,17 @@ def measure(
         profiles = Profiles(sums, request.lines)
         drift = 0.0 if request.king else _common_drift(profiles, chunk)
         interim = _Interim(profiles, request, drift, weight)
-        passing = min(_affordable(_CHANCE_PARTNERS, n) / n, 0.5)
-        chance = -interim.noise.sampling * NormalDist().inv_cdf(passing)
-        if request.king:
-            chance = request.least / 2 / interim.noise.typical if len(chunks) > 1 else 0.0
-        floor, rule = chance * interim.noise.typical, screening.Rule(interim.doubt, chance)
-        patience = _affordable(_PATIENCE, n) if ranked else screening.EVERY_PAIR
-        seen = np.maximum(sums.weights, 1e-9) / (1 + (sums.hets == 0))
+        rule = interim.rule(last=len(chunks) == 1)
+        seen = np.maximum(sums.seen, 1e-9) / (1 + (sums.hets == 0))
+        # The second degree shares twice as much as the third, and stands out in half the windows.
+        easy = request.degree < 3 and weight * np.median(seen) ** 2 > _AMPLE_WEIGHT
+        n_sets = 1 if easy and n > LARGE_COHORT else 2
+        slots, patience = screening.Slots.of(tally, n_sets * ranked), max(_PATIENCE // n, n_sets)
         screen = screening.Screen(
-            genotypes, chunks[0], chunk.weights, interim.estimator, rule, patience
+            genotypes, slots, chunks[0], chunk.weights, interim.estimator, rule, patience
         )
-        pairs = screen.run(tally, seen, threads, workers, tracker)
+        pairs = screen.run(chunk.planes, seen, threads, workers, tracker)
+        floor = rule.chance * interim.noise.typical
     counts = chunk.count_pairs(pairs)
     for done, variants in enumerate(chunks[1:], 1):
         if done.bit_count() == 1:
@@ -101,6 +110,8 @@ def measure(
                 interim = _Interim(Profiles(sums, request.lines), request, drift, weight)
             possible = interim.may_reach(pairs, counts)
             pairs, counts = pairs[possible], counts[possible]
+            if request.pairs_only and not len(pairs):
+                break
         chunk = load(variants)
         sums.add(genotypes.take(variants), chunk, tally[variants])
         chunk.count_pairs(pairs, counts)
@@ -112,16 +123,29 @@ class _Interim:
 
     def __init__(self, profiles: Profiles, request: Request, drift: float, weight: float) -> None:
         """`weight` is that of all variants."""
-        sums, adjusted = profiles.sums, profiles.estimator(profiles.causes(drift))
+        self.request, sums, adjusted = (
+            request,
+            profiles.sums,
+            profiles.estimator(profiles.causes(drift)),
+        )
         self.noise = adjusted.noise(sums)
         # Times a pair's error, this is what the remaining variants could add to its estimate.
         unseen = max(1 - sums.weight / (weight or 1), 0)
         self.doubt = _DOUBT * self.noise.sampling * unseen**0.5 + 1e-3
         self.doubt *= _KING_ERROR if request.king else 1
         self.estimator = Estimator.king(len(sums.calls)) if request.king else adjusted
-        # Mates are needed whatever degree is asked for.
-        mates = profiles.undecided & (not request.king)
+        # Mates are needed whatever degree is asked for, where their drift could change one.
+        mates = profiles.undecided & (profiles.excess > 2 * NOTABLE) & (not request.king)
         self.estimator.terms[:, LEAST] = np.where(mates, least_kinship(3), request.least)
+
+    def rule(self, last: bool) -> screening.Rule:
+        """For the screen, on the first variants, which may also be the `last`."""
+        if self.request.king:
+            chance = 0.0 if last else self.request.least / 2 / self.noise.typical
+        else:
+            n = len(self.estimator.terms)
+            chance = -self.noise.sampling * NormalDist().inv_cdf(min(_chance_partners(n) / n, 0.5))
+        return screening.Rule(self.doubt, chance)
 
     def may_reach(self, pairs: np.ndarray, counts: np.ndarray) -> np.ndarray:
         kinship, error = self.estimator.estimate(pairs, counts)
@@ -135,13 +159,13 @@ def _common_drift(profiles: Profiles, chunk: Chunk) -> float:
     n, some = len(chunk.planes), np.flatnonzero(profiles.undecided[:PANEL])
     pairs = every_pair(some)
     kinship = profiles.mates(pairs, chunk.count_pairs(pairs))[1]
-    if len(kinship) * n / PANEL**2 <= _affordable(_CHANCE_PARTNERS, n):
+    if len(kinship) * n / PANEL**2 <= _chance_partners(n):
         return 0.0
     return float(np.quantile(kinship, 0.99))
 
 
-def _affordable(limits: tuple[int, int], n_samples: int) -> int:
-    return max(limits[0], limits[1] // n_samples)
+def _chance_partners(n_samples: int) -> int:
+    return max(_CHANCE_PARTNERS[0], _CHANCE_PARTNERS[1] // n_samples)
 
 
 def _chunks(frequencies: np.ndarray, calls: np.ndarray, king: bool) -> list[np.ndarray]:

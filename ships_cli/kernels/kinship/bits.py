@@ -24,14 +24,6 @@ def lane_sum(typing: Any, words: Any) -> Any:
     return types.int64(words), emit
 
 
-@intrinsic
-def lowest_bit(typing: Any, word: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], ir.IntType(1)(0))
-
-    return types.int64(types.int64), emit
-
-
 @kernel
 def transpose(
     words: np.ndarray,

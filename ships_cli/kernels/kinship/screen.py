@@ -1,57 +1,63 @@
 """Find each sample's likely relatives among 512 partners at once, by the rare alleles they share.
 
-The genome is cut into WINDOWS, each with SLOTS variants from the rarest to the commonest; the last
-slot is always empty. In each window a sample picks the minor allele of its own that says most.
+The genome is cut into sets of WINDOWS, each with SLOTS variants from the rarest to the commonest;
+the last slot is always empty. In each window a sample picks the minor allele of its own that says
+most.
 """
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ships_cli.kernels.jit import kernel
-from ships_cli.kernels.kinship.bits import BITS, lane_sum, lowest_bit
+from ships_cli.kernels.kinship.bits import BITS
 from ships_cli.kernels.kinship.pairs import LEAST, pair_counts, pair_kinship
 from ships_cli.kernels.sharing.counting import add_listed_rows
-from ships_cli.kernels.simd import LANES, load, popcount, splat, store
+from ships_cli.kernels.simd import LANES, any_lane, load, prefetch, splat, store
 
-WINDOWS, SLOTS = 512, 32
-HALVES = 2  # of the windows: the offsets of one half's vectors fit 16 bits
-HALF_WINDOWS = WINDOWS // HALVES
+WINDOWS, SLOTS = 256, 32  # in a set, whose vectors' offsets then fit 16 bits
 BATCH = 256  # samples whose counters stay in the cache
-_COUNT_BITS = WINDOWS.bit_length()
+_COUNT_BITS = 10  # enough for three sets
 
 
 @kernel
 def pick_alleles(
     planes: np.ndarray,
+    samples: np.ndarray,
     flipped: np.ndarray,
-    odds: np.ndarray,
+    preferred: np.ndarray,
     carried: np.ndarray,
     picks: np.ndarray,
 ) -> None:
-    """Fill each sample's words of `carried` with its minor alleles, and its `picks` by window.
+    """For each of `samples` that is not negative, fill its words of `carried` with the minor
+    alleles in its flat row of `planes`, and its `picks` by window.
 
-    `flipped` has a bit set where A1 is the major allele. `odds` are those against carrying each
-    minor allele. A pick is the offset of its variant's vector, from the first of these variants.
+    `flipped` has a bit set where A1 is the major allele. `preferred` has, for each slot, the bits of
+    those in its window that say more if a sample has them twice. A pick is the offset of its
+    variant's vector.
     """
     last = 1 << SLOTS - 1
-    for sample in range(len(planes)):
+    for row in range(len(samples)):
+        if samples[row] < 0:
+            continue
+        own, chosen, words = carried[samples[row]], picks[samples[row]], planes[row]
         for word in range(len(flipped)):
-            vector, lane = word // LANES, word % LANES
-            low, high = planes[sample, vector, 0, lane], planes[sample, vector, 1, lane]
+            at = word + (word & -LANES)
+            low, high = words[np.uint64(at)], words[np.uint64(at + LANES)]
             twice = ~low & (high ^ flipped[word])
-            carried[sample, word] = once = twice | (low & ~high)
+            own[word] = once = twice | (low & ~high)
             for start in range(0, 64, SLOTS):
                 first = 64 * word + start
-                rarest = first + lowest_bit(once >> start | last)
-                doubled = first + lowest_bit(twice >> start | last)
-                # A relative is twice as likely to have an allele that the sample has twice.
-                best = doubled if 4 * odds[doubled] > odds[rarest] else rarest
-                picks[sample, first // SLOTS] = best * LANES
+                rarest = trailing_zeros(once >> start | last)
+                better = twice >> start & preferred[np.uint64(first + rarest)]
+                slot = trailing_zeros(better | (once >> start | last) & -np.int64(better == 0))
+                chosen[np.uint64(first >> 5)] = (first + slot) * LANES
 
 
 @kernel
 def screen_tile(
     carriers: np.ndarray,
     picks: np.ndarray,
+    rows: np.ndarray,
     planes: np.ndarray,
     weights: np.ndarray,
     terms: np.ndarray,
@@ -66,12 +72,14 @@ def screen_tile(
     `patience` of them have proved unrelated. Returns the sample at which `found` was full, and
     the number of pairs in it.
 
-    `carriers` is (HALVES, variants, LANES): who in the tile has each minor allele. `picks` is
-    (HALVES, samples x HALF_WINDOWS). `rule` is a `Rule`.
+    `carriers` is (sets, variants, LANES): who in the tile has each minor allele. `picks` is
+    (sets, samples x WINDOWS). `rows` has each sample's in `planes` and `terms`.
+    `rule` is a `Rule`.
     """
     counters, carries, lengths, in_order, lanes = scratch
     doubt, chance = rule
-    n_found, n_bits = 0, _COUNT_BITS if patience < BITS else 0
+    width = len(weights) * 2 * LANES
+    n_found, n_bits = 0, _COUNT_BITS if len(picks) else 0
     for first in range(samples[0], samples[1], BATCH):
         size = min(BATCH, samples[1] - first)
         if n_found + size * BITS > len(found):
@@ -80,36 +88,42 @@ def screen_tile(
         if n_bits:
             for at in range(0, 3 * level, LANES):
                 store(counters, at, splat(0))
-            for half in range(HALVES):
-                lists = picks[half, first * HALF_WINDOWS : (first + size) * HALF_WINDOWS]
+            for one in range(len(picks)):
+                lists = picks[one, first * WINDOWS : (first + size) * WINDOWS]
                 add_listed_rows(
-                    carriers[half], lists, lengths[:size], in_order, counters, carries, carries[:0]
+                    carriers[one], lists, lengths[:size], in_order, counters, carries, carries[:0]
                 )
         for sample in range(first, first + size):
-            left, failures = min(tile[1], sample) - tile[0], 0
-            for lane in range(LANES):
-                some = min(max(left - 64 * lane, 0), 64)
-                lanes[lane] = -1 if some == 64 else (1 << some) - 1
-            waiting = load(lanes, 0)
+            left, failures, j = min(tile[1], sample) - tile[0], 0, rows[sample]
+            waiting = splat(-1)
+            if left < BITS:
+                for lane in range(LANES):
+                    some = min(max(left - 64 * lane, 0), 64)
+                    lanes[lane] = -1 if some == 64 else (1 << some) - 1
+                waiting = load(lanes, 0)
+            ahead = rows[min(sample + 2, len(rows) - 1)]
+            for at in range(0, width, LANES):
+                prefetch(planes, ahead * width + at)
             while left and failures < patience:
                 best = waiting
                 for bit in range(n_bits - 1, -1, -1):
                     at = (bit >> 2) * level + ((sample - first) * 4 + (bit & 3)) * LANES
                     higher = best & load(counters, at)
-                    best = higher | (best & -np.int64(lane_sum(popcount(higher)) == 0))
+                    best = higher | (best & (np.int64(any_lane((higher > 0) | (higher < 0))) - 1))
                 waiting = waiting ^ best
                 store(lanes, 0, best)
                 for lane in range(LANES):
                     word = lanes[lane]
                     while word:
-                        partner = tile[0] + 64 * lane + lowest_bit(word)
+                        partner = tile[0] + 64 * lane + trailing_zeros(word)
                         word &= word - 1
                         left -= 1
-                        counts = pair_counts(planes, weights, partner, sample)
-                        kinship, error = pair_kinship(counts, terms, partner, sample)
-                        least = max(terms[partner, LEAST], terms[sample, LEAST])
+                        i = rows[partner]
+                        counts = pair_counts(planes, weights, i, j)
+                        kinship, error = pair_kinship(counts, terms, i, j)
+                        least = max(terms[i, LEAST], terms[j, LEAST])
                         if kinship > max(least - doubt * error, chance * error):
-                            found[n_found, 0], found[n_found, 1] = partner, sample
+                            found[n_found, 0], found[n_found, 1] = i, j
                             n_found += 1
                         else:
                             failures += 1

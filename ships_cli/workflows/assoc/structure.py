@@ -81,7 +81,7 @@ def one_chromosome_error() -> InputError:
 def computed_structure(run: Run, cohort: Cohort, model: str, kinship: PathLike | None) -> Structure:
     if np.count_nonzero(standardise(cohort.genotypes, run.threads).scale) < 2:
         raise InputError(f"Too few SNPs vary to estimate population structure. {_REMEDY}")
-    relatives, related = find_relatives(run, cohort, kinship)
+    relatives, related = find_relatives(run, cohort, kinship, degree=3)
     components = principal_components(run, cohort, relatives, COMPONENTS[model])
     # A component of noise mixes the SNPs, causal ones too, and so passes their effects on to all
     # others: each adds up to n / p² to every chi-square. That matters when SNPs are few.
@@ -149,7 +149,7 @@ def saved_structure(
         return _genome(run, whole, cache(lambda: families_of(whole)), rows)
 
     def families_of(whole: Cohort) -> Families:
-        relatives, related = find_relatives(run, whole, kinship)
+        relatives, related = find_relatives(run, whole, kinship, degree=3)
         record.update(related)
         return Families.of(relatives)
 

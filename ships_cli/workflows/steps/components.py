@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ships_cli.algebra.kinship.relatives import Relatives
+from ships_cli.algebra.kinship.relatives import Relatives, degree_for_components
 from ships_cli.algebra.pca import (
     PAIRWISE_RUN,
     USUAL_COUNT,
@@ -71,6 +71,8 @@ def principal_components(
     with run.stage("thinning"):
         called = call_rates(run, genotypes.thinned(MOST_VARIANTS // 5))
         fitted = called >= _LEAST_CALLS * np.median(called)
+        if relatives is not None:
+            relatives = relatives.up_to(degree_for_components(len(fitted)))
         if relatives is not None and np.sum(fitted & relatives.unrelated) >= _FEWEST_FITTED:
             fitted &= relatives.unrelated
         x = _varying(standardise(genotypes.take(samples=fitted), run.threads, "binomial"))

@@ -7,10 +7,18 @@ from typing import TYPE_CHECKING, Any, TypedDict
 import numpy as np
 import pandas as pd
 
-from ships_cli.algebra.kinship.relatives import DEGREES, STEPS, Relatives, Request
+from ships_cli.algebra.kinship.relatives import (
+    DEGREES,
+    STEPS,
+    Relatives,
+    Request,
+    degree_for_components,
+)
+from ships_cli.algebra.products import standardise
 from ships_cli.algebra.store import PackedStore
 from ships_cli.errors import InputError
 from ships_cli.genotypes.map_order import Layout
+from ships_cli.genotypes.view import Genotypes
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.genotypes.plink_tables import id_order, sample_ids
 from ships_cli.io.paths import PathLike
@@ -26,6 +34,7 @@ if TYPE_CHECKING:
 
 _ENOUGH_UNRELATED, _ENOUGH_UNRELATED_SHARE = 100, 0.15  # either will do
 _PAIR_BYTES = 300
+_ORDERING_CALLS, _ORDERING_VARIANTS = 1 << 22, 512  # the second at least
 DECIMALS = 7  # that a saved table keeps, so that it gives the same families
 
 
@@ -49,16 +58,18 @@ class Found:
 
 
 def find_relatives(
-    run: Run, cohort: Cohort, saved: PathLike | None = None, degree: int = 3
+    run: Run, cohort: Cohort, saved: PathLike | None = None, degree: int | None = None
 ) -> tuple[Relatives, RelativesRecord]:
     """Pairs up to that degree, by autosomal variants (all variants, if there are no autosomes).
+    The default is the degree that principal components need.
 
     Where a few large families would leave next to no unrelated samples, as in a herd of half
     siblings, they are the cohort's structure: the most distant degrees are then left out.
     Pack the cohort first if later steps read its genotypes too.
     """
+    degree = degree_for_components(len(cohort.samples)) if degree is None else degree
     if saved is None:
-        found = search_relatives(run, cohort, Request(degree))
+        found = search_relatives(run, cohort, Request(degree, pairs_only=True))
         relatives, source = found.relatives, {"least_detectable_kinship": found.reach}
     else:
         relatives, source = _saved_relatives(run, cohort, saved, degree)
@@ -104,26 +115,40 @@ def search_relatives(run: Run, cohort: Cohort, request: Request) -> Found:
         run.require_memory(need + _PAIR_BYTES * pairs, remedy)
 
     with run.stage("relatives"):
-        order = _shuffled(cohort.samples)
+        order = _shuffled(run, cohort.samples, genotypes)
         genotypes = genotypes.take(samples=order)
         measured = measure(genotypes, request, run.threads, run.workers, track)
         listed = list_relatives(measured, genotypes, request)
         listed = replace(listed, kinship=listed.kinship.round(DECIMALS))
         missing = (1 - measured.sums.calls / len(rows))[np.argsort(order)].round(DECIMALS)
-        ranks = _preference(order, missing)
+        ranks = _preference(order, missing, order[listed.pairs])
         relatives = Relatives.of(order[listed.pairs], listed.kinship, listed.degree, ranks)
     run.hold(run.spare_memory - spare)  # a store that was filled here is freed here
     return Found(relatives, listed, measured, order, missing)
 
 
-def _shuffled(samples: pd.DataFrame) -> np.ndarray:
-    """A random order that follows from the IDs alone, and not from the order of the file."""
-    return id_order(samples)[np.random.default_rng(0).permutation(len(samples))]
+def _shuffled(run: Run, samples: pd.DataFrame, genotypes: Genotypes) -> np.ndarray:
+    """A random order that follows from the calls, and not from the file's order or alleles.
+    IDs only decide between samples that are the same."""
+    few = genotypes.thinned(max(_ORDERING_CALLS // len(samples), _ORDERING_VARIANTS))
+    if not isinstance(few.source, PackedStore):
+        few = Genotypes.of(PackedStore.fill(few, run.threads))
+    x, rng = standardise(few, run.threads, "none"), np.random.default_rng(0)
+    # Whole numbers add up exactly. Counted from the commoner homozygote, they ignore the coding.
+    x = replace(x, mean=2.0 * (x.mean > 1), scale=np.sign(1 - x.mean))
+    keys = x.transposed_times(rng.integers(-999, 1000, (x.shape[0], 2)).astype(float))
+    _, keys, sizes = np.unique(keys @ [1, 2.0**26], return_inverse=True, return_counts=True)
+    tied, names = np.flatnonzero(sizes[keys] > 1), np.zeros(len(keys), int)
+    if len(tied):
+        names[tied[id_order(samples.iloc[tied])]] = np.arange(len(tied))
+    return np.argsort(keys * len(keys) + names)[rng.permutation(len(keys))]
 
 
-def _preference(order: np.ndarray, missing: np.ndarray) -> np.ndarray:
-    """Each sample's rank for the unrelated set: the best called come first."""
-    return np.argsort(order[np.argsort(missing[order], kind="stable")])
+def _preference(order: np.ndarray, missing: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """Each sample's rank for the unrelated set: among relatives, the best called come first."""
+    keys = np.zeros(len(order))
+    keys[pairs] = missing[pairs]
+    return np.argsort(order[np.argsort(keys[order], kind="stable")])
 
 
 def _saved_relatives(
@@ -149,7 +174,8 @@ def _saved_relatives(
     ends = (zip(table[f"FID{end}"], table[f"IID{end}"], strict=True) for end in "12")
     pairs = np.array([[rows.get(sample, -1) for sample in end] for end in ends], int).T
     used = (pairs >= 0).all(axis=1) & (table["DEGREE"].map(STEPS) <= degree).to_numpy()
-    ranks = _preference(_shuffled(cohort.samples), missing)
+    autosomal = cohort.genotypes.take(Layout.of_autosomes(cohort.variants).rows)
+    ranks = _preference(_shuffled(run, cohort.samples, autosomal), missing, pairs[used])
     kinship, degrees = table["KINSHIP"].to_numpy(float), table["DEGREE"].to_numpy(object)
     relatives = Relatives.of(pairs[used], kinship[used], degrees[used], ranks)
     return relatives, {"saved": str(saved.path("").absolute())}

@@ -31,8 +31,8 @@ def pick_alleles(
     """For each of `samples` that is not negative, fill its words of `carried` with the minor
     alleles in its flat row of `planes`, and its `picks` by window.
 
-    `flipped` has a bit set where A1 is the major allele. `preferred` has, for each slot, the bits of
-    those in its window that say more if a sample has them twice. A pick is the offset of its
+    `flipped` has a bit set where A1 is the major allele. `preferred` has, for each slot, the bits
+    of those in its window that say more if a sample has them twice. A pick is the offset of its
     variant's vector.
     """
     last = 1 << SLOTS - 1

@@ -10,7 +10,7 @@ def within_dispersion(similarity: np.ndarray, tree: Tree, squared: bool = False)
     """For each k, the sum over clusters of their pairs' distances, over their size."""
     leaves, leaf = np.unique(tree.leaf_of, return_inverse=True)
     groups = Groups(similarity, leaf)
-    between = groups.totals(groups.squares if squared else groups.sums)
+    between = groups.moments.squares if squared else groups.moments.sums
     below = tree.totals(np.eye(len(leaves)), leaves)
     of_node = ((below @ between) * below).sum(axis=1) / (2 * tree.size)
     change = of_node[1::2] + of_node[2::2] - of_node[tree.divided]

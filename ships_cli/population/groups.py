@@ -4,12 +4,14 @@
 """
 
 import copy
-from typing import Self
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from ships_cli.genotypes.runs import edges_of, ranks
-from ships_cli.kernels.sharing.submatrix import add_by_label, add_distances
+from ships_cli.genotypes.runs import ranks
+from ships_cli.kernels.groups import add_moments, find_nearest
+from ships_cli.kernels.sharing.submatrix import add_distances
 from ships_cli.population.matrices import row_bands
 
 UNPLACED = -1
@@ -18,6 +20,15 @@ UNPLACED = -1
 def tables_bytes(n_groups: int, n_samples: int) -> int:
     """The peak of the (groups, samples) and (groups, groups) tables that judging groups needs."""
     return 8 * n_groups * (8 * n_samples + 16 * n_groups)
+
+
+class Moments(NamedTuple):
+    """[a, b] of each is a total over the members of group a, of what row b of `Groups` holds."""
+
+    sums: np.ndarray
+    squares: np.ndarray
+    squared_sums: np.ndarray
+    sums_by_own: np.ndarray  # times the member's distance to its own centre
 
 
 class Groups:
@@ -32,27 +43,40 @@ class Groups:
         self.move_to(labels)
 
     @property
+    def labels(self) -> np.ndarray:
+        return self._labels
+
+    @labels.setter
+    def labels(self, labels: np.ndarray) -> None:
+        self._labels = labels
+        for derived in "size", "spread", "_own_sums", "own_distance", "closest", "moments":
+            self.__dict__.pop(derived, None)
+
+    @property
     def count(self) -> int:
         return len(self.sums)
 
-    @property
+    @cached_property
     def size(self) -> np.ndarray:
         return np.bincount(self.labels + 1, minlength=self.count + 1)[1:].astype(float)
 
     def move_to(self, labels: np.ndarray) -> int:
         """Take these labels, and return how many changed. Empty groups are dropped."""
-        moved = labels != self.labels
+        moved = np.flatnonzero(labels != self.labels)
         for sign, groups in (-1.0, self.labels), (1.0, labels):
-            rows = np.flatnonzero(moved & (groups != UNPLACED))
+            rows = moved[groups[moved] != UNPLACED]
             for band in row_bands(len(rows), len(labels) // 64):
                 some = rows[band]
                 add_distances(self._similarity, some, groups[some], sign, self.sums, self.squares)
-        self.labels = labels
-        self._drop_empty()
-        return int(moved.sum())
+        if len(moved):
+            self.labels = labels
+            self._drop_empty()
+        return len(moved)
 
     def merge(self, pairs: list[tuple[int, int]]) -> None:
         """No group may be in two pairs."""
+        if not pairs:
+            return
         target = np.append(np.arange(self.count), UNPLACED)
         for kept, gone in pairs:
             self.sums[kept] += self.sums[gone]
@@ -69,12 +93,12 @@ class Groups:
     def joined(self, target: np.ndarray) -> Self:
         """A copy, with each group put into the one that `target` gives it."""
         other = copy.copy(self)
-        order, starts = np.argsort(target, kind="stable"), edges_of(np.bincount(target))[:-1]
         other.labels = np.append(target, UNPLACED)[self.labels]
-        other.sums, other.squares = (
-            np.array([table[some].sum(axis=0) for some in np.split(order, starts[1:])])
-            for table in (self.sums, self.squares)
-        )
+        kept = np.unique(target, return_index=True)[1]
+        other.sums, other.squares = self.sums[kept], self.squares[kept]
+        for group in np.flatnonzero(kept[target] != np.arange(self.count)).tolist():
+            other.sums[target[group]] += self.sums[group]
+            other.squares[target[group]] += self.squares[group]
         return other
 
     def draw(self, order: np.ndarray, count: int, least: int = 0) -> np.ndarray:
@@ -93,46 +117,60 @@ class Groups:
             self.labels = np.append(used.cumsum() - 1, UNPLACED)[self.labels]
 
     def totals(self, values: np.ndarray) -> np.ndarray:
-        """[a, b] is the sum of values[b, i] over the members i of group a."""
-        totals = np.zeros((len(values), self.count + 1))
-        add_by_label(np.ascontiguousarray(values, np.float64), self.labels + 1, totals)
-        return totals[:, 1:].T
+        """The sum of the samples' values in each group."""
+        return np.bincount(self.labels + 1, values, self.count + 1)[1:]
 
-    def own(self, values: np.ndarray) -> np.ndarray:
-        """Each sample's entry for its own group; meaningless where it has none."""
-        return values[self.labels, np.arange(len(self.labels))]
+    @cached_property
+    def _own_sums(self) -> np.ndarray:
+        return self.sums[self.labels, np.arange(len(self.labels))]
 
-    @property
+    @cached_property
     def spread(self) -> np.ndarray:
         """Each group's variance: half the mean distance between two members."""
-        size = self.size
-        inside, pairs = self.totals(self.own(self.sums)[None])[:, 0], size * (size - 1)
+        inside, pairs = self.totals(self._own_sums), self.size * (self.size - 1)
         pooled = inside.sum() / max(pairs.sum(), 1)  # stands in for a group of one
         return np.where(pairs > 0, inside / np.maximum(pairs, 1), pooled) / 2
 
-    def distances(self) -> np.ndarray:
+    @cached_property
+    def own_distance(self) -> np.ndarray:
+        """Each sample's distance to the centre of the rest of its group; meaningless without one."""
+        others, spread = self.size - 1, self.spread
+        # The mean distance to the others, less their variance. Under two others show none.
+        pairs = np.where(others > 1, others * (others - 1), np.inf)
+        factor = 1 / np.maximum(others, 1) + 1 / pairs
+        variance = np.where(others > 1, spread * others * (others + 1) / pairs, spread)
+        variance = np.where(others > 0, variance, -spread)
+        return self._own_sums * factor[self.labels] - variance[self.labels]
+
+    def distances(self, samples: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Groups by samples: unbiased distances to the centres, each sample left out of its own."""
-        size, spread = self.size, self.spread
-        distances = self.sums * (1 / size)[:, None]
-        distances -= spread[:, None]
-        placed = np.flatnonzero(self.labels != UNPLACED)
-        group = self.labels[placed]
-        others, own = size[group] - 1, self.sums[group, placed]
-        rest = spread[group] * others * (others + 1) - own
-        rest = np.where(others > 1, rest / np.maximum(others * (others - 1), 1), spread[group])
-        distances[group, placed] = np.where(others > 0, own / np.maximum(others, 1) - rest, rest)
+        distances, labels = self.sums[:, samples] * (1 / self.size)[:, None], self.labels[samples]
+        distances -= self.spread[:, None]
+        placed = np.flatnonzero(labels != UNPLACED)
+        distances[labels[placed], placed] = self.own_distance[samples][placed]
         return distances
+
+    @cached_property
+    def closest(self) -> tuple[np.ndarray, np.ndarray]:
+        """The row and the value of the least of each sample's `distances`."""
+        found = np.zeros(len(self.labels), np.intp), np.full(len(self.labels), np.inf)
+        find_nearest(self.sums, self.size, self.spread, self.own_distance, self.labels, *found)
+        return found
+
+    @cached_property
+    def moments(self) -> Moments:
+        out = np.zeros((self.count, self.count + 1, len(Moments._fields)))
+        squares = self.squares if self.squares.size else self.sums  # streamed groups keep none
+        add_moments(self.sums, squares, self.own_distance, self.labels, out)
+        return Moments(*np.ascontiguousarray(out[:, 1:].T))
 
     def placed(self) -> np.ndarray:
         """The labels, with each unplaced sample at its nearest centre."""
-        labels = self.labels.copy()
-        rest = np.flatnonzero(labels == UNPLACED)
-        labels[rest] = (self.sums[:, rest].T / self.size - self.spread).argmin(axis=1)
-        return labels
+        return np.where(self.labels == UNPLACED, self.closest[0], self.labels)
 
     def nearest(self) -> np.ndarray:
         """Everyone's nearest centre, with no group left empty."""
-        return self.keeping_all(self.distances().argmin(axis=0))
+        return self.keeping_all(self.closest[0].copy())
 
     def keeping_all(self, labels: np.ndarray) -> np.ndarray:
         """These labels, except that a group which they would empty keeps its members."""
@@ -143,7 +181,7 @@ class Groups:
     def between(self) -> np.ndarray:
         """The squared distances between the centres, without bias."""
         size, spread = self.size, self.spread
-        mean = _symmetric(self.totals(self.sums)) / np.outer(size, size)
+        mean = _symmetric(self.moments.sums) / np.outer(size, size)
         distance = mean - (spread[:, None] + spread)
         np.fill_diagonal(distance, 0)
         return distance
@@ -152,8 +190,7 @@ class Groups:
         """For each pair of groups, the standard deviation of the inner products of its samples,
         once each sample's level in each block of the matrix is taken out.
         """
-        size = self.size
-        total, squares, levels = map(self.totals, (self.sums, self.squares, self.sums**2))
+        size, (total, squares, levels, _) = self.size, self.moments
         residual = _symmetric(squares - 2 * levels / size + total**2 / np.outer(size, size))
         inside = residual_squares(size, squares.diagonal(), levels.diagonal(), total.diagonal())
         np.fill_diagonal(residual, np.where(size > 3, inside, 0))

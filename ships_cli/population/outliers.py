@@ -14,13 +14,12 @@ def find_outliers(groups: Groups, explained: np.ndarray | float = 0.0) -> np.nda
 
     The `explained` part of each squared distance does not count.
     """
-    labels, everyone = groups.placed(), np.arange(len(groups.labels))
-    placed = groups.labels != UNPLACED
+    labels, placed = groups.placed(), groups.labels != UNPLACED
 
     def typical(values: np.ndarray) -> np.ndarray:
         return _medians(values[placed], labels[placed])[labels]
 
-    distance = groups.distances()[labels, everyone] - explained
+    distance = np.where(placed, groups.own_distance, groups.closest[1]) - explained
     usual = typical(distance)
     scale = SD_PER_MAD * typical(abs(distance - usual))
     return distance - usual > np.maximum(RARE_DEVIATION * scale, _LEAST_EXCESS * usual)
@@ -29,5 +28,6 @@ def find_outliers(groups: Groups, explained: np.ndarray | float = 0.0) -> np.nda
 def _medians(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
     size = np.bincount(labels)
     start = size.cumsum() - size
-    ordered = values[np.lexsort((values, labels))]
+    order = values.argsort()
+    ordered = values[order[labels.astype(np.min_scalar_type(len(size)))[order].argsort(kind="stable")]]
     return (ordered[start + (size - 1) // 2] + ordered[start + size // 2]) / 2

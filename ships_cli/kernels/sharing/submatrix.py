@@ -36,14 +36,6 @@ def add_distances(
 
 
 @kernel
-def add_by_label(values: np.ndarray, labels: np.ndarray, totals: np.ndarray) -> None:
-    """Add values[row, i] to totals[row, labels[i]]."""
-    for row in range(len(values)):
-        for i in range(len(labels)):
-            totals[row, np.uint64(labels[i])] += values[row, i]
-
-
-@kernel
 def add_weighted(layers: np.ndarray, weights: np.ndarray, total: np.ndarray) -> None:
     """total += the sum of weights[layer] * layers[layer], with each row staying in cache."""
     for row in range(len(total)):

@@ -116,7 +116,7 @@ def split_by_heterozygosity(
     Inbreeding, dropped alleles and the males' one X do that. Drift moves frequencies by at least
     half the distance.
     """
-    distance, mean = groups.between(), groups.totals(heterozygosity[None])[:, 0] / groups.size
+    distance, mean = groups.between(), groups.totals(heterozygosity) / groups.size
     suspect = np.argwhere(np.triu((mean[:, None] - mean) ** 2 / 4 > FREQUENCY_SHARE * distance, 1))
     suspect = suspect[distance[*suspect.T].argsort(kind="stable")[:_SCREENED_SPLITS]]
     if not len(suspect):

@@ -126,10 +126,14 @@ def _in_line(distance: np.ndarray, asked: np.ndarray) -> np.ndarray:
 
 def separation(groups: Groups) -> np.ndarray:
     """The distance between two groups along the line through their centres, in pooled SDs."""
-    size, lead = groups.size, groups.distances()
-    lead -= groups.own(lead)
-    mean = groups.totals(lead) / size[:, None]
-    scatter = np.maximum(groups.totals(np.square(lead, out=lead)) - size[:, None] * mean**2, TINY)
+    # [a, b]: how much farther the members of a are from b than from their own centre.
+    size, own, moments = groups.size, groups.own_distance, groups.moments
+    total = moments.sums / size - groups.totals(own)[:, None]
+    squares = (moments.squared_sums / size - 2 * moments.sums_by_own) / size
+    squares += groups.totals(own**2)[:, None]
+    scatter = np.maximum(squares - total**2 / size[:, None], TINY)
+    mean = total / size[:, None] - groups.spread
+    np.fill_diagonal(mean, 0)
     return (mean + mean.T) / np.sqrt(
         (scatter + scatter.T) / np.maximum(size[:, None] + size - 2, 1)
     )

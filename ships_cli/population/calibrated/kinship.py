@@ -84,7 +84,7 @@ class GenomeKinship:
     def expected_spread(self, groups: Groups) -> np.ndarray:
         """Each group's variance, if its members were unrelated. Near 0 for inbred lines."""
         known = ~np.isnan(self.unrelated_distance)
-        total, count = groups.totals(np.array([np.nan_to_num(self.unrelated_distance), known])).T
+        total, count = groups.totals(np.nan_to_num(self.unrelated_distance)), groups.totals(known)
         return total / np.maximum(count, 1) / 2
 
 

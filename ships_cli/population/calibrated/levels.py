@@ -36,7 +36,7 @@ def find_levels(
     homes = _majority(fine_of, cluster)
     # Samples have moved since the fine groups were found: each takes one within its cluster.
     astray = np.flatnonzero((homes[fine_of] != cluster) & np.isin(cluster, homes))
-    distances = np.where(homes[:, None] == cluster[astray], fine.distances()[:, astray], np.inf)
+    distances = np.where(homes[:, None] == cluster[astray], fine.distances(astray), np.inf)
     fine_of[astray] = distances.argmin(axis=0)
     cluster_of = np.unique(homes, return_inverse=True)[1]
     if cluster_of.max() + 1 < clusters.count:
@@ -92,7 +92,7 @@ def _scatter(groups: Groups, evidence: Evidence, kinship: Kinship) -> np.ndarray
 
 def _kinship_weight(groups: Groups, scatter: np.ndarray, tuning: Tuning) -> np.ndarray:
     """(groups, groups), from 0 to 1: relatedness must vary much, and be half of the noise."""
-    totals, size = groups.totals(scatter).T, groups.size
+    totals, size = np.array([groups.totals(row) for row in scatter]), groups.size
     related, noise = (totals[:, :, None] + totals[:, None]) / (size[:, None] + size)
     return np.minimum(2 * related / noise, 1) ** 2 * related / (related + tuning.kinship_scale**2)
 

@@ -112,14 +112,16 @@ class Trial(NamedTuple):
 def try_split(split: Splitter, members: np.ndarray, basis: np.ndarray, around: Groups) -> Trial:
     """Divide `members` in two as those in `basis` suggest, and judge it beside the other groups."""
     similarity = block(split.similarity, members, split.threads)
-    first, second = (np.isin(members, half) for half in split(basis).halves)
-    proposed = np.select([first, second], [0, 1], UNPLACED)
+    side = np.full(len(around.labels), UNPLACED)
+    first, second = split(basis).halves
+    side[first], side[second] = 0, 1
+    proposed = side[members]
     halves = Groups(similarity, proposed)
-    reassign(halves, first | second)
+    reassign(halves, proposed != UNPLACED)
     if halves.count < 2:
         halves = Groups(similarity, proposed)
-    others = ~np.isin(np.arange(around.count), around.labels[members])
-    to_others = around.sums[np.ix_(others, members)].T / around.size[others] - around.spread[others]
+    others = np.bincount(around.labels[members] + 1, minlength=around.count + 1)[1:] == 0
+    to_others = around.distances(members)[others].T
     beyond = [
         to_others[halves.labels == half].mean(axis=0) - halves.spread[half] for half in (0, 1)
     ]
@@ -155,7 +157,7 @@ def reassign(groups: Groups, core: np.ndarray) -> Groups:
     counted = core & ~find_outliers(groups)
     earlier = groups.labels
     for _ in range(_PASSES):
-        nearest = groups.distances().argmin(axis=0)
+        nearest = groups.closest[0]
         large = np.bincount(nearest[counted], minlength=groups.count) >= SMALLEST
         labels = np.where(counted & large[nearest], nearest, UNPLACED)
         if not large.any() or np.array_equal(labels, earlier):  # settled, or swapping to and fro

@@ -30,7 +30,7 @@ def find_nearest(
     nearest: np.ndarray,
     least: np.ndarray,
 ) -> None:
-    """Lower `least` to each sample's distance to the `nearest` centre. To its own, that is `own`."""
+    """Lower `least` to the distance to the `nearest` centre. To a sample's own, that is `own`."""
     for b in range(len(sums)):
         row, share, variance = sums[b], 1 / size[b], spread[b]
         for i in range(len(labels)):

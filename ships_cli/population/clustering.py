@@ -31,7 +31,7 @@ from ships_cli.population.calibrated.small_groups import has_small_groups
 from ships_cli.population.calibrated.splitting import Require, Splitter, unlimited
 from ships_cli.population.calibrated.thresholds import INTERMEDIATE_MARGIN, NO_GAP, Tuning
 from ships_cli.population.centroids import runners_up
-from ships_cli.population.dispersion import within_dispersion
+from ships_cli.population.dispersion import dispersion_of, leaf_groups, within_dispersion
 from ships_cli.population.groups import UNPLACED, Groups
 from ships_cli.population.matrices import canonical_order
 from ships_cli.population.outliers import find_outliers
@@ -250,8 +250,10 @@ def describe(found: Populations, settings: ClusterSettings, related: np.ndarray)
     k = pruning.k
     labels, counted = pruning.tree.labels(k), found.groups.labels != UNPLACED
     counted |= np.bincount(labels[counted], minlength=k)[labels] == 0
-    within = within_dispersion(similarity, pruning.tree)
-    groups = Groups(similarity, np.where(counted, labels, UNPLACED))
+    leaves = leaf_groups(similarity, pruning.tree)
+    within = dispersion_of(leaves, pruning.tree)
+    groups = leaves.joined(labels[np.unique(leaves.labels, return_index=True)[1]])
+    groups.move_to(np.where(counted, labels, UNPLACED))
     return pruning.judge(groups, within, related, found.artefacts)
 
 

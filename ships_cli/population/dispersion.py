@@ -8,8 +8,16 @@ from ships_cli.population.tree import Tree
 
 def within_dispersion(similarity: np.ndarray, tree: Tree, squared: bool = False) -> np.ndarray:
     """For each k, the sum over clusters of their pairs' distances, over their size."""
-    leaves, leaf = np.unique(tree.leaf_of, return_inverse=True)
-    groups = Groups(similarity, leaf)
+    return dispersion_of(leaf_groups(similarity, tree), tree, squared)
+
+
+def leaf_groups(similarity: np.ndarray, tree: Tree) -> Groups:
+    return Groups(similarity, np.unique(tree.leaf_of, return_inverse=True)[1])
+
+
+def dispersion_of(groups: Groups, tree: Tree, squared: bool = False) -> np.ndarray:
+    """The same, from the tree's `leaf_groups`."""
+    leaves = np.unique(tree.leaf_of)
     between = groups.moments.squares if squared else groups.moments.sums
     below = tree.totals(np.eye(len(leaves)), leaves)
     of_node = ((below @ between) * below).sum(axis=1) / (2 * tree.size)

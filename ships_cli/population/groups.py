@@ -133,7 +133,7 @@ class Groups:
 
     @cached_property
     def own_distance(self) -> np.ndarray:
-        """Each sample's distance to the centre of the rest of its group; meaningless without one."""
+        """Each sample's distance to the centre of the rest of its group, if it has one."""
         others, spread = self.size - 1, self.spread
         # The mean distance to the others, less their variance. Under two others show none.
         pairs = np.where(others > 1, others * (others - 1), np.inf)

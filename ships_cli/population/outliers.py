@@ -29,5 +29,7 @@ def _medians(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
     size = np.bincount(labels)
     start = size.cumsum() - size
     order = values.argsort()
-    ordered = values[order[labels.astype(np.min_scalar_type(len(size)))[order].argsort(kind="stable")]]
+    ordered = values[
+        order[labels.astype(np.min_scalar_type(len(size)))[order].argsort(kind="stable")]
+    ]
     return (ordered[start + (size - 1) // 2] + ordered[start + size // 2]) / 2

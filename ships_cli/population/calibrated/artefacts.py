@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ships_cli.algebra.products import standardise
+from ships_cli.algebra.store import PackedStore
 from ships_cli.genotypes.runs import evenly
 from ships_cli.genotypes.tallies import allele_frequencies, tally_groups
 from ships_cli.genotypes.view import Genotypes
@@ -61,10 +62,8 @@ class Variants:
     def of(cls, genotypes: Genotypes, chromosomes: np.ndarray, threads: Threads) -> "Variants":
         screened = np.zeros(genotypes.n_variants, bool)
         screened[evenly(len(screened), SCREENED_VARIANTS)] = True
-        some = genotypes.take(screened)
-        calls = np.empty((some.n_variants, some.n_samples), np.int8)
-        threads.run(lambda span: np.copyto(calls[span], some.read(span)), some.spans())
-        return cls(genotypes, chromosomes, Genotypes.from_calls(calls), screened)
+        screen = Genotypes.of(PackedStore.fill(genotypes.take(screened), threads))
+        return cls(genotypes, chromosomes, screen, screened)
 
     def take(self, kept: np.ndarray) -> "Variants":
         screen = self.screen.take(kept[self.screened])
@@ -182,8 +181,10 @@ def _few_variants(
 
     Two families also differ at some variants alone, but elsewhere those do not go together.
     """
+    if sides[:, 0].sum(axis=1).min() < STRONG_SIZE:
+        return None
     effect, variance, statistic = _effects(sides)
-    if effect.sum() <= 0 or sides[:, 0].sum(axis=1).min() < STRONG_SIZE:
+    if effect.sum() <= 0:
         return None
 
     def holds(some: np.ndarray, density: float) -> bool:

@@ -83,7 +83,7 @@ class Pairs:
         needed = HALVED_GAUSSIAN + SEPARATION_ERROR / root
         strict = np.maximum(HALVED_GAUSSIAN + CLINE_ERROR / root, HALVED_EVEN_CLINE)
         to_all = evidence.distance if beyond is None else np.hstack([evidence.distance, beyond])
-        in_line = _in_line(to_all, (found > needed) & (found < strict))
+        in_line = _in_line(to_all, np.triu((found > needed) & (found < strict)))
         # `chance` takes all stretches of the genome to be alike. A cut can follow the longest
         # haplotypes instead, if samples are many beside them, but such a cut leaves no gap.
         by_ld = evidence.noise**2 / evidence.spread - (evidence.spread / n_snps if n_snps else 0)
@@ -121,7 +121,7 @@ def _in_line(distance: np.ndarray, asked: np.ndarray) -> np.ndarray:
         from_middle = (distance[a] + distance[others]) / 2 - length / 4
         # Well beyond the nearer centre, and within 60 degrees of the line.
         found[a, others] = ((along > length) & (along > from_middle / 4)).any(axis=1)
-    return found
+    return found | found.T
 
 
 def separation(groups: Groups) -> np.ndarray:

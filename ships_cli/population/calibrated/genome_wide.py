@@ -5,14 +5,15 @@ in a node and in all its parts. Populations and families also show on the rest o
 """
 
 from dataclasses import dataclass
-from itertools import combinations
+from functools import cached_property
+from itertools import combinations_with_replacement
 
 import numpy as np
 
 from ships_cli.algebra.eigen import leading_eigenpairs
 from ships_cli.algebra.sharing import allele_sharing
 from ships_cli.genotypes.runs import evenly
-from ships_cli.genotypes.view import Genotypes
+from ships_cli.genotypes.view import Genotypes, Index
 from ships_cli.population.calibrated.evidence import TINY
 from ships_cli.population.calibrated.splitting import Proposal
 from ships_cli.population.calibrated.thresholds import (
@@ -26,12 +27,19 @@ from ships_cli.population.calibrated.thresholds import (
     SIGNIFICANT,
 )
 from ships_cli.population.completion import fill_unknown
+from ships_cli.population.matrices import block
 from ships_cli.runtime.parallel import SERIAL, Threads
 
-_FEWEST_SAMPLES, _ENOUGH_SAMPLES, _MOST_SAMPLES = 12, 600, 2000
+_FEWEST_SAMPLES, _ENOUGH_SAMPLES, _MOST_SAMPLES = 12, 600, 1500
+_ALL_AT_ONCE = 1000  # samples: so few are compared once, for all nodes
 _FEWEST_VARIANTS = 20
 _QUARTERS = (0, 0.24), (0.24, 0.48), (0.52, 0.76), (0.76, 1)  # no LD block lies in both halves
 _AXES, _STEPS = 4, 8
+
+
+def genome_wide_bytes(n_samples: int) -> int:
+    """The four quarters' matrices, and two halves or a cohort's own quarters."""
+    return max(24 * min(n_samples, _MOST_SAMPLES) ** 2, 40 * min(n_samples, _ALL_AT_ONCE) ** 2)
 
 
 @dataclass(frozen=True)
@@ -48,21 +56,33 @@ class GenomeWide:
         if few_samples or strength * loci > FEW_LOCI or n < _FEWEST_SAMPLES or p < _FEWEST_VARIANTS:
             return True
         count = int(np.clip(2 * loci, _ENOUGH_SAMPLES, _MOST_SAMPLES))
-        some = self.genotypes.take(samples=proposal.members[evenly(n, count)])
-        quarters = [
-            allele_sharing(some.take(slice(int(start * p), int(stop * p))), self.threads)
-            for start, stop in _QUARTERS
-        ]
+        some = proposal.members[evenly(n, count)]
+        if self.genotypes.n_samples <= _ALL_AT_ONCE:
+            quarters = [block(quarter, some) for quarter in self._of_everyone]
+        else:
+            quarters = self._quarters(some)
         variance = np.mean([_to_residuals(quarter) for quarter in quarters])
         for quarter in quarters:
             quarter /= max(variance, TINY)
         return _halves_agree(quarters, strength, loci)
 
+    def _quarters(self, samples: Index) -> list[np.ndarray]:
+        """Allele sharing on each quarter of the genome."""
+        p = self.genotypes.n_variants
+        runs = (slice(int(start * p), int(stop * p)) for start, stop in _QUARTERS)
+        quarters = [allele_sharing(self.genotypes.take(run, samples), self.threads) for run in runs]
+        for quarter in quarters:
+            fill_unknown(quarter)
+        return quarters
+
+    @cached_property
+    def _of_everyone(self) -> list[np.ndarray]:
+        return self._quarters(slice(None))
+
 
 def _to_residuals(similarity: np.ndarray) -> float:
     """Turn it into inner products without each sample's level, and return the samples' variance."""
     n = len(similarity)
-    fill_unknown(similarity)
     similarity -= 1
     sums = similarity.sum(axis=1, dtype=float)
     level = (sums / (n - 2) - sums.sum() / (2 * (n - 1) * (n - 2))).astype(np.float32)
@@ -78,7 +98,7 @@ def _halves_agree(quarters: list[np.ndarray], strength: float, loci: float) -> b
     size. If that axis is genome-wide, its square is part of any two stretches' covariance."""
     n = len(quarters[0])
     covariance = np.zeros((4, 4))
-    for a, b in [*combinations(range(4), 2), *zip(range(4), range(4), strict=True)]:
+    for a, b in combinations_with_replacement(range(4), 2):
         covariance[a, b] = np.vdot(quarters[a], quarters[b]) / (n * (n - 3))
     error = covariance.trace() / 4 / np.sqrt(n * (n - 3) / 2)  # of one covariance
     near, far = covariance.diagonal(1).mean(), np.triu(covariance, 2).sum() / 3

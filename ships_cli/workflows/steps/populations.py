@@ -14,6 +14,7 @@ from ships_cli.errors import InputError
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.genotypes.plink_tables import sample_ids
 from ships_cli.io.matrices.samples import SampleMatrix
+from ships_cli.population.calibrated.genome_wide import genome_wide_bytes
 from ships_cli.population.calibrated.relatives import (
     ClosePairs,
     without_isolates,
@@ -94,7 +95,7 @@ def check_route(run: Run, cohort: Cohort, settings: ClusterSettings, route: Rout
     """Refuse what cannot be done, before any work. Returns the bytes that it will need."""
     n = len(cohort.samples)
     settings.check(n, len(cohort.variants))
-    need, remedy = matrix_bytes(n), _USE_LANDMARKS
+    need, remedy = matrix_bytes(n) + genome_wide_bytes(n), _USE_LANDMARKS
     if route.uses_landmarks(n, settings.method):
         need = landmark_bytes(n, route.landmarks or LANDMARKS, run.threads.count)
         remedy = "Lower --landmarks or --threads."

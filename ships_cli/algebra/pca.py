@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,10 @@ USUAL_COUNT = 10  # always fitted, so that PC1 does not depend on how many are a
 # Components of noise lie too close together to converge. Eight steps show any that stands a tenth
 # of the noise's range above it; small inputs can afford to wait for all.
 _FEWEST_STEPS, _MOST_STEPS, _AFFORDED_CALLS = 8, 20, 1 << 27
+# From this many calls, the solver starts where a few steps on every eighth variant lead.
+_WARM_CALLS, _WARM_VARIANTS, _WARM_SHARE, _WARM_STEPS = 1 << 25, 8192, 8, 4
+_TOLERANCE, _WARM_TOLERANCE = 1e-3, 0.01  # the second leaves scores at r > 0.9999 with exact ones
+_PROBES = 4  # of the solver's columns, at least, start at random
 PAIRWISE_RUN, _BAND = 1024, 256
 _CLEAR_OF_NOISE = 1.05  # times its largest expected eigenvalue
 _REGION_SHARE = 0.15  # of a component, beyond twice the share of the region's variants
@@ -48,37 +53,66 @@ def solver_bytes(n_variants: int, n_samples: int, count: int) -> int:
 
 
 def _width(count: int) -> int:
-    return -(-(max(count, USUAL_COUNT) + 4) // WIDTH) * WIDTH
+    return -(-(max(count, USUAL_COUNT) + _PROBES) // WIDTH) * WIDTH
 
 
 def fit_axes(x: Standardised, count: int = USUAL_COUNT, steps: int = _MOST_STEPS) -> Axes:
     """At most `count` components. Reordering the samples changes only the rounding."""
     (p, n), wanted = x.shape, max(count, USUAL_COUNT)
+    warm = n * p >= _WARM_CALLS and p >= _WARM_VARIANTS
+    few = x.take(slice(0, None, _WARM_SHARE)) if warm else x
+    start = probes = few.transposed_times(_probes(few.shape[0], count))
+    if warm:
+        rough = _sample_vectors(few, probes, probes.shape[1] - _PROBES)
+        probes = probes[:, -_PROBES:]
+        start = np.column_stack([rough, probes])
     patience = max(_AFFORDED_CALLS // (n * p), _FEWEST_STEPS)
-    solve = partial(leading_eigenpairs, count=wanted, max_steps=steps, patience=patience)
-    mixed = x.transposed_times(_probes(p, count))
+    options = wanted, _WARM_TOLERANCE if warm else _TOLERANCE, steps, patience
     if p < n:  # the solver's own work grows with the length of its vectors
-        start = x.times(mixed).astype(np.float32)
-        values, loadings = solve(lambda block: x.times(x.transposed_times(block)), start)
-        vectors = x.transposed_times(loadings)
+        images = x.times(start)
+        values, loadings = _of_variants(x, images, *options)
+        vectors, images = None, images[:, -probes.shape[1] :]
     else:
-        start = mixed.astype(np.float32)
-        values, vectors = solve(lambda block: x.transposed_times(x.times(block)), start)
-        loadings = x.times(vectors)
+        values, vectors = _of_samples(x, start, *options)
+        loadings, images = np.hsplit(x.times(np.column_stack([vectors, probes])), [len(values)])
     real = values > 1e-5 * values[0]
-    values, vectors, loadings = values[real] / p, _unit(vectors[:, real]), _unit(loadings[:, real])
-    loadings *= _signs(vectors)
+    values, loadings = values[real] / p, _unit(loadings[:, real])
+    if vectors is None:
+        loadings *= _signs(few.transposed_times(loadings[:: _WARM_SHARE if warm else 1]))
+    else:
+        loadings *= _signs(vectors[:, real])
 
     total = _sum_of_squares(x) / p
     leading = min(USUAL_COUNT, len(values) // 2 if len(values) < wanted else (n - 1) // 4)
-    mixed -= vectors[:, :leading] @ (vectors[:, :leading].T @ mixed)
     # The other eigenvalues are taken for a Marchenko-Pastur law with their mean and variance.
     mean = max(total - values[:leading].sum(), 1e-9 * total) / (n - 1 - leading)
-    square_over_mean = np.square(x.times(mixed)).sum() / max(np.square(mixed).sum(), 1e-30) / p
+    along = loadings[:, :leading].T @ images
+    left = np.square(probes).sum() - np.sum(along**2 / (p * values[:leading, None]))
+    images = images - loadings[:, :leading] @ along
+    square_over_mean = np.square(images).sum() / max(left, 1e-6 * np.square(probes).sum()) / p
     ratio = max(square_over_mean / mean - 1, n / p)
     limit = mean * (1 + np.sqrt(ratio)) ** 2
     shrinkage = shrinkage_factors(np.maximum(values, limit) / mean, ratio)
     return Axes(loadings, values, total, limit, shrinkage).first(count)
+
+
+def _of_variants(x: Standardised, start: np.ndarray, *options: Any) -> tuple[np.ndarray, ...]:
+    """Eigenpairs of XX'."""
+    start = _unit(start).astype(np.float32)
+    return leading_eigenpairs(lambda block: x.times(x.transposed_times(block)), start, *options)
+
+
+def _of_samples(x: Standardised, start: np.ndarray, *options: Any) -> tuple[np.ndarray, ...]:
+    """Eigenpairs of X'X."""
+    start = _unit(start).astype(np.float32)
+    return leading_eigenpairs(lambda block: x.transposed_times(x.times(block)), start, *options)
+
+
+def _sample_vectors(x: Standardised, start: np.ndarray, count: int) -> np.ndarray:
+    """(samples, count): roughly the leading eigenvectors of X'X."""
+    if x.shape[0] >= x.shape[1]:
+        return _of_samples(x, start, count, 0, _WARM_STEPS)[1]
+    return _unit(x.transposed_times(_of_variants(x, x.times(start), count, 0, _WARM_STEPS - 1)[1]))
 
 
 def pairwise_axes(x: Standardised, axes: Axes, threads: Threads) -> tuple[Axes, np.ndarray]:
@@ -109,12 +143,12 @@ def _probes(n_variants: int, count: int) -> np.ndarray:
 
 
 def _unit(columns: np.ndarray) -> np.ndarray:
-    return columns / np.linalg.norm(columns.astype(float), axis=0)
+    return columns / np.sqrt(np.einsum("ik,ik->k", columns, columns, dtype=float)).clip(1e-300)
 
 
 def _signs(vectors: np.ndarray) -> np.ndarray:
     """The longer tail points up, whatever the order of samples and alleles."""
-    return np.where((vectors**3).sum(axis=0) < 0, -1, 1)
+    return np.where(np.einsum("ik,ik,ik->k", vectors, vectors, vectors) < 0, -1, 1)
 
 
 def _sum_of_squares(x: Standardised) -> float:

@@ -82,9 +82,9 @@ class Tree:
         )
 
 
-def cluster_names(labels: np.ndarray, letter: str = "C") -> np.ndarray:
+def cluster_names(labels: np.ndarray) -> np.ndarray:
     """C1, C2, ... for 0, 1, ..., and None for -1. PLINK 2 would fit numbers as one covariate."""
-    names = np.array([*(f"{letter}{label + 1}" for label in range(labels.max() + 1)), None], object)
+    names = np.array([*(f"C{label + 1}" for label in range(labels.max() + 1)), None], object)
     return names[labels]
 
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ships_cli.algebra.eigen import leading_eigenpair
-from ships_cli.population.calibrated.evidence import largest_noise
+from ships_cli.population.calibrated.evidence import largest_noise, separation
 from ships_cli.population.calibrated.splitting import Splitter
 from ships_cli.population.dispersion import within_dispersion
 from ships_cli.population.groups import UNPLACED, Groups
@@ -91,6 +91,26 @@ def test_distances_to_centres_leave_the_sample_out_and_remove_the_bias():
         to_mean = ((points[sample] - others.mean(axis=0)) ** 2).sum()
         bias = others.var(axis=0, ddof=1).sum() / len(others)
         assert distances[group, sample] == pytest.approx(to_mean - bias, abs=1e-6)
+
+
+@given(seeds)
+def test_nearest_centres_and_separation_follow_from_the_distances_after_any_change(seed):
+    rng = np.random.default_rng(seed)
+    groups = Groups(points_and_similarity(40, rng)[1], rng.permutation(40) % 6 - 1)
+    changes = (
+        lambda: groups.move_to(rng.permutation(40) % 6 - 1),
+        lambda: groups.merge([(0, 2)]),
+        lambda: groups.dissolve(np.arange(4) == 1),
+    )
+    for change in changes:
+        change()
+        distances = groups.distances()
+        np.testing.assert_array_equal(groups.closest[0], distances.argmin(axis=0))
+        np.testing.assert_allclose(groups.closest[1], distances.min(axis=0))
+        lead = distances[1] - distances[0]
+        first, second = lead[groups.labels == 0], lead[groups.labels == 1]
+        pooled = np.r_[first - first.mean(), second - second.mean()].std(ddof=2)
+        assert separation(groups)[0, 1] == pytest.approx((first.mean() - second.mean()) / pooled)
 
 
 def test_noise_is_the_scatter_of_inner_products_and_predicts_the_edge():

@@ -105,6 +105,13 @@ def test_one_long_cloud_is_called_a_continuum(tmp_path, rng):
     assert json.loads((tmp_path / "o.clusters.json").read_text())["continuum"]
 
 
+def test_an_even_cline_is_called_a_continuum_although_it_is_cut(caplog):
+    with caplog.at_level("INFO", "ships_cli"):
+        found = ships_cli.cluster(ships_cli.simulate("cline", snps=8000, seed=1), threads=1)
+    assert set(found.summary["KIND"]) == {"cline"}
+    assert "Found a continuum, and cut it into" in caplog.text
+
+
 def with_inversion(calls, chosen, rng):
     arrangements = drifted(rng.uniform(0.1, 0.9, len(chosen)), 0.6, 2, rng)
     carried = arrangements[(rng.random((2, calls.shape[1])) < 0.4).astype(int)]
@@ -187,3 +194,34 @@ def test_shared_haplotypes_make_no_cluster_where_samples_outnumber_blocks(k, rou
     )
     found = ships_cli.cluster(cohort, threads=1, **route)
     assert found.clusters[LEVELS].nunique().tolist() == [k] * 3
+
+
+def mosaics(founders, n, rng):
+    """Calls of samples whose haplotypes switch between founders every 40 variants or so."""
+    stretch = np.cumsum(rng.random((2, n, founders.shape[1])) < 1 / 40, axis=2)
+    copied = np.take_along_axis(rng.integers(len(founders), size=stretch.shape), stretch, 2)
+    return founders[copied, np.arange(founders.shape[1])].sum(axis=0, dtype=np.int8).T
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_long_haplotypes_make_no_cluster_and_no_inversion_in_any_order(shuffled, rng, caplog):
+    calls = mosaics(rng.random((4, 1200)) < 0.5, 500, rng)
+    with caplog.at_level("INFO", "ships_cli"):
+        found = clustered(rng.permutation(calls) if shuffled else calls)
+    assert (found.clusters["FINE"].nunique(), found.discounted) == (1, None)
+    assert "no split holds on both halves" in caplog.text
+
+
+def test_a_lone_weak_split_stays_where_samples_outnumber_loci():
+    calls, truth, _ = populations([500, 500], fst=0.015, snps=400)
+    found = clustered(calls)
+    assert found.k == 2
+    assert ari(found.clusters["CLUSTER"], truth) > 0.7
+
+
+def test_one_short_region_is_said_to_be_too_little(tmp_path, caplog):
+    calls = populations([40, 40], fst=0.1, snps=500)[0]
+    bfile = write_fileset(tmp_path / "x", calls, [1] * 500, 2000 * np.arange(1, 501))
+    with caplog.at_level("INFO", "ships_cli"):
+        ships_cli.cluster(bfile, threads=1)
+    assert "1 Mb of genome cannot tell" in caplog.text

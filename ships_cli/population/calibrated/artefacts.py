@@ -13,7 +13,7 @@ import numpy as np
 from ships_cli.algebra.products import standardise
 from ships_cli.algebra.store import PackedStore
 from ships_cli.genotypes.runs import evenly
-from ships_cli.genotypes.tallies import allele_frequencies, tally_groups
+from ships_cli.genotypes.tallies import allele_frequencies, tally_groups, tally_variants
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.population.calibrated.centres import group_tree
 from ships_cli.population.calibrated.thresholds import (
@@ -201,7 +201,7 @@ def _few_variants(
     marked = _outlying(statistic, variance)
     if not holds(marked, ARTEFACT_DENSITY):
         return None
-    if _sex_linked(sides[:, marked]).mean() > 0.5:
+    if _sex_linked(sides[:, marked], tally_variants(everyone.take(marked))).mean() > 0.5:
         return Artefact("sex", marked)
     if not go_together(marked):
         return None
@@ -271,14 +271,18 @@ def _outlying(statistic: np.ndarray, variance: np.ndarray) -> np.ndarray:
     return np.sort(order[:count])
 
 
-def _sex_linked(sides: np.ndarray) -> np.ndarray:
+def _sex_linked(sides: np.ndarray, cohort: np.ndarray) -> np.ndarray:
     """Where X and Y (or Z and W) differ, one sex is heterozygous and nobody has two of the Y's
-    allele. Elsewhere on X, that sex has no heterozygotes although it has both alleles."""
+    allele. Elsewhere on X, that sex has no heterozygotes although it has both alleles.
+
+    `cohort` is (variants, 4). It tells the Y's allele from one too rare to have homozygotes.
+    """
     share, called = allele_frequencies(sides), np.maximum(_called(sides), 1)
     heterozygous, expected = sides[..., 1] / called, 2 * share * (1 - share)
     one_copy = (heterozygous < _HARDLY_ANY * expected) & (heterozygous > expected / 2)[::-1]
-    both = sides.sum(axis=0)
-    no_homozygote = np.minimum(both[:, 0], both[:, 2]) < _HARDLY_ANY * both[:, 1]
+    frequency = allele_frequencies(cohort)
+    homozygotes = _called(cohort) * np.minimum(frequency, 1 - frequency) ** 2  # by Hardy-Weinberg
+    no_homozygote = np.minimum(cohort[:, 0], cohort[:, 2]) + 1 < homozygotes / 2
     return one_copy.any(axis=0) | (no_homozygote & (heterozygous.max(axis=0) > 0.5))
 
 

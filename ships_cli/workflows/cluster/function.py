@@ -40,7 +40,7 @@ from ships_cli.workflows.cluster.tables import (
     newick,
     partition_tables,
 )
-from ships_cli.workflows.cluster.words import closing_words
+from ships_cli.workflows.cluster.words import closing_words, what_cannot_be_told
 from ships_cli.workflows.options import Filters, Shared, split_options
 from ships_cli.workflows.run import Run, log, start_run
 from ships_cli.workflows.steps.cohort import AutosomeRecord, read_cohort, without_sex_chromosomes
@@ -136,6 +136,8 @@ def cluster(
         run.describe(*records, fit.record, {"k": result.k}, found)
         for line in closing_words(result, fit.clustering, settings, found):
             log.info("%s", line)
+        if result.k > 1 and method != "paper" and (doubt := what_cannot_be_told(cohort)):
+            log.info("%s", doubt)
     return result
 
 
@@ -186,7 +188,7 @@ def _read_matrix(
         )
     kept = np.ones(len(matrix.samples), bool)
     for name, listed in filters.items():
-        kept &= read_sample_list(listed, matrix.samples) == (name == "keep")
+        kept &= read_sample_list(listed, matrix.samples, name) == (name == "keep")
         if not kept.any():
             raise InputError(f"No samples are left after --{name}. Check the list.")
     counts = {

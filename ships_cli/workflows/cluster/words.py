@@ -2,12 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
+from ships_cli.genotypes.map_order import Layout
+from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.population.clustering import Clustering, ClusterSettings
+from ships_cli.population.groups import connected
 from ships_cli.workflows.cluster.findings import Findings
 from ships_cli.workflows.cluster.tables import ClusterResult
 from ships_cli.workflows.run import log
+from ships_cli.workflows.steps.compared_variants import is_map
 
 _MOST_LISTED = 12
+_ONE_REGION = 5_000_000  # base pairs
 _FLAG_WORDS = {
     "relative": "with a close relative or duplicate",
     "outlier": "far from every cluster",
@@ -46,10 +53,12 @@ def closing_words(
     ]:
         yield f"Assigned but flagged: {_listed(flagged)}."
     for place in record.get("discounted", ()):
+        assert result.discounted is not None
+        region = (result.discounted["REGION"] == place).any()
         cause = (
-            "they split samples alone"
-            if " " in place
-            else "it splits samples alone, as an inversion does"
+            "it splits samples alone, as an inversion does"
+            if region
+            else "they split samples alone"
         )
         yield f"Discounted {place}: {cause}."
     if "AU" in summary:
@@ -63,13 +72,28 @@ def closing_words(
         log.warning("K reached --max-k (%d). There may be more clusters: raise it.", k)
 
 
+def what_cannot_be_told(cohort: Cohort | None) -> str | None:
+    """Why clusters from this input, or from a matrix, need not be populations."""
+    if cohort is None:
+        return "A matrix cannot tell whether an inversion or a batch made a cluster. Genotypes can."
+    variants = cohort.variants
+    span, rows = np.ptp(variants["BP"].to_numpy()), np.arange(len(variants))
+    if span < _ONE_REGION and variants["CHR"].nunique() == 1 and is_map(Layout.of(variants, rows)):
+        return f"{span / 1e6:.2g} Mb of genome cannot tell populations from shared haplotypes."
+    return None
+
+
 def _verdict(
     result: ClusterResult, found: Clustering, settings: ClusterSettings, record: Findings
 ) -> str:
     sizes, k = result.summary["N"], result.k
     n = sizes.sum()
     if k > 1:
+        gapless = np.zeros((k, k), bool)
+        gapless[*np.reshape(found.clines, (-1, 2)).astype(int).T] = True
         how = f"Cut {n} samples into {k} clusters" if settings.k else f"Found {k} clusters"
+        if not settings.k and not connected(gapless | gapless.T).any():
+            how = f"Found a continuum, and cut it into {k} clusters"
         return f"{how}, of {_listed([str(size) for size in sizes])} samples."
     if settings.k or found.reached_max_k:
         return f"Found one population of {n} samples: as asked."
@@ -82,6 +106,12 @@ def _verdict(
         return f"Found small families or groups among {n} samples, and no structure between them."
     if found.counts.fine > 1:
         return f"Found one population of {n} samples, with families in it."
+    root = result.gap.iloc[1:2]
+    if found.evidence and ((root["EVIDENCE"] > 0) & root["EVIDENCE_NEEDED"].isna()).any():
+        return (
+            f"Found one population of {n} samples: no split holds on both halves of the genome. "
+            "So few independent loci cannot rule out weak structure."
+        )
     return f"Found one population of {n} samples: no split is beyond chance."
 
 

@@ -31,7 +31,7 @@ def compared_variants(run: Run, cohort: Cohort, thin_below: float) -> tuple[np.n
         return rows, chromosomes
     with run.stage("thinning"):
         spread = evenly(len(rows), MOST_VARIANTS)
-        if not _is_map(layout):
+        if not is_map(layout):
             order = linkage_order(standardise(cohort.genotypes.take(rows[spread]), run.threads))
             if order is not None:
                 chromosomes = np.zeros_like(chromosomes)
@@ -47,7 +47,7 @@ def compared_variants(run: Run, cohort: Cohort, thin_below: float) -> tuple[np.n
     return rows[kept], chromosomes[kept]
 
 
-def _is_map(layout: Layout) -> bool:
+def is_map(layout: Layout) -> bool:
     """Positions that are all 0, or that only count the variants, are none."""
     placed = (layout.variants["KIND"] != "unplaced").mean() > 0.5
     spaced = np.count_nonzero(np.diff(layout.positions) > 1) > len(layout.rows) / 2

@@ -9,7 +9,7 @@ from typing import NotRequired, TypedDict
 import numpy as np
 import pandas as pd
 
-from ships_cli.algebra.kinship.relatives import STEPS, Relatives
+from ships_cli.algebra.kinship.relatives import Relatives
 from ships_cli.errors import InputError
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.genotypes.plink_tables import sample_ids
@@ -82,7 +82,7 @@ class PopulationFit:
 def close_pairs(relatives: Relatives, degree: int = 2) -> ClosePairs:
     """Also where nearly everyone is related: large families are then clusters of their own."""
     relatives = relatives.whole or relatives
-    close = np.isin(relatives.degree, [name for name, steps in STEPS.items() if steps <= degree])
+    close = relatives.within(degree)
     return ClosePairs(relatives.first[close], relatives.second[close])
 
 

@@ -2,7 +2,7 @@
 
 import functools
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,7 @@ from ships_cli.workflows.assoc import structure as structures
 from ships_cli.workflows.assoc.analysis import Study, select, trait_models
 from ships_cli.workflows.assoc.blocks import computed_blocks
 from ships_cli.workflows.assoc.traits import Covariates, trait_design
+from ships_cli.workflows.assoc.unmapped import lacks_chromosomes
 from ships_cli.workflows.run import Run
 from ships_cli.workflows.steps.cohort import read_cohort
 from ships_cli.workflows.steps.store import packed_cohort
@@ -27,6 +28,7 @@ MOUSE, CHR22 = "traits/mouse_clean", "ld/kg_eur_chr22"
 HAPMAP, KG = "populations/hapmap3", "populations/kg_phase3"
 EAS, RICE = "populations/kg_eas", "populations/rice44k"
 KINGFISHER, SOYBEAN = "populations/kingfisher_rad", "populations/soybean_nam"
+PLATYPUS, ROBIN = "populations/platypus", "populations/robin"
 SIBSHIPS = "simulated sibships"
 
 
@@ -56,6 +58,7 @@ class Panels:
     run: Run
     study: Study
     labels: np.ndarray  # populations; in the simulated sibships, families
+    chromosomes: np.ndarray  # of the tested variants, also where `ships` is not told
 
     @property
     def sizes(self):
@@ -83,12 +86,12 @@ class Panels:
             self.labels
         ]
 
-    def null_fits(self, kind, count):
-        rng = np.random.default_rng(1)
+    def null_fits(self, kind, count, seed=1):
+        rng = np.random.default_rng(seed)
         return (self.fit(TRAITS[kind](*self.noise_and_shift(rng))) for _ in range(count))
 
 
-@functools.cache
+@functools.lru_cache(1)
 def study(data, name):
     name, _, left_out = name.partition(" without ")
     run, column = Run({"threads": 1}, None), "population"
@@ -105,11 +108,19 @@ def study(data, name):
     order = id_order(cohort.samples)
     order = order[labels[order] != left_out]
     cohort, structure = cohort.take(samples=order), structures.Structure()
+    chromosomes = cohort.variants["CHR"].to_numpy()
+    if left_out == "map":
+        shuffled = np.random.default_rng(0).permutation(len(chromosomes))
+        cohort, chromosomes = cohort.take(shuffled), chromosomes[shuffled]
+        variants = cohort.variants.assign(CHR="0", BP=0, KIND="unplaced").reset_index(drop=True)
+        cohort = replace(cohort, variants=variants, all_variants=variants)
     if structures.is_genome_wide(cohort):
         structure = structures.computed_structure(run, cohort, "mixed", None)
-    settings = MixedSettings(run.seed)
+        structure.genome.kinship.matrices.keep_groups(1 << 30)
+    settings = MixedSettings(run.seed, predictor=not lacks_chromosomes(cohort))
     found = Study(cohort, order, computed_blocks(run, cohort), structure, None, settings, 5, None)
-    return Panels(run, found, pd.factorize(labels[order], use_na_sentinel=False)[0])
+    populations = pd.factorize(labels[order], use_na_sentinel=False)[0]
+    return Panels(run, found, populations, chromosomes[found.blocks.rows])
 
 
 def row(*cells):

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.special import ndtri_exp
 
 from ships_cli.algebra.products import Standardised
+from ships_cli.association.tails import normal_deviate
 
 # A variant with less of its variance left than this cannot be told from those conditioned on.
 _LEAST_VARIANCE = 1e-3
@@ -89,4 +89,4 @@ class Evidence:
 
 def chi_square(log10_p: np.ndarray | float) -> np.ndarray:
     """The statistic of one degree of freedom that has this -log10 P."""
-    return ndtri_exp(-np.log(10) * np.asarray(log10_p) - np.log(2)) ** 2
+    return normal_deviate(-np.log(10) * np.asarray(log10_p)) ** 2

@@ -30,11 +30,13 @@ class Scan:
     log10_p: np.ndarray  # -log10 P; NaN where not tested
     significant: np.ndarray  # of each block
     binary: bool
+    genome_variants: int = 0  # of the whole run, if this is one job of it
 
     @cached_property
     def threshold(self) -> float:
         """The chi-square of Bonferroni's level over the variants."""
-        return float(chi_square(np.log10(max(np.isfinite(self.log10_p).sum(), 1) / LEVEL)))
+        count = max(np.isfinite(self.log10_p).sum(), self.genome_variants, 1)
+        return float(chi_square(np.log10(count / LEVEL)))
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import eigh
 
 from ships_cli.association.panel import batch_snps
 from ships_cli.association.score_test import Scan
@@ -18,8 +19,6 @@ def wald_tests(
     found: Scan, model: TraitModel, kinship_without: Callable[[int], np.ndarray], threads: Threads
 ) -> Scan:
     """With new tests of the variants. `kinship_without` a group gives an upper triangle."""
-    from scipy.linalg import eigh
-
     null, basis = model.null, model.null.single_basis
     by_variant = np.full((3, len(model.groups)), np.nan)
 

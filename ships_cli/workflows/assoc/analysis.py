@@ -7,6 +7,7 @@ import pandas as pd
 
 from ships_cli.algebra.products import standardise
 from ships_cli.association.lasso import LassoPath, LassoSettings, draw_folds, fit_path
+from ships_cli.association.loci.fine_mapping import LEVEL
 from ships_cli.association.log_odds import refined_log_odds
 from ships_cli.association.mixed.fit import MixedSettings
 from ships_cli.association.mixed.wald import wald_tests
@@ -83,9 +84,10 @@ def analyse(run: Run, study: Study, design: Design) -> tuple[AssocResult, dict[s
     tests = tables.blocks_table(blocks, log_p, path, proxies)
     variants = tables.variant_tests(analysed.variants, blocks, found)
     n = len(analysed.samples)
-    loci = find_loci(
-        run, models.tests, variants[:count], tests, study.genes, binary=trait.binary, samples=n
-    )
+    saved = study.structure.saved
+    whole = saved.record.get("counts", {}).get("variants_kept", 0) if saved else 0
+    scanned = models.tests, variants[:count], tests, study.genes
+    loci = find_loci(run, *scanned, binary=trait.binary, samples=n, genome_variants=whole)
     samples = pd.DataFrame({"FOLD": path.folds + 1, "TRAIT": trait.values[design.used]})
     result = AssocResult(
         tests.assign(LOCUS=pd.Series(loci.of_blocks, dtype=object)),
@@ -182,7 +184,7 @@ def select(
         weights = np.nan_to_num(chance, nan=1).clip(_LEAST_WEIGHT) if models.record else None
         panel = Panel(whitened, sizes, n, run.threads, weights)
         path = fit_path(panel, model, folds, settings, reserve)
-        significant = holm(np.exp(found.block_log_p[: len(sizes)])) < tables.ALPHA
+        significant = holm(np.exp(found.block_log_p[: len(sizes)])) < LEVEL
         proxies = find_proxies(panel, path.effects, significant)
     if path.reached_max_snps:
         log.warning(

@@ -15,7 +15,6 @@ from ships_cli.io.genotypes.chromosomes import HUMAN_AUTOSOMES, chromosome_key
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.workflows.run import Run
 
-ALPHA = 0.05
 _SSF_CHROMOSOMES = {"X": "23", "XY": "23", "Y": "24", "MT": "25"}
 _HUMAN = {str(number + 1) for number in range(HUMAN_AUTOSOMES)}
 

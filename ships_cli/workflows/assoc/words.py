@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ships_cli.workflows.assoc.tables import ALPHA, AssocResult
+from ships_cli.association.loci.fine_mapping import LEVEL
+from ships_cli.workflows.assoc.tables import AssocResult
 from ships_cli.workflows.assoc.traits import Design
 from ships_cli.workflows.run import log
 
@@ -59,8 +60,8 @@ def _significant_outside_loci(result: AssocResult) -> list[str]:
     """Variants without a place, or on Y or MT; the strongest first."""
     variants, blocks = result.variants, result.blocks
     assert variants is not None
-    outside = blocks["BLOCK"][(blocks["P_ADJ"] < ALPHA) & blocks["LOCUS"].isna()]
-    alone = variants["BLOCK"].isna() & (variants["p_value"] * variants["p_value"].count() < ALPHA)
+    outside = blocks["BLOCK"][(blocks["P_ADJ"] < LEVEL) & blocks["LOCUS"].isna()]
+    alone = variants["BLOCK"].isna() & (variants["p_value"] * variants["p_value"].count() < LEVEL)
     found = variants[alone | variants["BLOCK"].isin(outside)].sort_values("p_value", kind="stable")
     return [f"{name} (P {p:.1e})" for name, p in zip(found["ID"], found["p_value"], strict=True)]
 
@@ -68,7 +69,7 @@ def _significant_outside_loci(result: AssocResult) -> list[str]:
 def log_outcome(result: AssocResult, loci: list[str]) -> dict[str, float]:
     blocks = result.blocks
     tested, selected = int(blocks["P"].count()), int(blocks["SELECTED"].sum())
-    hits, proxies = int((blocks["P_ADJ"] < ALPHA).sum()), int(blocks["PROXY_OF"].count())
+    hits, proxies = int((blocks["P_ADJ"] < LEVEL).sum()), int(blocks["PROXY_OF"].count())
     outside = _significant_outside_loci(result)
     for line in loci if len(result.loci) or not outside else ():
         log.info("%s", line)
@@ -76,7 +77,7 @@ def log_outcome(result: AssocResult, loci: list[str]) -> dict[str, float]:
         log.info("Significant variants in no locus: %s.", _some(outside))
     log.info(
         "Blocks: %d tested, %d with P_ADJ < %g; the lasso selects %d%s. Genomic inflation: %.2f.",
-        *(tested, hits, ALPHA, selected - proxies),
+        *(tested, hits, LEVEL, selected - proxies),
         f", and {proxies} more in near-complete LD with those" if proxies else "",
         result.inflation,
     )

@@ -68,6 +68,7 @@ def find_loci(
     *,
     binary: bool,
     samples: int,
+    genome_variants: int = 0,
 ) -> Loci:
     """`variants` has CHR KIND ID BP BLOCK LOG10_P for the model's; `blocks` is OUT.assoc.tsv."""
     of_variants = pd.Index(blocks["BLOCK"]).get_indexer(variants["BLOCK"])
@@ -78,6 +79,7 @@ def find_loci(
         variants["LOG10_P"].to_numpy(float),
         (blocks["P_ADJ"] < LEVEL).to_numpy(),
         binary,
+        genome_variants,
     )
     with run.stage("loci"):
         chromosomes = chromosomes_with_hits(scan)

@@ -21,6 +21,7 @@ from scripts.accuracy.assoc_panels import (
     CHR22,
     EAS,
     HAPMAP,
+    HGDP,
     KG,
     KINGFISHER,
     MOUSE,
@@ -57,6 +58,7 @@ NULLS = {
     f"{RICE} without ADMIX": ["strongly stratified normal"],
     KINGFISHER: ["stratified normal", "stratified, 20% cases"],
     PLATYPUS: ["stratified, 20% cases"],
+    HGDP: ["stratified normal"],
     ROBIN: ["stratified normal", "stratified, 20% cases"],
 }
 HERITABLE = dict.fromkeys([MOUSE, RICE, HAPMAP, SOYBEAN, SIBSHIPS], ("normal", "5% cases"))

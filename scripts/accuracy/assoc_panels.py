@@ -28,7 +28,7 @@ MOUSE, CHR22 = "traits/mouse_clean", "ld/kg_eur_chr22"
 HAPMAP, KG = "populations/hapmap3", "populations/kg_phase3"
 EAS, RICE = "populations/kg_eas", "populations/rice44k"
 KINGFISHER, SOYBEAN = "populations/kingfisher_rad", "populations/soybean_nam"
-PLATYPUS, ROBIN = "populations/platypus", "populations/robin"
+PLATYPUS, ROBIN, HGDP = "populations/platypus", "populations/robin", "populations/hgdp"
 SIBSHIPS = "simulated sibships"
 
 

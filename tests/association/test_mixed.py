@@ -23,12 +23,14 @@ from ships_cli.association.mixed.fit import (
     fit_mixed,
 )
 from ships_cli.association.mixed.kinship import Kinship
+from ships_cli.association.mixed.linkage_groups import linkage_groups
 from ships_cli.association.model import Model, orthonormal_basis
 from ships_cli.association.residuals import least_squares
 from ships_cli.association.tails import cauchy_combination
 from ships_cli.association.whitened import Whitened
 from ships_cli.association.whitening import Whitening
 from ships_cli.genotypes.view import MISSING, Genotypes
+from ships_cli.runtime.parallel import SERIAL
 from tests.association.problems import standardised
 from tests.helpers import random_calls
 
@@ -127,6 +129,18 @@ def test_either_route_gives_the_z_scores_of_the_dense_model(exact_up_to, route, 
     found = whitened.rows(tested)
     z = found @ whitened.trait / np.linalg.norm(found, axis=1)
     assert z == pytest.approx(expected, abs=tolerance)
+
+
+def test_variants_in_ld_share_a_group_wherever_they_are_in_the_file():
+    rng, tags = np.random.default_rng(0), np.arange(660) % 110
+    calls = np.hstack([random_calls(110, 150, seed=seed) for seed in (1, 2)])[tags]
+    calls = np.where(rng.random(calls.shape) < 0.1, rng.integers(3, size=calls.shape), calls)
+    ancestry = orthonormal_basis(np.repeat([[0.0], [1]], 150, axis=0))[0]
+    groups = linkage_groups(
+        standardise(Genotypes.from_calls(calls.astype(np.int8))), ancestry, SERIAL
+    )
+    assert np.mean(groups == groups[tags]) > 0.95
+    assert 20 <= np.bincount(groups).min() <= np.bincount(groups).max() <= 40
 
 
 @given(st.integers(0, 999), st.floats(0.01, 0.4))

@@ -211,6 +211,13 @@ def test_without_a_map_each_variant_is_tested_as_a_block(study, tmp_path, caplog
     assert again.variants["beta"].to_numpy() == pytest.approx(result.variants["beta"], abs=1e-3)
 
 
+def test_a_covariate_of_one_family_does_not_upset_cross_validation(study):
+    covariates = IDS.assign(**{f"pen{pen}": 1.0 * (pen == FAMILY) for pen in range(6)})
+    result = study.assoc(study.trait, covar=covariates)
+    assert result.path["CV_ERROR"].max() < 2 * study.trait.var()
+    assert result.blocks["SELECTED"].any()
+
+
 def test_missing_calls_put_no_block_into_the_first_step_of_the_path(study, tmp_path):
     rng = np.random.default_rng(0)
     calls = np.where(rng.random(study.calls.shape) < 0.2, MISSING, study.calls)

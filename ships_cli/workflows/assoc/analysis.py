@@ -26,7 +26,7 @@ from ships_cli.workflows.assoc.models import Models, mixed_models, plain_models
 from ships_cli.workflows.assoc.structure import Structure
 from ships_cli.workflows.assoc.tables import AssocResult
 from ships_cli.workflows.assoc.traits import Design
-from ships_cli.workflows.assoc.unmapped import with_stand_in_chromosomes
+from ships_cli.workflows.assoc.unmapped import group_keys
 from ships_cli.workflows.run import Run, log
 from ships_cli.workflows.steps.loci import find_loci
 
@@ -122,7 +122,7 @@ def trait_models(run: Run, study: Study, design: Design, analysed: Cohort) -> Mo
     with run.stage("tests"):
         genotypes = standardise(analysed.measured, run.threads)
     if study.mixed:
-        known = with_stand_in_chromosomes(analysed), study.structure, study.mixed
+        known = group_keys(analysed), study.structure, study.mixed
         if mixed := mixed_models(run, design, genotypes, *known):
             return mixed
         words.warn_of_plain_model()

@@ -23,7 +23,6 @@ from ships_cli.association.mixed.kinship import Kinship
 from ships_cli.association.model import Model
 from ships_cli.association.residuals import least_squares, null_residuals
 from ships_cli.association.whitened import WHOLE_GENOME, TraitModel, Whitened
-from ships_cli.io.genotypes.chromosomes import chromosome_keys
 from ships_cli.workflows.assoc import saved_fit
 from ships_cli.workflows.assoc.saved_fit import SavedFit
 from ships_cli.workflows.assoc.structure import Genome, Structure
@@ -56,11 +55,11 @@ def mixed_models(
     run: Run,
     design: Design,
     genotypes: Standardised,
-    variants: pd.DataFrame,
+    group_keys: np.ndarray,
     structure: Structure,
     settings: MixedSettings,
 ) -> Models | None:
-    """None if there is no whole genome to fit one on. `variants` describes the `genotypes`."""
+    """None if there is no whole genome to fit one on. Each of the `genotypes` has a key."""
     if design.ancestry is None:
         return None
     model, ancestry, unshrunk = design.model, design.ancestry, None
@@ -103,7 +102,7 @@ def mixed_models(
         return None
 
     families, groups = saved.families, saved.groups
-    left_out = pd.Series(groups).reindex(chromosome_keys(variants), fill_value=WHOLE_GENOME)
+    left_out = pd.Series(groups).reindex(group_keys, fill_value=WHOLE_GENOME)
     fitted = problem(families).settled(fit.estimates)
     tests, whole_genome = fit.models(fitted, genotypes, left_out.to_numpy())
     tests.room = run.spare_memory / 4
@@ -111,8 +110,9 @@ def mixed_models(
     def lasso() -> tuple[Whitened, Model]:
         # The lasso on a single chromosome cannot fit the others' effects, so it is given them.
         whitened = tests.chromosome(0) if left_out.nunique() == 1 else whole_genome()
-        fixed = whitened.whitening.fixed.astype(float)
-        return whitened, Model(whitened.trait.astype(float) * whitened.unit, False, fixed)
+        # The covariates are out already. A fold could not refit one that its families alone have.
+        trait = whitened.trait.astype(float) * whitened.unit
+        return whitened, Model(trait, False, np.empty((len(trait), 0)))
 
     models = Models(tests, lasso, families, _record(fit, names, families))
     if settings.textbook and isinstance(fit, ExactFit) and not model.binary:

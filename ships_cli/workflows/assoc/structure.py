@@ -13,16 +13,15 @@ from ships_cli.association.design import admixture
 from ships_cli.association.mixed.families import Families
 from ships_cli.association.mixed.kinship import Kinship, chromosome_groups, kinship_variants
 from ships_cli.errors import InputError
-from ships_cli.genotypes.map_order import Layout
+from ships_cli.genotypes.map_order import Layout, is_autosomal
 from ships_cli.genotypes.view import Genotypes
-from ships_cli.io.genotypes.chromosomes import chromosome_key
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.genotypes.plink_tables import id_order, sample_ids
 from ships_cli.io.paths import PathLike
 from ships_cli.io.results.files import Saved, has_results, load_results
 from ships_cli.io.tables.phenotypes import read_covariates
 from ships_cli.io.tables.side_tables import read_sample_table
-from ships_cli.workflows.assoc.unmapped import with_stand_in_chromosomes
+from ships_cli.workflows.assoc.unmapped import group_keys, groups_by_ld, lacks_chromosomes
 from ships_cli.workflows.run import Run, log
 from ships_cli.workflows.steps.cohort import read_cohort
 from ships_cli.workflows.steps.components import component_columns, principal_components
@@ -45,7 +44,7 @@ class Genome:
 
     genotypes: Genotypes
     kinship: Kinship
-    groups: dict[str, int]  # by `chromosome_key`
+    groups: dict[str, int]  # by `group_keys`
     families: Callable[[], Families]  # a saved fit has its own
     rows: np.ndarray
 
@@ -67,8 +66,8 @@ class Structure:
 
 
 def is_genome_wide(cohort: Cohort) -> bool:
-    variants = with_stand_in_chromosomes(cohort)
-    return variants["CHR"][variants["KIND"] == "autosome"].nunique() > 1
+    autosomes = cohort.variants["CHR"][cohort.variants["KIND"] == "autosome"]
+    return autosomes.nunique() > 1 or lacks_chromosomes(cohort)
 
 
 def one_chromosome_error() -> InputError:
@@ -101,7 +100,7 @@ def computed_structure(run: Run, cohort: Cohort, model: str, kinship: PathLike |
         ancestry,
         families,
         {**related, "thinned_snps": p},
-        open_genome=lambda: _genome(run, cohort, lambda: families, np.arange(n)),
+        open_genome=lambda: _genome(run, cohort, ancestry, lambda: families, np.arange(n)),
     )
 
 
@@ -146,7 +145,7 @@ def saved_structure(
             raise InputError(f"The genotypes behind {saved.path('.json')} have changed since then.")
         if not is_genome_wide(whole):
             return None
-        return _genome(run, whole, cache(lambda: families_of(whole)), rows)
+        return _genome(run, whole, ancestry, cache(lambda: families_of(whole)), rows)
 
     def families_of(whole: Cohort) -> Families:
         relatives, related = find_relatives(run, whole, kinship, degree=3)
@@ -157,17 +156,29 @@ def saved_structure(
 
 
 def _genome(
-    run: Run, cohort: Cohort, families: Callable[[], Families], rows: np.ndarray
+    run: Run,
+    cohort: Cohort,
+    ancestry: pd.DataFrame,
+    families: Callable[[], Families],
+    rows: np.ndarray,
 ) -> Genome | None:
-    variants = with_stand_in_chromosomes(cohort)
-    layout = Layout.of(variants, np.flatnonzero(variants["KIND"] == "autosome"))
     with run.stage("kinship"):
-        autosomal = standardise(cohort.genotypes.take(layout.rows), run.threads)
+        if lacks_chromosomes(cohort):
+            variants = np.flatnonzero(is_autosomal(cohort.variants))
+            linked = groups_by_ld(run, cohort.genotypes.take(variants), ancestry, rows)
+            variants, linked = variants[np.argsort(linked, kind="stable")], np.sort(linked)
+        else:
+            layout = Layout.of(
+                cohort.variants, np.flatnonzero(cohort.variants["KIND"] == "autosome")
+            )
+            variants, linked = layout.rows, layout.codes
+        autosomal = standardise(cohort.genotypes.take(variants), run.threads)
     chosen = kinship_variants(autosomal)
-    present, sizes = np.unique(layout.edges.searchsorted(chosen, "right") - 1, return_counts=True)
+    present, sizes = np.unique(linked[chosen], return_counts=True)
     if len(present) < 2:
         return None
-    groups = chromosome_groups(sizes)
-    names = dict(zip(map(chromosome_key, layout.names[present]), groups.tolist(), strict=True))
+    groups, left_out = chromosome_groups(sizes), np.isin(linked, present)
+    of_variants = groups[present.searchsorted(linked[left_out])].tolist()
+    names = dict(zip(group_keys(cohort)[variants[left_out]], of_variants, strict=True))
     kinship = Kinship(autosomal.take(chosen), np.repeat(groups, sizes), run.threads)
-    return Genome(cohort.genotypes.take(layout.rows[chosen]), kinship, names, families, rows)
+    return Genome(cohort.genotypes.take(variants[chosen]), kinship, names, families, rows)

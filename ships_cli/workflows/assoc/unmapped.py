@@ -3,9 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from ships_cli.association.mixed.kinship import MOST_GROUPS
-from ships_cli.io.genotypes.chromosomes import has_no_place
+from ships_cli.algebra.products import standardise
+from ships_cli.association.design import as_numbers
+from ships_cli.association.mixed.linkage_groups import MOST_SAMPLES, linkage_groups
+from ships_cli.association.model import orthonormal_basis
+from ships_cli.genotypes.runs import evenly
+from ships_cli.genotypes.view import Genotypes
+from ships_cli.io.genotypes.chromosomes import chromosome_keys, has_no_place
 from ships_cli.io.genotypes.filesets import Cohort
+from ships_cli.workflows.run import Run
 
 
 def lacks_positions(cohort: Cohort) -> bool:
@@ -16,18 +22,19 @@ def lacks_chromosomes(cohort: Cohort) -> bool:
     return bool((cohort.variants["KIND"] == "unplaced").mean() > 0.5)
 
 
-def with_stand_in_chromosomes(cohort: Cohort) -> pd.DataFrame:
-    """The variants. If most have no chromosome, stretches of the file stand in for autosomes.
+def group_keys(cohort: Cohort) -> np.ndarray:
+    """What names each variant's group in the mixed model: its chromosome, or else its own row."""
+    if lacks_chromosomes(cohort):
+        return np.array([f"row {row}" for row in cohort.variants.index], object)
+    return chromosome_keys(cohort.variants)
 
-    A variant is then left out of its own test's kinship, with any neighbours on the same tag.
-    """
-    variants = cohort.variants
-    if not lacks_chromosomes(cohort):
-        return variants
-    names = np.array([f"0:{stretch}" for stretch in range(MOST_GROUPS)], object)
-    stretches = names[MOST_GROUPS * variants.index.to_numpy() // len(cohort.all_variants)]
-    placed = variants["KIND"] != "unplaced"
-    return variants.assign(
-        CHR=variants["CHR"].where(placed, stretches),
-        KIND=variants["KIND"].where(placed, "autosome"),
-    )
+
+def groups_by_ld(
+    run: Run, genotypes: Genotypes, ancestry: pd.DataFrame, rows: np.ndarray
+) -> np.ndarray:
+    """Stand-ins for chromosomes. `rows` has each sample of `ancestry` among the `genotypes`."""
+    known = np.flatnonzero(ancestry.notna().all(axis=1))
+    known = known[evenly(len(known), MOST_SAMPLES)]
+    basis = orthonormal_basis(as_numbers(ancestry.iloc[known])[1])[0]
+    some = standardise(genotypes.take(samples=rows[known]), run.threads)
+    return linkage_groups(some, basis, run.threads)

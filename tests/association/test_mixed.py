@@ -13,7 +13,7 @@ from scipy.stats import cauchy
 from ships_cli.algebra.products import standardise
 from ships_cli.association.blas import Cholesky
 from ships_cli.association.log_odds import _firth
-from ships_cli.association.mixed import reml
+from ships_cli.association.mixed import matrix_free, reml
 from ships_cli.association.mixed.families import Families, Grouping, NestedFactor
 from ships_cli.association.mixed.fit import (
     ExactFit,
@@ -141,6 +141,29 @@ def test_variants_in_ld_share_a_group_wherever_they_are_in_the_file():
     )
     assert np.mean(groups == groups[tags]) > 0.95
     assert 20 <= np.bincount(groups).min() <= np.bincount(groups).max() <= 40
+
+
+def test_a_wide_spread_is_measured_on_more_variants(monkeypatch):
+    rng, n, groups = np.random.default_rng(2), 200, np.arange(300) // 100
+    calls = random_calls(len(groups), n)
+    rows, genotypes = standardised(calls)[0], standardise(Genotypes.from_calls(calls))
+    fixed, none = np.full((n, 1), n**-0.5), np.empty((n, 0))
+    model = {"genetic": 0.9, "residual": 0.1}, Families.none(n), np.ones(n)
+    near = matrix_free.near_whitening(
+        *model, matrix_free.Axes(none, np.empty((4, 0, 0))), fixed, none
+    )
+    ratios = []
+    for group in range(3):
+        own, others = rows[groups == group], rows[groups != group]
+        precision = projection(0.9 * others.T @ others / 200 + 0.1 * np.eye(n), fixed)
+        ratios.append(np.vecdot(own @ precision, own) / np.vecdot(own, own))
+    data = Kinship(genotypes, groups), *model[1:], model[0], none, near, rng.normal(size=(4, n))
+    many = matrix_free.solve_groups(*data)
+    monkeypatch.setattr(matrix_free, "_NOTABLE_SPREAD", np.inf)
+    few, ratios = matrix_free.solve_groups(*data), np.concatenate(ratios)
+    first, more = np.arange(12) * 25, np.arange(1, 32, 2) * 300 // 32
+    assert few.ratio == pytest.approx(ratios[first].mean(), rel=2e-3)
+    assert many.ratio == pytest.approx(ratios[np.union1d(first, more)].mean(), rel=2e-3)
 
 
 @given(st.integers(0, 999), st.floats(0.01, 0.4))

@@ -24,6 +24,7 @@ _CONVERGED = 0.2  # an eigenvector's residual, relative to its eigenvalue
 _LEAST_EXCESS = 0.5  # of a sample's variance, that the genetic variance along an axis must add
 _TOLERANCE = 5e-3  # about the error of a z-score
 _FEWEST_RATIOS = 8
+_NOTABLE_SPREAD = 0.03  # beyond it, so few would leave their mean uncertain by over 1%
 
 
 @dataclass(frozen=True)
@@ -114,25 +115,38 @@ def solve_groups(
     traits: np.ndarray,
 ) -> Solved:
     """`traits` has a row for each group, and a last for the whole genome."""
-    count, random = len(traits), random.astype(np.float32)
+    count, random, groupings = len(traits), random.astype(np.float32), families.groupings(scale)
+
+    def solve(rows: np.ndarray, left_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The solutions, and each row's x'Px and x'W'Wx."""
+        whitening = of_groups(near, left_out)
+
+        def covariance(whitened: np.ndarray) -> np.ndarray:
+            rows = whitening.transposed(whitened)
+            total = variances["residual"] * rows + (rows @ random) @ random.T
+            if variances["genetic"]:
+                total += variances["genetic"] * kinship.times(scale, rows, left_out)
+            for name, grouping in groupings.items():
+                total += variances[name] * grouping.times(rows)
+            return whitening.apply(total, overwrite=True)
+
+        targets = whitening.apply(rows)
+        solved = conjugate_gradients(covariance, targets, _TOLERANCE)
+        return solved, np.array([np.vecdot(solved, targets), squared_lengths(targets)])
+
     probes = evenly(len(kinship.groups), _FEWEST_RATIOS + -(count + _FEWEST_RATIOS) % WIDTH)
-    left_out = np.r_[np.arange(count - 1), WHOLE_GENOME, kinship.groups[probes]]
-    whitening, groupings = of_groups(near, left_out), families.groupings(scale)
+    rows = np.vstack([traits, kinship.genotypes.rows(probes) * scale])
+    solved, squares = solve(rows, np.r_[np.arange(count - 1), WHOLE_GENOME, kinship.groups[probes]])
+    ratios = _ratios(*squares[:, count:])
+    if np.log(ratios).std() > _NOTABLE_SPREAD:
+        more = np.setdiff1d(evenly(len(kinship.groups), 2 * WIDTH)[1::2], probes)
+        if len(more):
+            found = solve(kinship.genotypes.rows(more) * scale, kinship.groups[more])[1]
+            ratios = _ratios(*np.hstack([squares[:, count:], found]))
+    spread = float(np.log(ratios).std())
+    return Solved(solved[:count], squares[0, :count], float(ratios.mean()), spread)
 
-    def covariance(whitened: np.ndarray) -> np.ndarray:
-        rows = whitening.transposed(whitened)
-        total = variances["residual"] * rows + (rows @ random) @ random.T
-        if variances["genetic"]:
-            total += variances["genetic"] * kinship.times(scale, rows, left_out)
-        for name, grouping in groupings.items():
-            total += variances[name] * grouping.times(rows)
-        return whitening.apply(total, overwrite=True)
 
-    targets = whitening.apply(np.vstack([traits, kinship.genotypes.rows(probes) * scale]))
-    solved = conjugate_gradients(covariance, targets, _TOLERANCE)
-    squares, near_squares = np.vecdot(solved, targets), squared_lengths(targets[count:])
+def _ratios(squares: np.ndarray, near_squares: np.ndarray) -> np.ndarray:
     varying = near_squares > 1e-3 * near_squares.max()
-    ratios = squares[count:][varying] / near_squares[varying]
-    return Solved(
-        solved[:count], squares[:count], float(ratios.mean()), float(np.log(ratios).std())
-    )
+    return squares[varying] / near_squares[varying]

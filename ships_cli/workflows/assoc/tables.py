@@ -85,7 +85,7 @@ def summary_statistics(
         "neg_log_10_p_value": tests["LOG10_P"],
         "PIP": pd.Series(inclusion),
     }
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns, copy=False)
 
 
 def blocks_table(

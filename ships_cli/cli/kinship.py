@@ -11,6 +11,7 @@ from ships_cli.cli.options import (
     run_options,
     scheduler_option,
 )
+from ships_cli.cli.report import report_option
 
 
 @click.command(
@@ -44,6 +45,7 @@ from ships_cli.cli.options import (
     help="What samples with no heterozygous call are: inbred lines, or one allele drawn at random.",
 )
 @run_options
+@report_option
 @scheduler_option
 def command(**options: Any) -> None:
     """List relatives, families and an unrelated set."""

@@ -10,6 +10,7 @@ from ships_cli.cli.options import (
     out_option,
     run_options,
 )
+from ships_cli.cli.report import report_option
 
 
 @click.command(
@@ -26,6 +27,7 @@ from ships_cli.cli.options import (
 @click.option("--pcs", type=int, metavar="N", help="Number of components.  [default: 10]")
 @click.option("--plain", is_flag=True, help="Fit all samples and variants, as plink2 --pca does.")
 @run_options
+@report_option
 def command(**options: Any) -> None:
     """Write principal components of ancestry.
 

@@ -105,6 +105,26 @@ def test_projection_across_swapped_alleles_and_absent_variants(ships, tmp_path):
     assert "400 samples placed" in (tmp_path / "new.report.html").read_text()
 
 
+def test_projection_finds_relatives_and_renamed_samples_of_the_reference(tmp_path, caplog):
+    rng = np.random.default_rng(0)
+    calls, side = populations([120, 120], 0.008, 12_000)[0], np.repeat([1, -1], 120)
+    reference = write_fileset(tmp_path / "reference", calls)
+    fitted = ships_cli.pca(reference, reference, pcs=3)
+    assert fitted.eigenvalues["SHRINKAGE"][0] < 0.7
+    new = np.hstack([calls[:, ::-6], children(calls[:, ::2], calls[:, 1::2], rng)])
+    swapped = np.arange(12_000) % 2 == 0
+    new, alleles = np.where(swapped[:, None], 2 - new, new), np.where(swapped, "GA", "AG")
+    cohort = write_fileset(tmp_path / "new", new, alleles=alleles)
+    placed, known = scores_of(ships_cli.pca(cohort, project=reference).pcs), scores_of(fitted.pcs)
+    assert placed[:40] == pytest.approx(known[::-6], abs=1e-4)
+    assert placed[40:, 0] @ side[::2] * 2 / (known[:, 0] @ side) == pytest.approx(1, abs=0.03)
+
+    (tmp_path / "reference.bed").unlink()
+    again = ships_cli.pca(write_fileset(tmp_path / "same", calls), project=reference).pcs
+    assert scores_of(again) == pytest.approx(known, abs=1e-4)
+    assert "cannot tell who is related" in caplog.text
+
+
 def test_results_depend_on_neither_order_nor_threads_nor_the_number_of_components():
     calls = populations([300, 200, 100], 0.02, 2500)[0].T
     order = np.random.default_rng(0).permutation(600)

@@ -1,6 +1,6 @@
 """Place a cohort on the components of a saved run."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from ships_cli.algebra.products import standardise
 from ships_cli.errors import InputError
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.paths import PathLike
+from ships_cli.io.results.files import Saved
+from ships_cli.workflows.pca.reference_relatives import relatives_across
 from ships_cli.workflows.pca.tables import PcaResult, sample_table
 from ships_cli.workflows.pca.words import say_uncalled
 from ships_cli.workflows.run import Run, log
@@ -18,7 +20,13 @@ from ships_cli.workflows.steps.components import call_rates, score_table
 from ships_cli.workflows.steps.matching import load_fit, variants_to_project
 from ships_cli.workflows.steps.store import packed_cohort
 
-Reference = tuple[PcaResult, dict[str, Any]]
+_HARMLESS = 0.98  # a shrinkage that puts even a duplicate only 2% too far out
+
+
+@dataclass(frozen=True)
+class Reference:
+    saved: Saved
+    tables: PcaResult  # with the eigenvalues of the components asked for
 
 
 def load_reference(run: Run, prefix: PathLike, count: int | None) -> Reference:
@@ -31,15 +39,15 @@ def load_reference(run: Run, prefix: PathLike, count: int | None) -> Reference:
             f"{saved.path('.json')} has {len(tables.eigenvalues)} components, fewer than --pcs "
             f"{count}. Fit the reference again with that option."
         )
-    record = {name: saved.record[name] for name in ("noise_limit", "fitted_call_rate")}
-    record["projected_on"] = str(saved.path("").absolute())
-    return replace(tables, eigenvalues=tables.eigenvalues[:count]), record
+    return Reference(saved, replace(tables, eigenvalues=tables.eigenvalues[:count]))
 
 
 def projected_tables(
     run: Run, cohort: Cohort, reference: Reference
 ) -> tuple[PcaResult, dict[str, Any]]:
-    saved, record = reference
+    saved = reference.tables
+    record = {name: reference.saved.record[name] for name in ("noise_limit", "fitted_call_rate")}
+    record["projected_on"] = str(reference.saved.path("").absolute())
     assert saved.loadings is not None
     matches, overlap = variants_to_project(run, saved.loadings, cohort.variants)
 
@@ -57,9 +65,9 @@ def projected_tables(
         raw, called = raw_scores(x, loadings, len(saved.loadings)), call_rates(run, genotypes)
     seen = called[:, None] * np.square(loadings).sum(axis=0) / record["fitted_call_rate"]
     known = saved.pcs[["FID", "IID", *names]]
-    earlier = _earlier_scores(cohort.samples, known)
     shrinkage = saved.eigenvalues["SHRINKAGE"].to_numpy()
-    kin = earlier * share_in_fit(raw, shrinkage, seen, earlier)[:, None]
+    earlier, kin = _known_scores(run, cohort, reference, known)
+    kin += earlier * share_in_fit(raw, shrinkage, seen, earlier)[:, None]
     result = PcaResult(
         score_table(cohort.samples, corrected_scores(raw, shrinkage, seen, kin)),
         sample_table(cohort, np.zeros(len(raw)), called * len(shared) / len(saved.loadings)),
@@ -74,7 +82,33 @@ def projected_tables(
     return result, record | {"overlap": overlap}
 
 
-def _earlier_scores(samples: pd.DataFrame, known: pd.DataFrame) -> np.ndarray:
-    """The saved scores of samples with the same IID, and 0 for the others."""
-    scores = known.drop(columns="FID").drop_duplicates("IID", keep=False)
-    return samples[["IID"]].merge(scores, how="left").iloc[:, 1:].fillna(0).to_numpy(float)
+def _known_scores(
+    run: Run, cohort: Cohort, reference: Reference, known: pd.DataFrame
+) -> tuple[np.ndarray, np.ndarray]:
+    """The saved scores of the sample that each may be, and those of its other relatives as in
+    `corrected_scores`. Without the reference's genotypes, only the same IID tells."""
+    across = relatives_across(run, cohort, reference.saved, reference.tables.samples)
+    if across is None:
+        _warn_of_unseen_relatives(reference)
+        by_name = known.drop(columns="FID").drop_duplicates("IID", keep=False)
+        found = cohort.samples[["IID"]].merge(by_name, how="left").iloc[:, 1:]
+        return found.fillna(0).to_numpy(float), np.zeros(found.shape)
+    scores = known.iloc[across.reference, 2:].to_numpy(float)
+    earlier, kin = np.zeros((2, len(cohort.samples), scores.shape[1]))
+    shares = 2 * across.kinship.clip(0, 0.5) * reference.saved.record["fitted_call_rate"]
+    np.add.at(kin, across.new, shares[:, None] * scores)
+    same = across.new[across.duplicate]
+    earlier[same], kin[same] = scores[across.duplicate], 0
+    return earlier, kin
+
+
+def _warn_of_unseen_relatives(reference: Reference) -> None:
+    table = reference.tables.eigenvalues
+    weak = table["PC"][table["SHRINKAGE"] < _HARMLESS]
+    if len(weak):
+        log.warning(
+            "The reference's genotypes are not at %s, so this run cannot tell who is related to "
+            "it. Any who are lie too far out from PC%d on.",
+            ", ".join(reference.saved.record["counts"]["filesets"]) or "any known path",
+            weak.iloc[0],
+        )

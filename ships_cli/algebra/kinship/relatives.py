@@ -85,7 +85,7 @@ class Relatives:
 def _families(pairs: np.ndarray, kinship: np.ndarray, n: int) -> np.ndarray:
     """Chains of relatives. In a breed or a colony those would join everyone, so a large group
     stays whole only if it is related throughout."""
-    largest, heads = int(np.clip(n // 10, *_FAMILY_SIZES)), _chained(pairs, n)
+    largest, heads = int(np.clip(n // 10, *_FAMILY_SIZES)), chained(pairs, n)
     sizes, links = np.bincount(heads), np.bincount(heads[pairs[:, 0]], minlength=heads.max() + 1)
     loose = ((sizes > largest) & (2 * links < _CLOSE_KNIT * sizes * (sizes - 1)))[heads]
     pairs, kinship = pairs[loose[pairs[:, 0]]], kinship[loose[pairs[:, 0]]]
@@ -95,7 +95,7 @@ def _families(pairs: np.ndarray, kinship: np.ndarray, n: int) -> np.ndarray:
     return np.argsort(np.lexsort((firsts, -totals)))[groups]
 
 
-def _chained(pairs: np.ndarray, n: int) -> np.ndarray:
+def chained(pairs: np.ndarray, n: int) -> np.ndarray:
     """For each sample, the first one that a chain of pairs leads to."""
     heads = np.arange(n)
     while len(pairs):

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ships_cli.algebra.kinship.relatives import Relatives
+from ships_cli.algebra.kinship.relatives import Relatives, chained
 from ships_cli.genotypes.runs import edges_of
 from ships_cli.kernels.regression.samples import add_group_terms
 
@@ -67,7 +67,7 @@ class Families:
         within, levels = family[first] == family[second], []
         for degrees in (["duplicate"], ["duplicate", "sibling"]):
             joined = within & np.isin(relatives.degree, degrees)
-            levels.append(_connected(first[joined], second[joined], len(family)))
+            levels.append(chained(np.column_stack([first, second])[joined], len(family)))
         labels = np.array([*levels, family])
         sums = (labels[:, first] == labels[:, second]) @ np.clip(2 * relatives.kinship, 0, 1)
         pairs = [np.sum(sizes * (sizes - 1) // 2) for sizes in map(np.bincount, labels)]
@@ -100,15 +100,6 @@ class Families:
                 np.bincount(labels)[labels] <= largest, labels + level * len(groups), groups
             )
         return groups
-
-
-def _connected(first: np.ndarray, second: np.ndarray, n: int) -> np.ndarray:
-    """For each sample, the lowest one that a chain of these pairs leads to."""
-    labels = np.arange(n)
-    while (labels[first] != labels[second]).any():
-        np.minimum.at(labels, np.r_[first, second], labels[np.r_[second, first]])
-        labels = labels[labels]
-    return labels
 
 
 class NestedFactor:

@@ -52,7 +52,7 @@ def chromosome_keys(variants: pd.DataFrame) -> np.ndarray:
 
 def has_no_place(variants: pd.DataFrame) -> np.ndarray:
     """Whether each variant lacks a chromosome or a position."""
-    return (variants["KIND"] == "unplaced").to_numpy() | (variants["BP"].to_numpy() <= 0)
+    return (variants["KIND"].to_numpy() == "unplaced") | (variants["BP"].to_numpy() <= 0)
 
 
 def classify_chromosomes(cohort: Cohort, chr_set: int | None) -> Cohort:

@@ -19,7 +19,7 @@ def lacks_positions(cohort: Cohort) -> bool:
 
 
 def lacks_chromosomes(cohort: Cohort) -> bool:
-    return bool((cohort.variants["KIND"] == "unplaced").mean() > 0.5)
+    return bool((cohort.variants["KIND"].to_numpy() == "unplaced").mean() > 0.5)
 
 
 def group_keys(cohort: Cohort) -> np.ndarray:

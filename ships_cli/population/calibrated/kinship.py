@@ -91,17 +91,26 @@ class GenomeKinship:
 Kinship = MatrixKinship | GenomeKinship
 
 
-def minor_families(groups: Groups, evidence: Evidence, kinship: Kinship) -> np.ndarray:
-    """A mask of the groups that are a small family within another one.
+def by_lost_diversity(groups: Groups, kinship: Kinship) -> np.ndarray:
+    """[a, b]: how much of the distance between them comes from a's members being like each other.
 
-    Taken singly, a family's members are like any of their population, and as heterozygous. They
-    stand out only by being like each other. Drift takes heterozygosity along with diversity.
+    Taken singly, a family's members are like any of their population, and as heterozygous, so for
+    them it is all. Drift takes heterozygosity along with diversity.
     """
-    size, spread, expected = groups.size, groups.spread, kinship.expected_spread(groups)
-    by_kinship = spread - spread[:, None] - np.maximum(expected - expected[:, None], 0)
-    family = (
-        (by_kinship > FAMILY_SHARE * evidence.distance)
-        & (evidence.distance > FAMILY_DISTANCE * evidence.spread)
-        & (size[:, None] < MINOR_FAMILY * size)
+    spread, expected = groups.spread, kinship.expected_spread(groups)
+    return spread - spread[:, None] - np.maximum(expected - expected[:, None], 0)
+
+
+def minor_families(groups: Groups, evidence: Evidence, lost: np.ndarray) -> np.ndarray:
+    """A mask of the groups that are a small family within the nearest larger one.
+
+    `lost` is `by_lost_diversity`. Beside some far and diverse group, any population loses much.
+    """
+    size, own = groups.size, np.arange(groups.count)
+    home = np.where(size[:, None] < size, evidence.distance, np.inf).argmin(axis=1)
+    distance = evidence.distance[own, home]
+    return np.asarray(
+        (lost[own, home] > FAMILY_SHARE * distance)
+        & (distance > FAMILY_DISTANCE * evidence.spread[own, home])
+        & (size < MINOR_FAMILY * size[home])
     )
-    return np.asarray(family.any(axis=1))

@@ -8,7 +8,7 @@ import numpy as np
 
 from ships_cli.population.calibrated.centres import cuts_of, sharpness
 from ships_cli.population.calibrated.evidence import Evidence, Pairs, picking_gain, relative_error
-from ships_cli.population.calibrated.kinship import Kinship, minor_families
+from ships_cli.population.calibrated.kinship import Kinship, by_lost_diversity, minor_families
 from ships_cli.population.calibrated.thresholds import LEVEL_CONTRAST, Tuning
 from ships_cli.population.groups import Groups, mutually_nearest
 
@@ -50,13 +50,15 @@ def _join_kin(
     """Join the groups that a web of kinship could have made, but none across the sharpest cut.
 
     Each union is noisier than its parts, so without that limit many crosses would fuse into one.
+    It does not hold for an offshoot: a smaller group that differs mostly by being less diverse.
     Small families are held out, as scattered relatives are.
     """
     sharp = scatter = None
     while True:
         pairs = Pairs.of(groups, kinship.n_snps)
         evidence, most = pairs.evidence, 1 + tuning.kinship_evidence
-        if (families := minor_families(groups, evidence, kinship)).any():
+        lost = by_lost_diversity(groups, kinship)
+        if (families := minor_families(groups, evidence, lost)).any():
             groups.dissolve(families)
             continue
         joined = ~pairs.distinct(most)
@@ -71,7 +73,8 @@ def _join_kin(
             if sharp is None:
                 sharp = _sharpest(groups)[groups.placed()]
             part = _majority(groups.placed(), sharp)
-            joined &= part[:, None] == part
+            offshoot = (lost > evidence.distance / 2) & (groups.size[:, None] < groups.size)
+            joined &= (part[:, None] == part) | offshoot | offshoot.T
         if not (nearest := mutually_nearest(np.where(joined, evidence.distance, np.inf))):
             return groups
         groups.merge(nearest)
@@ -98,10 +101,13 @@ def _kinship_weight(groups: Groups, scatter: np.ndarray, tuning: Tuning) -> np.n
 
 
 def _sharpest(groups: Groups) -> np.ndarray:
-    """These groups may be pieces of one web of kinship, so a cut into many needs more evidence."""
-    return max(
-        cuts_of(groups), key=lambda cut: sharpness(groups, cut, float(picking_gain(cut.max() + 1)))
-    )
+    """The finest cut within one standard error of the sharpest.
+
+    These groups may be pieces of one web of kinship, so a cut into many needs more evidence.
+    """
+    cuts = cuts_of(groups)
+    scores = np.array([sharpness(groups, cut, float(picking_gain(cut.max() + 1))) for cut in cuts])
+    return cuts[(scores >= scores.max() - relative_error(groups.size.sum())).argmax()]
 
 
 def _majority(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:

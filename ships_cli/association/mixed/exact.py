@@ -43,13 +43,16 @@ class ExactCovariance:
         samples, scale = self._samples, self._scale
         matrix = np.zeros((len(samples), len(samples)), np.float32)
         share = np.float32(variance / self._kinship.size_without(group))
+        is_weighted = (scale != 1).any()
         for span, strip in self._kinship.matrices.without(group) if share else ():
             first, stop = samples.searchsorted([span.start, span.stop])
             if len(samples) < self._kinship.genotypes.shape[1]:
                 places = samples[first:] - span.start
                 strip = strip[places[: stop - first]].take(places, axis=1, mode="clip")
-            strip *= scale[first:]
-            np.multiply(strip, share * scale[first:stop, None], matrix[first:stop, first:])
+            target = matrix[first:stop, first:]
+            np.multiply(strip, share * scale[first:], target)
+            if is_weighted:
+                target *= scale[first:stop, None]
         return matrix
 
     @cached_property

@@ -1,6 +1,5 @@
 """The variants that stand for the polygenic background, in groups that are left out in turn."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from operator import iadd
@@ -97,13 +96,21 @@ class KinshipMatrices:
                 self._kept[group] = strips
         for span in self._spans:
             matrix[span.stop :, span] = matrix[span, span.stop :].T
+        for strips in self._kept.values():
+            self._to_others(matrix, strips)
         return matrix
 
-    def without(self, group: int) -> Iterator[tuple[slice, np.ndarray]]:
+    def without(self, group: int) -> list[tuple[slice, np.ndarray]]:
         """The upper triangle, in strips: some rows, from their first diagonal element on."""
-        whole, own = self.whole, self._kept.get(group) or self._of_group(group, SERIAL)
-        for index, span in enumerate(self._spans):
-            yield span, whole[span, span.start :] - (own[index] if own else 0)
+        whole, strips = self.whole, self._kept.get(group)
+        if strips is None:
+            strips = self._to_others(whole, self._of_group(group, SERIAL))
+        return list(zip(self._spans, strips, strict=True))
+
+    def _to_others(self, whole: np.ndarray, own: list[np.ndarray]) -> list[np.ndarray]:
+        """Turn a group's strips into those of all other groups."""
+        strips = [whole[span, span.start :] for span in self._spans]
+        return list(map(np.subtract, strips, own, own)) if own else strips
 
     def _of_group(self, group: int, threads: Threads) -> list[np.ndarray]:
         """Empty if the group has no variants."""

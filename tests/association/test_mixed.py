@@ -163,7 +163,7 @@ def test_a_wide_spread_is_measured_on_more_variants(monkeypatch):
     few, ratios = matrix_free.solve_groups(*data), np.concatenate(ratios)
     first, more = np.arange(12) * 25, np.arange(1, 32, 2) * 300 // 32
     assert few.ratio == pytest.approx(ratios[first].mean(), rel=2e-3)
-    assert many.ratio == pytest.approx(ratios[np.union1d(first, more)].mean(), rel=2e-3)
+    assert many.ratio == pytest.approx(ratios[np.union1d(first, more)].mean(), rel=5e-3)
 
 
 @given(st.integers(0, 999), st.floats(0.01, 0.4))

@@ -22,7 +22,11 @@ from ships_cli.genotypes.runs import evenly
 MOST_AXES = 96
 _CONVERGED = 0.2  # an eigenvector's residual, relative to its eigenvalue
 _LEAST_EXCESS = 0.5  # of a sample's variance, that the genetic variance along an axis must add
+# Of the genotypes' variance, along an axis. In a large cohort each stretch of LD adds a weaker one.
+# Those are thousands, and the few that would fit only cost time and distort their variants' x'Px.
+_LEAST_SHARE = 5e-4
 _TOLERANCE = 5e-3  # about the error of a z-score
+_RATIO_TOLERANCE = 0.04  # the error of x'Px alone is of its second order
 _FEWEST_RATIOS = 8
 _NOTABLE_SPREAD = 0.03  # beyond it, so few would leave their mean uncertain by over 1%
 
@@ -45,6 +49,7 @@ class Axes:
         values = values[: -MOST_AXES - 1 : -1]
         coordinates = coordinates[:, : -MOST_AXES - 1 : -1].T
         strong = genetic_share * (values - own) > _LEAST_EXCESS
+        strong &= values > _LEAST_SHARE * own * len(scale)
         values, coordinates = values[strong], coordinates[strong]
         images = combinations(coordinates, space.images, kinship.threads)
         converged = squared_lengths(images) < (1 + _CONVERGED**2) * values**2
@@ -117,7 +122,9 @@ def solve_groups(
     """`traits` has a row for each group, and a last for the whole genome."""
     count, random, groupings = len(traits), random.astype(np.float32), families.groupings(scale)
 
-    def solve(rows: np.ndarray, left_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def solve(
+        rows: np.ndarray, left_out: np.ndarray, tolerance: float = _TOLERANCE
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The solutions, and each row's x'Px and x'W'Wx."""
         whitening = of_groups(near, left_out)
 
@@ -131,7 +138,7 @@ def solve_groups(
             return whitening.apply(total, overwrite=True)
 
         targets = whitening.apply(rows)
-        solved = conjugate_gradients(covariance, targets, _TOLERANCE)
+        solved = conjugate_gradients(covariance, targets, tolerance)
         return solved, np.array([np.vecdot(solved, targets), squared_lengths(targets)])
 
     probes = evenly(len(kinship.groups), _FEWEST_RATIOS + -(count + _FEWEST_RATIOS) % WIDTH)
@@ -141,7 +148,9 @@ def solve_groups(
     if np.log(ratios).std() > _NOTABLE_SPREAD:
         more = np.setdiff1d(evenly(len(kinship.groups), 2 * WIDTH)[1::2], probes)
         if len(more):
-            found = solve(kinship.genotypes.rows(more) * scale, kinship.groups[more])[1]
+            found = solve(
+                kinship.genotypes.rows(more) * scale, kinship.groups[more], _RATIO_TOLERANCE
+            )[1]
             ratios = _ratios(*np.hstack([squares[:, count:], found]))
     spread = float(np.log(ratios).std())
     return Solved(solved[:count], squares[0, :count], float(ratios.mean()), spread)

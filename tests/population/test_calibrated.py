@@ -239,3 +239,15 @@ def test_any_small_input_can_be_cut_anywhere(method, n, snps, copies, data):
 def test_impossible_settings_are_refused(settings, message):
     with pytest.raises(InputError, match=message):
         cluster(random_calls(50, 10), **settings)
+
+
+def test_crosses_on_a_few_chromosomes_are_not_taken_for_their_ld():
+    rng = np.random.default_rng(1)
+    parents = 2 * (rng.random((31, 150)) < 0.5)
+    truth, chromosomes = np.repeat(np.arange(30), 25), np.arange(150) // 50
+    switch = np.where(np.arange(150) % 50, 0.03, 0.5)
+    from_common = np.cumsum(rng.random((750, 150)) < switch, axis=1) % 2
+    calls = np.where(from_common, parents[30], parents[truth]).T.astype(np.int8)
+    found = cluster(calls, chromosomes=chromosomes)
+    assert 20 < found.k < 45
+    assert ari(found.labels, truth) > 0.3  # three chromosomes leave many lines in doubt

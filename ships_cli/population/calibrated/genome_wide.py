@@ -48,6 +48,7 @@ class GenomeWide:
 
     genotypes: Genotypes
     threads: Threads = SERIAL
+    chromosomes: np.ndarray | None = None  # a rising code for each variant
 
     def __call__(self, proposal: Proposal) -> bool:
         n, p, loci = len(proposal.members), self.genotypes.n_variants, proposal.loci
@@ -64,7 +65,15 @@ class GenomeWide:
         variance = np.mean([_to_residuals(quarter) for quarter in quarters])
         for quarter in quarters:
             quarter /= max(variance, TINY)
-        return _halves_agree(quarters, strength, loci)
+        return _halves_agree(quarters, strength, loci, self._ends_unlinked)
+
+    @cached_property
+    def _ends_unlinked(self) -> bool:
+        """Whether the first and last quarters share no chromosome. Without a map, each variant
+        has a code of its own."""
+        if (codes := self.chromosomes) is None or np.diff(codes).all():
+            return False
+        return bool(codes[len(codes) // 4] != codes[3 * len(codes) // 4])
 
     def _quarters(self, samples: Index) -> list[np.ndarray]:
         """Allele sharing on each quarter of the genome."""
@@ -93,7 +102,9 @@ def _to_residuals(similarity: np.ndarray) -> float:
     return -float(level.mean())
 
 
-def _halves_agree(quarters: list[np.ndarray], strength: float, loci: float) -> bool:
+def _halves_agree(
+    quarters: list[np.ndarray], strength: float, loci: float, ends_unlinked: bool
+) -> bool:
     """In units of the samples' variance. `strength` is the node's leading eigenvalue over its
     size. If that axis is genome-wide, its square is part of any two stretches' covariance."""
     n = len(quarters[0])
@@ -101,6 +112,8 @@ def _halves_agree(quarters: list[np.ndarray], strength: float, loci: float) -> b
     for a, b in combinations_with_replacement(range(4), 2):
         covariance[a, b] = np.vdot(quarters[a], quarters[b]) / (n * (n - 3))
     error = covariance.trace() / 4 / np.sqrt(n * (n - 3) / 2)  # of one covariance
+    if ends_unlinked and covariance[0, 3] > max(SIGNIFICANT * error, LEAST_AGREEMENT * strength**2):
+        return True
     near, far = covariance.diagonal(1).mean(), np.triu(covariance, 2).sum() / 3
     if n >= SAMPLES_PER_LOCUS * loci and near - far > error and near > LD_DECAY * far:
         # Within one chromosome LD joins the halves too, but not on their leading axes.

@@ -66,7 +66,7 @@ def find_checked_populations(
     threads, used = split.threads, np.arange(genotypes.n_variants)
     variants = Variants.of(genotypes, chromosomes, threads)
     artefacts: list[Artefact] = []
-    split = replace(split, is_genome_wide=GenomeWide(genotypes, threads))
+    split = replace(split, is_genome_wide=GenomeWide(genotypes, threads, chromosomes))
     groups = find_groups(split, order, core)
     for _ in range(_RETRIES):
         found = find_artefacts(variants, groups, order, threads)
@@ -76,7 +76,7 @@ def find_checked_populations(
         artefacts += [Artefact(cause, used[some]) for cause, some in found]
         similarity = _without(split.similarity, variants, kept, threads)
         variants, used = variants.take(kept), used[kept]
-        check = GenomeWide(variants.genotypes, threads)
+        check = GenomeWide(variants.genotypes, threads, variants.chromosomes)
         split = replace(split, similarity=similarity, is_genome_wide=check)
         rounds = 1 if kept.mean() > _NEARLY_ALL else ROUNDS
         groups = find_groups(split, order, core, groups.placed(), rounds)

@@ -176,7 +176,7 @@ def planted(prefix: Path, rng: Generator) -> Known:
     return gathered(list(calls[np.setdiff1d(labels.index, fours)]), map(family, fours))
 
 
-def score(name: str, known: Known, **options: str) -> str:
+def score(name: str, known: Known, real: bool = False, **options: str) -> str:
     calls, truth = known
     pairs = ships_cli.kinship(calls, **options).pairs
     rows = (pairs[end].str[1:].astype(int) - 1 for end in ("IID1", "IID2"))
@@ -186,8 +186,11 @@ def score(name: str, known: Known, **options: str) -> str:
         right = [found.get(pair) == degree for pair in truth if truth[pair] == degree]
         cells.append(f"{np.mean(right):.1%}" if right else "")
     close = np.mean([pair in found for pair in truth if truth[pair] != "third"])
-    false = len(found.keys() - truth.keys()) / max(len(found), 1)
-    return f"| {name} | {' | '.join(cells)} | {close:.1%} | {false:.1%} |"
+    # Before the first family lie a real panel's own samples, whose relatives are not known.
+    judged = {pair for pair in found if not real or pair[1] >= min(truth)[0]}
+    false = len(judged - truth.keys()) / max(len(judged), 1)
+    own = f" {len(found) - len(judged)} |" if real else ""
+    return f"| {name} | {' | '.join(cells)} | {close:.1%} | {false:.1%} |{own}"
 
 
 SIMULATED: dict[str, Callable[[Generator], Known]] = {
@@ -205,6 +208,17 @@ SIMULATED: dict[str, Callable[[Generator], Known]] = {
     "A third pseudo-haploid": lambda rng: pedigrees(rng, haploid=1 / 3),
     "Admixed": lambda rng: crosses(rng, inbred=False),
     "Inbred lines": lambda rng: crosses(rng, inbred=True),
+    "60 populations, 8,000 SNPs": lambda rng: pedigrees(
+        rng, samples=5000, populations=60, snps=8000, fst=0.1
+    ),
+    "Children of siblings": lambda rng: inbred(rng, consanguineous),
+    "Founders selfed once": lambda rng: inbred(rng, generations=1),
+    "The same, no map": lambda rng: unmapped(inbred(rng, generations=1), rng),
+    "Partial selfers, F 0.2": lambda rng: inbred(rng, selfing=1 / 3),
+    "Partial selfers, F 0.4": lambda rng: inbred(rng, selfing=4 / 7),
+    "Partial selfers, F 0.6": lambda rng: inbred(rng, selfing=3 / 4),
+    "Depth 4": lambda rng: low_coverage(pedigrees(rng), rng, (4, 4)),
+    "Depth 1 to 15": lambda rng: low_coverage(pedigrees(rng), rng, (1, 15)),
 }
 
 
@@ -230,7 +244,7 @@ def main() -> None:
     makers |= {path.name: lambda rng, path=path: planted(path, rng) for path in options.plant}
     for name, make in makers.items():
         known = make(np.random.default_rng(options.seed))
-        print(score(name, known, estimator=options.estimator), flush=True)
+        print(score(name, known, name not in SIMULATED, estimator=options.estimator), flush=True)
     if options.panels:
         print(f"\n| Panel | Samples | {' | '.join(DEGREES)} | Largest family | Unrelated set |")
         print(*map(describe, options.panels), sep="\n")

@@ -9,6 +9,7 @@ from ships_cli.algebra.kinship.ancestry import Panel
 from ships_cli.algebra.kinship.estimator import Profiles
 from ships_cli.algebra.kinship.planes import Chunk, every_pair, room_for
 from ships_cli.algebra.kinship.relatives import Relatives
+from ships_cli.algebra.kinship.stretches import identical_shares
 from ships_cli.algebra.kinship.sums import SampleSums
 from ships_cli.algebra.products import count_packed
 from ships_cli.algebra.store import PackedStore
@@ -122,6 +123,18 @@ def test_the_screen_tries_the_partners_with_most_of_a_samples_rare_alleles():
     )
     found = whole.run(chunk.planes, np.ones(700), SERIAL, SERIAL, lambda *_: None)
     assert set(map(tuple, found.tolist())) == expected and len(expected) > 500
+
+
+@given(st.integers(0, 99), st.floats(0.1, 0.9))
+def test_the_identical_share_of_two_lines(seed, share):
+    rng = np.random.default_rng(seed)
+    calls = 2 * rng.integers(0, 2, (9000, 3), np.int8)
+    same = np.roll(np.arange(9000) % 3000 < 3000 * share, seed * 90)
+    calls[same, 1] = calls[same, 0]
+    found = identical_shares(
+        packed(calls), np.array([[0, 1], [0, 2]]), np.array([share, 0]), SERIAL
+    )
+    assert np.allclose(found, [share, 0], atol=0.025)
 
 
 def relatives_of(pairs, n, ranks=None, kinship=None):

@@ -29,6 +29,17 @@ def test_axes_are_those_of_the_dense_matrix(n, p, missing, seed):
     assert ((axes.shrinkage > 0) & (axes.shrinkage <= 1)).all()
 
 
+@pytest.mark.parametrize("shape", [(1500, 600), (600, 1500)])
+def test_a_start_from_some_variants_leads_to_the_same_axes(shape, monkeypatch):
+    x = standardised(populations([shape[1] // 3] * 3, 0.02, shape[0])[0])
+    cold = fit_axes(x)
+    for name in "_WARM_CALLS", "_WARM_VARIANTS":
+        monkeypatch.setattr(f"ships_cli.algebra.pca.{name}", 0)
+    warm = fit_axes(x)
+    assert (abs(warm.loadings.T @ cold.loadings).diagonal()[:2] > 0.9999).all()
+    assert warm.noise_limit == pytest.approx(cold.noise_limit, rel=0.04)
+
+
 @pytest.mark.parametrize("sizes", [[300], [150, 150], [100, 100, 60, 40]])
 def test_one_component_fewer_than_populations_stands_above_the_noise(sizes):
     assert (

@@ -61,6 +61,56 @@ def test_degrees_are_right(make):
     assert len(found.keys() - truth.keys()) < 0.01 * len(found)
 
 
+INBRED = partial(known.inbred, size=12, snps=12_000)
+
+
+@pytest.mark.parametrize(
+    ("make", "said"),
+    [
+        (lambda rng: INBRED(rng, generations=1), "cohort's inbreeding"),
+        (lambda rng: known.unmapped(INBRED(rng, generations=1), rng), "cohort's inbreeding"),
+        (lambda rng: INBRED(rng, selfing=0.4), "cohort's inbreeding"),
+        (lambda rng: INBRED(rng, known.consanguineous), ""),
+        (lambda rng: known.low_coverage(INBRED(rng), rng, (4, 4)), "low coverage"),
+        (lambda rng: known.low_coverage(INBRED(rng), rng, (1.5, 15)), "low coverage"),
+    ],
+    ids=["inbred founders", "no map", "selfers", "children of siblings", "depth 4", "any depth"],
+)
+def test_a_lack_of_heterozygous_calls_hides_no_relatives(make, said, caplog):
+    calls, truth = make(np.random.default_rng(5))
+    with caplog.at_level("INFO"):
+        found = degrees(calls)
+    assert right(found, truth, "duplicate", "parent-child", "sibling") > 0.93
+    assert right(found, truth, "second") > 0.75  # among selfers it has twice the usual range
+    assert found.keys() <= truth.keys() and said in caplog.text
+
+
+def test_tiny_populations_at_low_coverage_are_no_families(caplog):
+    cohort = ships_cli.simulate("subtle", samples=240, snps=8000, fst=0.15, populations=80)
+    calls = known.low_coverage(
+        (cohort.genotypes.read().T.copy(), {}), np.random.default_rng(0), (3, 9)
+    )
+    assert degrees(calls[0]) == {} and "from members of a small population" in caplog.text
+
+
+def test_lines_of_a_small_population_are_no_sisters():
+    rng = np.random.default_rng(0)
+    calls, truth = known.inbred(rng, known.sister_lines, generations=12, size=9, snps=16_000)
+    frequency = rng.beta(0.5, 0.5, 16_000)
+    found = degrees(np.vstack([calls, 2 * (rng.random((5, 16_000)) < frequency)]))
+    assert found.keys() <= truth.keys() and right(found, truth, "sibling") > 0.95
+
+
+def test_names_and_allele_coding_change_no_pair():
+    calls = known.crosses(np.random.default_rng(0), inbred=True, snps=1500)[0]
+    order = np.random.default_rng(0).permutation(len(calls))
+    found = (
+        ships_cli.kinship(calls).pairs["KINSHIP"],
+        ships_cli.kinship(2 - calls[order]).pairs["KINSHIP"],
+    )
+    assert np.allclose(*map(np.sort, found), atol=2e-3)
+
+
 @pytest.mark.parametrize("share", [0.4, 1])
 def test_pseudo_haploid_samples(share, caplog):
     calls, truth = known.pedigrees(np.random.default_rng(5), haploid=share, **SMALL)
@@ -114,8 +164,8 @@ def test_other_commands_do_not_hold_out_a_whole_herd():
 
 
 def test_populations_with_few_samples_in_the_panel_are_no_families():
-    cohort = ships_cli.simulate("biobank", samples=3000, snps=15_000, fst=0.1, populations=30)
-    assert len(ships_cli.kinship(cohort).pairs) < 3
+    cohort = ships_cli.simulate("biobank", samples=4000, snps=8000, fst=0.1, populations=60)
+    assert ships_cli.kinship(cohort).pairs.empty
 
 
 def test_a_cohort_of_many_tiny_populations_holds_no_families():
@@ -154,6 +204,10 @@ def test_the_screen_loses_no_close_pair(monkeypatch):
     lost = [whole[pair] for pair in whole.keys() - screened.keys()]
     assert len(lost) < 10 and sum(name != "third" for name in lost) <= 1
     assert right(screened, truth, "duplicate", "parent-child") == 1
+    monkeypatch.setattr(search, "LARGE_COHORT", 0)
+    monkeypatch.setattr(search, "_AMPLE_WEIGHT", 0)
+    close = {pair for pair in whole if whole[pair] != "third"}
+    assert len(close ^ degrees(calls, degree=2).keys()) <= 3
 
 
 @needs("plink2")

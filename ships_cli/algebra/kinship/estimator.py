@@ -59,12 +59,13 @@ class Estimator:
         estimate_pairs(pairs, counts, self.terms, out)
         return out
 
-    def for_relatives(self, panel: np.ndarray) -> "Estimator":
-        """One that gives back what the scores of a family absorbed, as far as heterozygosity shows
-        that. For unrelated pairs it would only add noise."""
-        terms, squares = self.terms.copy(), np.square(self.terms[:, SCORES:])
-        terms[:, LEVERAGE] += squares @ (1 / (np.nansum(squares[panel], axis=0) + 1e-9))
-        return Estimator(terms)
+    def for_relatives(self, panel: np.ndarray, pairs: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """Their kinship, with what a family's scores absorbed given back as far as heterozygosity
+        shows it. For unrelated pairs that would only add noise."""
+        samples, ends = np.unique(pairs, return_inverse=True)
+        terms, lengths = self.terms[samples], np.nansum(self.terms[panel, SCORES:] ** 2, axis=0)
+        terms[:, LEVERAGE] += terms[:, SCORES:] ** 2 @ (1 / (lengths + 1e-9))
+        return Estimator(terms).estimate(ends.astype(np.int32), counts)[0]
 
     def noise(self, sums: SampleSums) -> Noise:
         """Measured on the controls, and never below what theory gives for unlinked variants."""
@@ -91,6 +92,13 @@ class Causes:
     inbreeding: np.ndarray
     lost: np.ndarray  # the share of heterozygous calls that look homozygous; 1 if pseudo-haploid
     usual_inbreeding: np.ndarray  # among samples of its ancestry, and so among its ancestors
+    unit: np.ndarray  # a pair's coefficient of kinship is divided by the geometric mean of these
+    lines: np.ndarray  # a mask: homozygous, and taken to be inbred lines
+    pseudo_haploid: np.ndarray  # likewise
+
+    @classmethod
+    def none(cls, n_samples: int) -> "Causes":
+        return cls(*np.zeros((4, n_samples)), np.ones(n_samples), *np.zeros((2, n_samples), bool))
 
 
 class Profiles:
@@ -114,12 +122,18 @@ class Profiles:
         self.excess = np.where(self._pure, 1, np.where(notable | self.homozygous, excess, 0))
         self.undecided = notable & ~self.homozygous  # its excess may be drift
 
-    def causes(self, drift: np.ndarray | float, inbred: np.ndarray | bool = False) -> Causes:
+    def causes(self, drift: np.ndarray | float = 0, inbred: np.ndarray | bool = False) -> Causes:
         """Given the `drift` of undecided samples, and who is known to be `inbred`."""
-        drift = np.minimum(drift, self.excess) * self.undecided
-        own = (self.excess - drift) / (1 - drift + 1e-9)
+        drift = drift * self.undecided
+        own = np.maximum(self.excess - drift, 0) / (1 - drift + 1e-9)
         inbred = np.where(self._pure, ~self.pseudo_haploid, inbred)
-        return Causes(drift, own * inbred, own * ~inbred, self._usual(own * inbred))
+        usual = self._usual(own * inbred)
+        # Related parents raise all of a sample's kinship by about 1 + F, and so do an inbred
+        # cohort's ancestors. The relatives of a line are usually lines, and share that rise.
+        unit = 1 + np.maximum(own * inbred, usual)
+        unit = np.where(self.homozygous, unit, unit**2 / (1 + usual))
+        kinds = self.homozygous & inbred & (self.sums.calls > 0), self.pseudo_haploid
+        return Causes(drift, own * inbred, own * ~inbred, usual, unit, *kinds)
 
     @cached_property
     def in_runs(self) -> np.ndarray:
@@ -133,7 +147,7 @@ class Profiles:
         pairs, counts = pairs[some], counts[some]
         if not len(pairs):
             return pairs, np.empty(0)
-        as_own = self.estimator(self.causes(0))
+        as_own = self.estimator(self.causes())
         (kinship, error), third = as_own.estimate(pairs, counts), least_kinship(3)
         error *= as_own.noise(self.sums).sampling
         least = excess[pairs].min(axis=1)
@@ -167,9 +181,9 @@ class Profiles:
         terms = aligned_zeros(self._terms.shape, np.float32)
         terms[:] = self._terms
         own = causes.inbreeding + causes.lost
-        terms[:, HETS] = np.where(own > 0, hets, 0)
+        terms[:, HETS] = np.where(self.excess > 0, hets, 0)
         terms[:, DRIFT] = causes.drift * (variance + hets)
-        terms[:, SCALE] = (1 + np.maximum(causes.inbreeding, causes.usual_inbreeding)) / (1 + own)
+        terms[:, SCALE] = causes.unit / (1 + own)
         return Estimator(terms)
 
     @cached_property

@@ -62,7 +62,8 @@ def drift_of(
     alike, as_large = _vouching(excess, own)
     vouched = alike >= _FEWEST_VOUCHING
     family = np.where(matched, vouched & (as_large >= _COMMON * len(excess)), vouched | inbred)
-    return np.minimum(np.where(family, of_mate(kinship, LARGEST_FAMILY - 1), closest), excess)
+    drift = np.where(family, of_mate(kinship, LARGEST_FAMILY - 1), closest)
+    return np.minimum(drift, excess + NOTABLE * (1 - excess))  # an excess is measured less well
 
 
 def _vouching(excess: np.ndarray, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """A few thousand variants, laid out sample by sample so that any pair is quick to compare."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -71,7 +72,7 @@ class Stripes:
         words = slice(span.start // PER_WORD, span.stop // PER_WORD)
         block, rows = self._store.block(self._variants, words), np.full(len(self._real), -1)
         rows[self._real] = block.rows
-        targets = (places[:, None] * planes[0].size + [0, LANES]).ravel()
+        targets = (places[:, None] * math.prod(planes.shape[1:]) + [0, LANES]).ravel()
         first, scratch = words.start - block.first_word, aligned_vectors(BITS)
         transpose(block.words, rows, first, targets, 2 * LANES, scratch, planes.ravel())
 

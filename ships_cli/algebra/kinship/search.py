@@ -126,7 +126,7 @@ class _Interim:
         self.request, sums, adjusted = (
             request,
             profiles.sums,
-            profiles.estimator(profiles.causes(drift)),
+            profiles.estimator(profiles.causes(np.minimum(drift, profiles.excess))),
         )
         self.noise = adjusted.noise(sums)
         # Times a pair's error, this is what the remaining variants could add to its estimate.
@@ -136,7 +136,9 @@ class _Interim:
         self.estimator = Estimator.king(len(sums.calls)) if request.king else adjusted
         # Mates are needed whatever degree is asked for, where their drift could change one.
         mates = profiles.undecided & (profiles.excess > 2 * NOTABLE) & (not request.king)
-        self.estimator.terms[:, LEAST] = np.where(mates, least_kinship(3), request.least)
+        # Lines can turn out closer, by their stretches.
+        least = np.where(profiles.homozygous, least_kinship(max(request.degree, 2)), request.least)
+        self.estimator.terms[:, LEAST] = np.where(mates, least_kinship(3), least)
 
     def rule(self, last: bool) -> screening.Rule:
         """For the screen, on the first variants, which may also be the `last`."""

@@ -11,6 +11,7 @@ from ships_cli.genotypes.tallies import allele_frequencies
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.kernels.kinship.pairs import N_COUNTS
 
+_MOST_EXPLAINED = 0.98  # of a variance: the scores of an outlier can overshoot
 _ROUNDS = 4  # each divides the error of a population's scores by its number of panel samples
 
 
@@ -77,7 +78,10 @@ class SampleSums:
         variance[panel] *= 1 + 2 * more
         variance -= more * usual
         scores = self._scores(self._products_without(shared), weights, usual)
-        variance = np.maximum(variance - np.einsum("ik,ik->i", scores, scores), 0)
+        squares = np.einsum("ik,ik->i", scores, scores)
+        explained = np.minimum(squares, _MOST_EXPLAINED * (variance := np.maximum(variance, 0)))
+        scores *= np.sqrt(explained / np.maximum(squares, 1e-30))[:, None]
+        variance -= explained
         centring = np.full(len(variance), 1 + 1 / len(panel))
         centring[panel] = 1 - 1 / len(panel) or np.nan
         return Residuals(scores, variance, self.hets / weights, variance / centring)

@@ -36,10 +36,10 @@ N_COUNTS = 6
 # A sample's `terms` are float32, in whole vectors: these, then from SCORES its ancestry.
 VARIANCE = 0  # of its genotypes around those that its ancestry predicts
 PER_HET = 1  # the variance that a heterozygous call stands for; 0 in a homozygous sample
-SCALE = 2  # times VARIANCE, what it shares with a duplicate, or would if as inbred as its ancestors
+SCALE = 2  # times VARIANCE, the covariance that counts as a kinship of 0.5
 TRUST = 3  # the share of its squared scores that is not due to patterns of missing calls
 SLACK = 4  # by how much VARIANCE may be out
-HETS = 5  # its heterozygosity, where inbreeding or low coverage lowers that; otherwise 0
+HETS = 5  # its heterozygosity, where that is notably low; otherwise 0
 DRIFT = 6  # with HETS: the part of VARIANCE that it shares with all of its population
 LEAST = 7  # the screen looks for the kinship that is the higher of a pair's two
 LEVERAGE = 8  # the share of a variance that a fit to its relatives can take away
@@ -76,7 +76,7 @@ def count_samples(planes: np.ndarray, masks: np.ndarray, out: np.ndarray) -> Non
 
 
 @inlined
-def pair_counts(planes: np.ndarray, weights: np.ndarray, i: int, j: int) -> Any:
+def pair_counts(planes: np.ndarray, weights: np.ndarray, i: Any, j: Any) -> Any:
     width = len(weights) * 2 * LANES
     sizes = kinds = splat(0)  # of 16-bit fields, since adding up lanes is slow
     for vector in range(len(weights)):
@@ -109,7 +109,7 @@ def add_pair_counts(
 ) -> None:
     """`pairs` is int32 (pairs, 2), and `counts` int32 (pairs, N_COUNTS)."""
     for pair in range(len(pairs)):
-        found = pair_counts(planes, weights, pairs[pair, 0], pairs[pair, 1])
+        found = pair_counts(planes, weights, np.int64(pairs[pair, 0]), np.int64(pairs[pair, 1]))
         for kind in range(N_COUNTS):
             counts[pair, kind] += found[kind]
 
@@ -139,7 +139,7 @@ def _variances(terms: np.ndarray, i: int, het: float) -> Any:
 
 
 @inlined
-def pair_kinship(counts: Any, terms: np.ndarray, i: int, j: int) -> Any:
+def pair_kinship(counts: Any, terms: np.ndarray, i: Any, j: Any) -> Any:
     """The kinship, and a number in proportion to its standard error. NaN without shared calls.
 
     Without `terms` beyond the first vector the estimator is KING's.
@@ -185,5 +185,5 @@ def estimate_pairs(
 ) -> None:
     """out[:, pair] is `pair_kinship`."""
     for pair in range(len(pairs)):
-        i, j = pairs[pair, 0], pairs[pair, 1]
+        i, j = np.int64(pairs[pair, 0]), np.int64(pairs[pair, 1])
         out[0, pair], out[1, pair] = pair_kinship(counts[pair], terms, i, j)

@@ -26,10 +26,10 @@ def pair_table(samples: pd.DataFrame, found: Found) -> pd.DataFrame:
 
 def sample_table(samples: pd.DataFrame, found: Found) -> pd.DataFrame:
     relatives, listed, sums = found.relatives, found.listed, found.measured.sums
-    rows = np.argsort(found.order)
+    rows, causes = np.argsort(found.order), listed.causes
     with np.errstate(invalid="ignore", divide="ignore"):
         hets, pooled = sums.hets / sums.calls, 1 - sums.hets / sums.weights
-    kinds = np.select([listed.lines, listed.pseudo_haploid], ["line", "pseudo-haploid"], "outbred")
+    kinds = np.select([causes.lines, causes.pseudo_haploid], ["line", "pseudo-haploid"], "outbred")
     return samples[["FID", "IID"]].assign(
         MISSING=found.missing,
         HET=hets[rows].round(DECIMALS),

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ships_cli.algebra.kinship.degrees import BLIND
+from ships_cli.algebra.kinship.listing import NOTHING_DETECTABLE
 from ships_cli.algebra.kinship.relatives import DEGREE_WORDS, Request, least_kinship
 from ships_cli.workflows.run import log
 from ships_cli.workflows.steps.relatives import Found
 
 _MANY = 0.25  # of the pairs: some lie near a limit in any cohort
+_NOTABLY = 0.1  # of the heterozygous calls
 
 
 def summary_lines(summary: dict[str, Any], n_samples: int) -> Iterator[str]:
@@ -28,8 +29,8 @@ def summary_lines(summary: dict[str, Any], n_samples: int) -> Iterator[str]:
 
 def explain_limits(found: Found, request: Request) -> None:
     """Warn of what these data cannot tell."""
-    listed = found.listed
-    lines, haploid = int(listed.lines.sum()), int(listed.pseudo_haploid.sum())
+    listed, causes, least = found.listed, found.listed.causes, found.listed.least_detectable
+    lines, haploid = int(causes.lines.sum()), int(causes.pseudo_haploid.sum())
     if request.king:
         if lines + haploid:
             log.warning(
@@ -50,18 +51,32 @@ def explain_limits(found: Found, request: Request) -> None:
             "lines, each pair of them is listed one degree too close: give --homozygous lines.",
             haploid,
         )
-    lost = [step for step in range(request.degree + 1) if listed.reach > 1.1 * least_kinship(step)]
-    if listed.reach >= BLIND:
+    if thin := int(np.sum((causes.lost > _NOTABLY) & ~causes.pseudo_haploid)):
+        log.info(
+            "Samples that lack heterozygous calls all along the genome, as with low coverage: %d. "
+            "Their kinship allows for that.",
+            thin,
+        )
+    if (usual := float(np.mean(causes.usual_inbreeding))) > _NOTABLY:
+        log.info("Kinship is divided by 1 + the cohort's inbreeding, which is about %.2f.", usual)
+    if listed.taken_for_drift:
+        log.warning(
+            "Pairs that are alike, but no more than their homozygosity explains: %d. The data "
+            "cannot tell them from members of a small population, and they are not listed.",
+            listed.taken_for_drift,
+        )
+    lost = [step for step in range(request.degree + 1) if least > 1.1 * least_kinship(step)]
+    if least >= NOTHING_DETECTABLE:
         log.warning(
             "These data cannot tell a kinship of any degree: too few variants are unlinked."
         )
     elif lost:
-        most = listed.reach > 2**0.5 * least_kinship(lost[0])
+        most = least > 2**0.5 * least_kinship(lost[0])
         log.warning(
             "These data cannot tell a kinship below about %.2f from that of unrelated samples: "
             "the variants are too few or too linked, or distant kinship is everywhere. "
             "%s %s pairs%s are not listed.",
-            listed.reach,
+            least,
             "Most" if most else "Some",
             DEGREE_WORDS[lost[0]],
             ", and most beyond," if len(lost) > 1 else "",

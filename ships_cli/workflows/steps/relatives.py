@@ -29,7 +29,7 @@ from ships_cli.workflows.run import Run, log
 from ships_cli.workflows.steps.store import packed_cohort
 
 if TYPE_CHECKING:
-    from ships_cli.algebra.kinship.degrees import Listed
+    from ships_cli.algebra.kinship.listing import Listed
     from ships_cli.algebra.kinship.search import Measured
 
 _ENOUGH_UNRELATED, _ENOUGH_UNRELATED_SHARE = 100, 0.15  # either will do
@@ -53,8 +53,8 @@ class Found:
     missing: np.ndarray  # each row's share of missing calls
 
     @property
-    def reach(self) -> float:
-        return round(self.listed.reach, 4)
+    def least_detectable(self) -> float:
+        return round(self.listed.least_detectable, 4)
 
 
 def find_relatives(
@@ -70,7 +70,7 @@ def find_relatives(
     degree = degree_for_components(len(cohort.samples)) if degree is None else degree
     if saved is None:
         found = search_relatives(run, cohort, Request(degree, pairs_only=True))
-        relatives, source = found.relatives, {"least_detectable_kinship": found.reach}
+        relatives, source = found.relatives, {"least_detectable_kinship": found.least_detectable}
     else:
         relatives, source = _saved_relatives(run, cohort, saved, degree)
     enough = min(_ENOUGH_UNRELATED, _ENOUGH_UNRELATED_SHARE * len(cohort.samples))
@@ -98,7 +98,7 @@ def summarise(relatives: Relatives) -> dict[str, Any]:
 
 
 def search_relatives(run: Run, cohort: Cohort, request: Request) -> Found:
-    from ships_cli.algebra.kinship.degrees import list_relatives
+    from ships_cli.algebra.kinship.listing import list_relatives
     from ships_cli.algebra.kinship.search import measure, search_bytes
 
     rows = Layout.of_autosomes(cohort.variants).rows
@@ -118,7 +118,7 @@ def search_relatives(run: Run, cohort: Cohort, request: Request) -> Found:
         order = _shuffled(run, cohort.samples, genotypes)
         genotypes = genotypes.take(samples=order)
         measured = measure(genotypes, request, run.threads, run.workers, track)
-        listed = list_relatives(measured, genotypes, request)
+        listed = list_relatives(measured, genotypes, request, run.threads)
         listed = replace(listed, kinship=listed.kinship.round(DECIMALS))
         missing = (1 - measured.sums.calls / len(rows))[np.argsort(order)].round(DECIMALS)
         ranks = _preference(order, missing, order[listed.pairs])

@@ -28,8 +28,8 @@ def settle_causes(
     drift = np.minimum(measured.drift, profiles.excess)
     drift = np.maximum(drift, profiles.drift(measured.pairs, measured.counts))
     causes = profiles.causes(drift, profiles.in_runs)
-    if (inbred := _lost_no_calls(measured, profiles, causes)).any():
-        causes = profiles.causes(drift, profiles.in_runs | inbred)
+    if _lost_no_calls(measured, profiles, causes):
+        causes = profiles.causes(drift, inbred=True)
     return profiles, causes
 
 
@@ -50,23 +50,22 @@ def _are_lines(
     return 2 * votes.sum() > len(votes)
 
 
-def _lost_no_calls(measured: Measured, profiles: Profiles, causes: Causes) -> np.ndarray:
-    """A mask of samples that are inbred although the map shows no runs, as when there is none.
+def _lost_no_calls(measured: Measured, profiles: Profiles, causes: Causes) -> bool:
+    """Whether samples are inbred although the map shows no runs, as when there is none.
 
     Lost heterozygous calls would give even duplicates, or a parent and child, opposite homozygotes.
     """
     lost = causes.lost * ~profiles.pseudo_haploid
-    inbred, some = np.zeros(len(lost), bool), (lost > 0)[measured.pairs].any(axis=1)
+    some = (lost > 0)[measured.pairs].any(axis=1)
     if not some.any():
-        return inbred
+        return False
     pairs, counts = measured.pairs[some], measured.counts[some]
     close = profiles.estimator(causes).estimate(pairs, counts)[0] > least_kinship(1)
     pairs, counts = pairs[close], counts[close]
     implied = counts[:, OPPOSITE] - without_losses(counts, lost[pairs])[:, OPPOSITE]
     telling = implied >= _FEWEST_OPPOSITE
     refuted = telling & (counts[:, OPPOSITE] < implied / 2)
-    inbred[pairs[refuted]] = True
-    return inbred | (refuted.sum() > _REFUTED_SHARE * telling.sum())
+    return bool(refuted.sum() > _REFUTED_SHARE * telling.sum())
 
 
 def without_losses(counts: np.ndarray, lost: np.ndarray) -> np.ndarray:

@@ -98,7 +98,8 @@ class Causes:
 
     @classmethod
     def none(cls, n_samples: int) -> "Causes":
-        return cls(*np.zeros((4, n_samples)), np.ones(n_samples), *np.zeros((2, n_samples), bool))
+        zeros, nobody = np.zeros(n_samples), np.zeros(n_samples, bool)
+        return cls(zeros, zeros, zeros, zeros, zeros + 1, nobody, nobody)
 
 
 class Profiles:

@@ -27,7 +27,7 @@ _FEWEST_VOUCHING, _COMMON = (
 _MATCHED = 0.7  # of their excess: the members of a population share about all of it
 _IN_RUNS = 0.4  # of the excess. Inbreeding gives nearly 1, less where variants are sparse.
 _BY_LD = 0.04  # LD alone can look like runs over this share of the genome
-_COHORT_WEIGHT = 16  # the cohort's share in runs counts as one of a sample's with this precision
+_COHORT_WEIGHT = 48  # the cohort's share in runs counts as one of a sample's with this precision
 
 
 def drift_of(

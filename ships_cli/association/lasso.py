@@ -37,6 +37,9 @@ class LassoSettings:
     # In place of the one-SE rule: the lowest error before chance would account for more than this
     # share of the blocks. That needs a linear model whose samples are exchangeable.
     false_share: float | None = None
+    # Where they are not quite: each block's lowest rank at which Benjamini and Hochberg's rule
+    # would pass its own test. In a model of fewer blocks it is taken for chance.
+    discovery_ranks: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -188,7 +191,10 @@ class _Search:
         return (passing + 1) / (_PERMUTATIONS + 1)  # the trait itself may be one more
 
     def is_trusted(self, step: Step) -> bool:
-        return step.false_blocks <= (self.settings.false_share or 0) * max(len(step.blocks), 1)
+        false, count, ranks = step.false_blocks, len(step.blocks), self.settings.discovery_ranks
+        if ranks is not None:
+            false = max(false, np.sum(ranks[step.blocks] > count, dtype=float))
+        return false <= (self.settings.false_share or 0) * max(count, 1)
 
     def score_blocks(self, batch: list[list[PenalisedFit]]) -> np.ndarray:
         """(blocks, steps, fits): the penalty under which each block would leave zero."""

@@ -135,3 +135,7 @@ def test_the_path_ends_before_chance_explains_the_selection():
     assert np.mean(free.steps[free.chosen].blocks >= 25) > 0.25
     assert len(held.steps[held.chosen].blocks) >= 10
     assert np.mean(held.steps[held.chosen].blocks >= 25) <= 0.1
+
+    ranks = np.where(np.arange(1500) == held.entered[5], 100, 0)
+    checked = lasso_path(calls, sizes, model, false_share=0.05, discovery_ranks=ranks)
+    assert checked.chosen == held.entry_steps[5] - 1 > 0

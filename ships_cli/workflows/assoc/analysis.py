@@ -166,9 +166,12 @@ def select(
 ) -> tuple[LassoPath, np.ndarray]:
     n, sizes = len(design.model.trait), study.blocks.table["NSNPS"].to_numpy()
     limit = held_snps(study, n)
-    settings = LassoSettings(
-        run.seed, limit, false_share=FALSE_SELECTIONS if models.record else None
-    )
+    p = np.exp(found.block_log_p[: len(sizes)])
+    # Permuted cases and controls lose their own risks, and have lighter tails than the true ones.
+    ranks = p * np.count_nonzero(p >= 0) / LEVEL if design.trait.binary else None
+    settings = LassoSettings(run.seed, limit)
+    if models.record:
+        settings = replace(settings, false_share=FALSE_SELECTIONS, discovery_ranks=ranks)
 
     def reserve(size: int) -> None:
         run.require_memory(size, "Lower --max-snps, for a shorter lasso path.")
@@ -184,8 +187,7 @@ def select(
         weights = np.nan_to_num(chance, nan=1).clip(_LEAST_WEIGHT) if models.record else None
         panel = Panel(whitened, sizes, n, run.threads, weights)
         path = fit_path(panel, model, folds, settings, reserve)
-        significant = holm(np.exp(found.block_log_p[: len(sizes)])) < LEVEL
-        proxies = find_proxies(panel, path.effects, significant)
+        proxies = find_proxies(panel, path.effects, holm(p) < LEVEL)
     if path.reached_max_snps:
         log.warning(
             "The lasso path ends early, where it would hold over %d SNPs, and may select too few "

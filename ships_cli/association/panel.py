@@ -10,16 +10,16 @@ import numpy as np
 
 from ships_cli.algebra.products import WIDTH
 from ships_cli.association.long_rows import FEW_ROWS, LONG, dots
-from ships_cli.genotypes.runs import edges_of
+from ships_cli.genotypes.runs import edges_of, ranks
 from ships_cli.kernels.regression.group_descent import add_block_squares
 from ships_cli.runtime.parallel import SERIAL, Threads, spans
 
 Result = TypeVar("Result")
 
-BATCH_CALLS = 1 << 20
-MIN_BATCH_SNPS = 64
-_MOST_BATCH_CALLS = 1 << 22  # larger arrays leave the cache, and come as fresh pages each time
-_FEWEST_BATCH_SNPS = 8
+# A batch has so many calls. It grows to hold more blocks, since each has a cost in Python; but
+# beyond the most it would leave the cache, and take fresh pages from the system each time.
+_BATCH_CALLS, _MOST_BATCH_CALLS = 1 << 20, 1 << 22
+_BATCH_SNPS, _FEWEST_BATCH_SNPS = 64, 8
 _SCORED_AT_ONCE = 1 << 17  # variants
 _RANK_TOLERANCE = 1e-6  # of a block's largest eigenvalue; float32 products resolve no less
 
@@ -58,14 +58,12 @@ class Batch:
             widths[small] = widths[small].max()
         for width in np.unique(widths):
             alike, within = np.flatnonzero(widths == width), np.arange(width)
-            yield (
-                alike,
-                np.where(within < self.sizes[alike, None], starts[alike, None] + within, -1),
-            )
+            is_real = within < self.sizes[alike, None]
+            yield alike, np.where(is_real, starts[alike, None] + within, -1)
 
 
 def batch_snps(n_samples: int) -> int:
-    usual = max(MIN_BATCH_SNPS, BATCH_CALLS // n_samples)
+    usual = max(_BATCH_SNPS, _BATCH_CALLS // n_samples)
     return max(min(usual, _MOST_BATCH_CALLS // n_samples), _FEWEST_BATCH_SNPS)
 
 
@@ -74,7 +72,7 @@ def batches(sizes: np.ndarray, blocks: np.ndarray, n_samples: int) -> list[Batch
     if not len(blocks):
         return []
     firsts, places = edges_of(sizes)[blocks], edges_of(sizes[blocks])
-    variants = np.arange(places[-1]) + np.repeat(firsts - places[:-1], sizes[blocks])
+    variants = np.repeat(firsts, sizes[blocks]) + ranks(sizes[blocks])
     cuts = np.flatnonzero(np.diff(places[:-1] // batch_snps(n_samples))) + 1
     parts = np.split(blocks, cuts), np.split(variants, places[cuts])
     return [Batch(part, sizes[part], rows) for part, rows in zip(*parts, strict=True)]

@@ -38,7 +38,7 @@ class Reml:
         rng: np.random.Generator,
         threads: Threads = SERIAL,
     ) -> None:
-        """The orthonormal `covariates` are always fixed; a fit may fix parts of `ancestry` too."""
+        """`covariates` are orthonormal columns; a fit's `fixed` may add those of `ancestry`."""
         n = len(covariates)
         self.names = [*components, "residual"]
         self._kinship, *self._groupings = components.values()

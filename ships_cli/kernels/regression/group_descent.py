@@ -1,4 +1,4 @@
-"""One sweep of block coordinate descent for a weighted least-squares group lasso."""
+"""Block coordinate descent for a weighted least-squares group lasso, and its blocks' scores."""
 
 import numpy as np
 
@@ -46,10 +46,10 @@ def sweep_blocks(
     """Update the blocks in `visit`. Return the worst KKT violation met, relative to its penalty.
 
     Block g has the effects starts[g]:starts[g + 1], and as many `rows` from first_rows[g] on. Those
-    are orthogonal, with sums of squares `squares`.
-    Under sample `weights` its Hessian is taken as curvatures[g] x squares; each step measures that
-    factor, and is redone if it was too low. `residual` is the weighted residual; `shift` gathers
-    the change in the linear predictor. `scratch` (4 x widest block) and `move` (n) are work space.
+    are orthogonal, with sums of squares `squares`. Under sample `weights` its Hessian is taken as
+    curvatures[g] x squares; each step measures that factor, and is redone if it was too low.
+    `residual` is the weighted residual; `shift` gathers the change in the linear predictor.
+    `scratch` (4 x widest block) and `move` (n) are work space.
     """
     n = rows.shape[1]
     gradient, hessian, pull, updated = scratch[0], scratch[1], scratch[2], scratch[3]

@@ -14,7 +14,7 @@ from ships_cli.workflows.run import log
 from ships_cli.workflows.steps.compared_variants import is_map
 
 _MOST_LISTED = 12
-_ONE_REGION = 5_000_000  # base pairs
+_ONE_REGION = 10_000_000  # base pairs
 _FLAG_WORDS = {
     "relative": "with a close relative or duplicate",
     "outlier": "far from every cluster",

@@ -210,6 +210,8 @@ def _by_column_groups(
     product: Callable[[np.ndarray], np.ndarray], factor: np.ndarray, n_rows: int
 ) -> np.ndarray:
     columns = factor[:, None] if factor.ndim == 1 else factor
+    if columns.shape[1] == WIDTH:
+        return product(columns)
     out = np.empty((n_rows, columns.shape[1]))
     for group in spans(columns.shape[1], WIDTH):
         out[:, group] = product(columns[:, group])[:, : group.stop - group.start]

@@ -1,5 +1,6 @@
 """The analysed variants in map order, chromosome by chromosome."""
 
+import functools
 import re
 from dataclasses import dataclass, replace
 
@@ -81,7 +82,8 @@ class Layout:
         return dict(zip(self.names, np.diff(self.edges).tolist(), strict=True))
 
 
-def _natural_key(name: str) -> list[str | int]:
+@functools.lru_cache(1 << 16)  # a run sorts the same scaffolds several times
+def _natural_key(name: str) -> tuple[str | int, ...]:
     """Puts 2 before 10, and both before X."""
     parts = re.split(r"([0-9]+)", name)
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+    return tuple(int(part) if index % 2 else part for index, part in enumerate(parts))

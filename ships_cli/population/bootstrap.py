@@ -10,6 +10,7 @@ from ships_cli.algebra.bootstrap import FULL_SCALE, SCALES, resample_sizes, supp
 from ships_cli.algebra.sharing import sharing_counts, sharing_from_counts
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.kernels.sharing.submatrix import add_weighted
+from ships_cli.population.calibrated.genome_wide import GenomeWide, genome_wide_bytes
 from ships_cli.population.calibrated.populations import find_populations
 from ships_cli.population.calibrated.relatives import ClosePairs, without_small_families
 from ships_cli.population.calibrated.splitting import Splitter
@@ -34,7 +35,7 @@ class ClusterSupport:
 
 def bootstrap_bytes(n_samples: int, n_variants: int, threads: int) -> int:
     width = _count_type(n_variants).itemsize
-    return n_samples**2 * (SEGMENTS * width + 16 * threads)
+    return n_samples**2 * (SEGMENTS * width + 16 * threads) + threads * genome_wide_bytes(n_samples)
 
 
 def bootstrap_clusters(
@@ -91,7 +92,7 @@ def _replicator(
         segments[segment] = sharing_counts(genotypes.take(runs[segment]))
 
     threads.run(count, range(len(runs)))
-    return partial(_replicate, segments, p, relatives, labels, settings)
+    return partial(_replicate, segments, GenomeWide(genotypes), relatives, labels, settings)
 
 
 def _batch(
@@ -106,7 +107,7 @@ def _batch(
 
 def _replicate(
     segments: np.ndarray,
-    n_variants: int,
+    genome_wide: GenomeWide,
     relatives: ClosePairs,
     labels: np.ndarray,
     settings: ClusterSettings,
@@ -119,15 +120,15 @@ def _replicate(
     similarity = sharing_from_counts(counts)
     fill_unknown(similarity)
     # A segment drawn twice adds no information: this many variants give the same noise.
-    n_snps = max(round(n_variants / len(times) * times.sum() ** 2 / (times @ times)), 1)
+    per_segment = genome_wide.genotypes.n_variants / len(times)
+    n_snps = max(round(per_segment * times.sum() ** 2 / (times @ times)), 1)
     if settings.method == "paper":
         tree = find_clusters(similarity, settings).tree
     else:
         order = canonical_order(similarity)
         core = without_small_families(relatives, order)
-        tree = grow_tree(
-            find_populations(Splitter(similarity, SERIAL, n_snps), order, core), settings
-        ).tree
+        split = Splitter(similarity, SERIAL, n_snps, is_genome_wide=genome_wide)
+        tree = grow_tree(find_populations(split, order, core), settings).tree
     leaves, leaf = np.unique(tree.leaf_of, return_inverse=True)
     overlap = np.zeros((len(leaves), k))
     np.add.at(overlap, (leaf, labels), 1)

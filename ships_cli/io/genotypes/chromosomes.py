@@ -1,5 +1,6 @@
 """What chromosome names mean."""
 
+import functools
 import logging
 import re
 from collections.abc import Sequence
@@ -38,6 +39,7 @@ def _is_code(key: str) -> bool:
     return key.isdecimal() and len(key) < 10
 
 
+@functools.lru_cache(1 << 16)
 def chromosome_key(name: str) -> str:
     """One spelling for `chr1`, `Chr01` and `1`."""
     key = name.strip('"').upper().removeprefix("CHR")

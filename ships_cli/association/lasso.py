@@ -12,7 +12,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from ships_cli.algebra.products import WIDTH
+from ships_cli.association.chance import ChanceScores
 from ships_cli.association.model import Model
 from ships_cli.association.panel import Panel
 from ships_cli.association.solver import PenalisedFit, solve
@@ -23,8 +23,6 @@ MAX_STEPS = 66  # down to a thousandth of the first penalty
 PATH_TOLERANCE = 1e-3
 FINAL_TOLERANCE = 1e-6
 _STEPS_PER_PASS = 8
-_PERMUTATIONS = 96
-_MOST_FALSE = 1000  # blocks by chance that are counted
 _SHOWN_FALSE = 3  # the path goes on until so many blocks are chance, to rank the next few
 _MAX_HELD_OUT_LOSS = -np.log(1e-5)  # a case in a stratum whose training samples had none
 
@@ -165,30 +163,15 @@ class _Search:
         # The margin keeps rounding from letting the best block in at the first step.
         first = float(self.closeness.max()) * (1 + PATH_TOLERANCE)
         self.penalties = first * PENALTY_RATIO ** np.arange(MAX_STEPS)
-        self.by_chance = self.chance_scores()
-
-    def chance_scores(self) -> np.ndarray:
-        """The highest scores of any block, rising, for permutations of the trait, if needed."""
-        if self.settings.false_share is None:
-            return np.empty(0)
-        residual, rng = (
-            self.empty[0].residual(self.model),
-            np.random.default_rng(self.settings.seed),
-        )
-        highest = np.empty(0)
-        for _ in range(_PERMUTATIONS // WIDTH):
-            permuted = np.array([rng.permutation(residual) for _ in range(WIDTH)], np.float32)
-            highest = np.append(highest, self.panel.block_scores(permuted.T))
-            if len(highest) > (most := _PERMUTATIONS * _MOST_FALSE):
-                highest = np.partition(highest, -most)[-most:]
-        return np.sort(highest) / np.linalg.norm(residual)
+        self.chance = None
+        if settings.false_share is not None:
+            self.chance = ChanceScores(panel, self.empty[0].residual(model), settings.seed)
 
     def false_blocks(self, fit: PenalisedFit, penalty: float) -> float:
         """How many blocks without an effect would pass this penalty: the numerator of the
         marginal false discovery rate (Breheny 2019)."""
-        limit = penalty / np.linalg.norm(fit.residual(self.model))
-        passing = len(self.by_chance) - self.by_chance.searchsorted(limit)
-        return (passing + 1) / (_PERMUTATIONS + 1)  # the trait itself may be one more
+        limit = penalty / float(np.linalg.norm(fit.residual(self.model)))
+        return self.chance.expected(limit) if self.chance else 0
 
     def is_trusted(self, step: Step) -> bool:
         false, count, ranks = step.false_blocks, len(step.blocks), self.settings.discovery_ranks

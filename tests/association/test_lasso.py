@@ -7,9 +7,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ships_cli.association.chance import ChanceScores
 from ships_cli.association.lasso import Step, draw_folds, one_se_step
+from ships_cli.association.panel import Panel
 from ships_cli.runtime.parallel import Threads
-from tests.association.problems import lasso_path, linked_calls, make_model, standardised
+from tests.association.problems import (
+    MeanImputed,
+    lasso_path,
+    linked_calls,
+    make_model,
+    standardised,
+)
 from tests.association.reference import PROBLEMS, problem, stored_effects
 
 
@@ -139,3 +147,17 @@ def test_the_path_ends_before_chance_explains_the_selection():
     ranks = np.where(np.arange(1500) == held.entered[5], 100, 0)
     checked = lasso_path(calls, sizes, model, false_share=0.05, discovery_ranks=ranks)
     assert checked.chosen == held.entry_steps[5] - 1 > 0
+
+
+def test_permutations_are_scored_only_when_the_path_comes_near_them():
+    rng, sizes = np.random.default_rng(0), np.ones(200, int)
+    rows, residual = (
+        MeanImputed(linked_calls(rng, sizes, 300), np.empty((300, 0))),
+        rng.normal(size=300),
+    )
+    passes, times = [], rows.times
+    rows.times = lambda *factors: passes.append(1) or times(*factors)
+    chance = ChanceScores(Panel(rows, sizes, 300), residual, seed=1)
+    assert (chance.expected(8), len(passes)) == (1 / 97, 1)
+    assert chance.expected(1.96) == pytest.approx(0.05 * len(sizes), rel=0.15)
+    assert len(passes) == 6

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import betainc, log_ndtr, ndtri_exp
 
 from ships_cli.association.residuals import Law
-from ships_cli.kernels.regression.long_rows import add_moments
+from ships_cli.kernels.regression.long_rows import add_power_sums
 from ships_cli.kernels.regression.saddlepoint import linear_deviate, quadratic_deviates
 
 _NEGLIGIBLE_ERROR = 0.03  # relative, in the p-value; far out, the same as 0.2% of the chi-square
@@ -55,7 +55,7 @@ def _under_known_law(
     _, skew, kurtosis = law.cumulants.T
     weights = np.empty((2, directions.shape[1]), np.float32)
     weights[0], weights[1] = skew, np.abs(kurtosis) + _UNSEEN_KURTOSIS
-    add_moments(directions, weights, moments := np.zeros((3, len(directions))))
+    add_power_sums(directions, weights, moments := np.zeros((3, len(directions))))
     lengths = np.sqrt(moments[0])
     observed, third, fourth = np.abs(scores) / lengths, moments[1] / lengths**3, moments[2]
     # Edgeworth's terms.

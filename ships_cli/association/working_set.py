@@ -45,10 +45,8 @@ class WorkingSet:
 
         squares, to_alleles = zip(*chain(*self._panel.map(rotate, new)), strict=True)
         self.parts.append((slice(len(self.blocks), len(self.blocks) + len(blocks)), rows))
-        self.blocks, self.first_rows = (
-            np.r_[self.blocks, blocks],
-            np.r_[self.first_rows, edges[:-1]],
-        )
+        self.blocks = np.r_[self.blocks, blocks]
+        self.first_rows = np.r_[self.first_rows, edges[:-1]]
         self.starts = np.r_[self.starts, self.starts[-1] + np.cumsum(list(map(len, squares)))]
         self.squares = np.concatenate([self.squares, *squares])
         self._to_alleles += to_alleles
@@ -60,11 +58,9 @@ class WorkingSet:
         found, scale, starts = {}, self._panel.genotypes.scale[batch.variants], batch.starts
         for alike, places in batch.by_size(rows.shape[1]):
             for block, axes, squares in zip(alike, *principal_axes(rows, places), strict=True):
-                first, size, rank = (
-                    starts[block],
-                    batch.sizes[block],
-                    np.count_nonzero(squares) or 1,
-                )
+                first = starts[block]
+                size = batch.sizes[block]
+                rank = np.count_nonzero(squares) or 1
                 own, axes = slice(first, first + size), axes[:size, :rank]
                 np.matmul(axes.T, rows[own], out=out[first : first + rank])
                 found[block] = squares[:rank], axes * scale[own, None]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from ships_cli.association import panel, solver, whitening
 from ships_cli.association.blas import subtract_product
 from ships_cli.association.long_rows import LONG, combinations, dots, inner_products
-from ships_cli.kernels.regression.long_rows import add_moments
+from ships_cli.kernels.regression.long_rows import add_power_sums
 from ships_cli.runtime.parallel import Threads
 from tests.association.problems import lasso_path, linked_calls, make_model, plain_scan
 
@@ -27,7 +27,7 @@ def test_products_and_moments_are_numpys(n, count):
     np.testing.assert_allclose(inner_products(rows, others), expected, **close)
     assert np.array_equal(inner_products(rows, others), inner_products(rows, others, Threads(3)))
     np.testing.assert_allclose(combinations(weights, others, Threads(2)), weights @ others, **close)
-    add_moments(rows, others, moments := np.zeros((3, count)))
+    add_power_sums(rows, others, moments := np.zeros((3, count)))
     expected = [(rows**2).sum(axis=1), rows**3 @ others[0], rows**4 @ others[1]]
     np.testing.assert_allclose(moments, expected, **close)
     expected = rows - weights @ others

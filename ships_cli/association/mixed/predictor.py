@@ -41,10 +41,8 @@ def forward_selection(
     The best row enters while its chi-square, given those before it and times its discount, is
     above threshold(its rank).
     """
-    products, scores = (
-        inner_products(rows, rows, threads).astype(float),
-        (rows @ trait).astype(float),
-    )
+    products = inner_products(rows, rows, threads).astype(float)
+    scores = (rows @ trait).astype(float)
     left, total = np.diag(products).copy(), float(freedom)
     least, factor = np.maximum(_LEAST_NEW * left, 1e-6 * len(trait)), np.empty_like(products)
     chosen: list[int] = []

@@ -144,10 +144,8 @@ class Reml:
         if not len(rows):
             return 0
         new = slice(self._size, self._size + len(rows))
-        self._vectors[new], self._images[new] = (
-            rows,
-            self._without(self._kinship(rows), self._covariates),
-        )
+        self._vectors[new] = rows
+        self._images[new] = self._without(self._kinship(rows), self._covariates)
         self._size = new.stop
         images = [self._images[new], *(times(rows) for times in self._groupings)]
         for small, image in zip(self._small, images, strict=True):

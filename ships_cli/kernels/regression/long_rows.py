@@ -34,7 +34,7 @@ def add_dots(rows: np.ndarray, others: np.ndarray, pairs: np.ndarray, out: np.nd
 
 
 @kernel
-def add_moments(rows: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+def add_power_sums(rows: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
     """To out, (3, count): each row's sum of squares, of cubes x weights[0], and of fourth powers x
     weights[1]."""
     for start in range(0, rows.shape[1], TILE):

@@ -24,7 +24,6 @@ Analysis = Callable[[Run], tuple[AssocResult, dict[str, Any]]]
 
 _BYTES_PER_VARIANT = 600  # in one trait's tests and tables
 _OTHER_MATRICES = 10  # of samples by samples, beside a factor for each group left out
-_held_back = threading.local()
 
 
 def each_trait(
@@ -79,27 +78,35 @@ def _started(run: Run, study: Study, analyses: list[Analysis]) -> Generator[Anal
     if count == 1:
         yield from analyses
         return
-    log.addFilter(_is_due)
-    own_threads = Threads(run.threads.count // count)
-    yield from Threads(count).map(partial(_Deferred, run, own_threads), analyses)
+    own_threads, held_back = Threads(run.threads.count // count), _HeldBack()
+    log.addFilter(held_back)
+    try:
+        yield from Threads(count).map(partial(_Deferred, run, own_threads, held_back), analyses)
+    finally:
+        log.removeFilter(held_back)
 
 
-def _is_due(record: logging.LogRecord) -> bool:
-    """A filter of the log, which keeps back what the thread of a `_Deferred` says."""
-    records = getattr(_held_back, "records", None)
-    if records is not None and record.levelno > logging.DEBUG:
-        records.append(record)
-    return records is None
+class _HeldBack(threading.local):
+    """A filter of the log. A thread that sets `records` finds its own there, and not in the log."""
+
+    records: list[logging.LogRecord] | None = None
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if self.records is not None and record.levelno > logging.DEBUG:
+            self.records.append(record)
+        return self.records is None
 
 
 class _Deferred(Run):
     """An analysis done in another thread. Its log and files wait for its turn, in its own run."""
 
-    def __init__(self, run: Run, threads: Threads, analysis: Analysis) -> None:
+    def __init__(
+        self, run: Run, threads: Threads, held_back: _HeldBack, analysis: Analysis
+    ) -> None:
         vars(self).update(vars(run), threads=threads, workers=threads, stage_seconds={})
         self._files: list[tuple[str, Callable[[Path], object], bool]] = []
         self._outcome: tuple[AssocResult, dict[str, Any]] | InputError
-        self._records = _held_back.records = list[logging.LogRecord]()
+        self._records = held_back.records = list[logging.LogRecord]()
         try:
             self._outcome = analysis(self)
         except InputError as error:

@@ -239,7 +239,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     logging.disable(logging.WARNING)
-    print(f"| Data | {' | '.join(DEGREES)} | Listed, to the second degree | Not relatives |")
+    columns = *DEGREES, "Listed, to the second degree", "Not relatives", "Pairs of real samples"
+    print(f"| Data | {' | '.join(columns[: None if options.plant else -1])} |")
     makers = {name: SIMULATED[name] for name in options.only}
     makers |= {path.name: lambda rng, path=path: planted(path, rng) for path in options.plant}
     for name, make in makers.items():

@@ -3,7 +3,10 @@
 python -m scripts.accuracy.pca [SEEDS]
 """
 
+import logging
 import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -13,27 +16,33 @@ SETTINGS = [(0.05, 0), (0.005, 0), (0.005, 0.1), (0.002, 0)]  # Fst, missing cal
 
 
 def distance_ratios(fst: float, missing: float, seed: int) -> list[float]:
-    """For each population: the projected samples' mean, along and over the fitted samples' mean.
-    Last comes the shrinkage that was corrected."""
-    cohort = ships_cli.simulate("pedigrees", fst=fst, missing=missing, seed=seed)
-    found = ships_cli.pca(cohort)
-    scores, fitted = found.pcs[["PC1", "PC2"]].to_numpy(), found.samples["FITTED"].to_numpy(bool)
-    labels, ratios = cohort.labels, []
+    """The shrinkage that was corrected. Then the relatives' mean, along and over the fitted
+    samples' mean of their population: in the fit, and as a new cohort under `--project`."""
+    with TemporaryDirectory() as folder:
+        out = Path(folder) / "cohort"
+        labels = ships_cli.simulate("pedigrees", out, fst=fst, missing=missing, seed=seed).labels
+        found = ships_cli.pca(out, out)
+        fitted = found.samples["FITTED"].to_numpy(bool)
+        apart = ships_cli.pca(out, project=out, keep=list(found.pcs["IID"][~fitted]))
+    scores, placed = (run.pcs[["PC1", "PC2"]].to_numpy() for run in (found, apart))
+    ratios = []
     for label in np.unique(labels):
-        centre = scores[fitted & (labels == label)].mean(axis=0)
-        ratios.append(scores[~fitted & (labels == label)].mean(axis=0) @ centre / (centre @ centre))
-    return [*ratios, found.eigenvalues["SHRINKAGE"][:2].mean()]
+        centre, own = scores[fitted & (labels == label)].mean(axis=0), labels[~fitted] == label
+        means = np.array([some[own].mean(axis=0) for some in (scores[~fitted], placed)])
+        ratios.append(means @ centre / (centre @ centre))
+    return [found.eigenvalues["SHRINKAGE"][:2].mean(), *np.mean(ratios, axis=0)]
 
 
 def main() -> None:
-    seeds = range(11, 11 + int(sys.argv[1] if sys.argv[1:] else 10))
-    print("| Fst | Missing | `SHRINKAGE` | Projected over fitted | Standard error |")
+    logging.disable(logging.WARNING)
+    seeds = range(21, 21 + int(sys.argv[1] if sys.argv[1:] else 10))
+    print("| Fst | Missing calls | `SHRINKAGE` | In the same cohort | With `--project` |")
     print("| --- " * 5 + "|")
     for fst, missing in SETTINGS:
         found = np.array([distance_ratios(fst, missing, seed) for seed in seeds])
-        ratios, error = found[:, :-1], found[:, :-1].std(ddof=1) / np.sqrt(found[:, :-1].size)
-        cells = f"{found[:, -1].mean():.2f} | {ratios.mean():.3f} | {error:.3f}"
-        print(f"| {fst} | {missing:.0%} | {cells} |", flush=True)
+        means, errors = found.mean(axis=0), found.std(axis=0, ddof=1) / np.sqrt(len(seeds))
+        cells = " | ".join(f"{means[k]:.3f} ± {errors[k]:.3f}" for k in (1, 2))
+        print(f"| {fst} | {missing:.0%} | {means[0]:.2f} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ def simulate_cohort(
         raise InputError(f"--trait is {trait!r}; give quantitative or case-control.")
     if trait and not scenario.trait:
         names = ", ".join(name for name, other in SCENARIOS.items() if other.trait)
-        raise InputError(f"--trait needs planted blocks; use it with one of {names}.")
+        raise InputError(f"{name} has no trait; use --trait with one of {names}.")
     if scenario.fixed_populations and populations not in (None, usual.populations):
         raise InputError(f"{name} has a fixed number of populations; leave --populations out.")
     if samples is None and populations is not None:

@@ -61,7 +61,7 @@ def test_counts_equal_numpy(n_variants, n_samples, missing, on_disk):
     hets = np.pad(calls == 1, ((0, 0), (0, -n_variants % 64))).reshape(len(calls), -1, 64)
     near = sum((hets[..., lag:] & hets[..., :-lag]).sum(axis=(1, 2)) for lag in (4, 6))
     assert (chunk.sample_sums()[4] == near).all()
-    chunk.add_distances(square := np.zeros((2, len(calls), len(calls)), np.float32))
+    chunk.add_squared_differences(square := np.zeros((2, len(calls), len(calls)), np.float32))
     assert (square[:, *pairs.T] == [expected[4] + 4 * expected[5], expected[1]]).all()
     assert (square == square.mT).all()
 

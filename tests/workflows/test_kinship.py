@@ -168,6 +168,14 @@ def test_populations_with_few_samples_in_the_panel_are_no_families():
     assert ships_cli.kinship(cohort).pairs.empty
 
 
+def test_dozens_of_populations_on_few_linked_variants_give_no_false_pairs():
+    sizes = {"samples": 2400, "snps": 6000, "populations": 40}
+    calls, truth = known.pedigrees(np.random.default_rng(0), fst=0.1, **sizes)
+    found = degrees(calls)
+    assert len(found.keys() - truth.keys()) < 0.004 * len(found)
+    assert right(found, truth, "duplicate", "parent-child", "sibling") > 0.99
+
+
 def test_a_cohort_of_many_tiny_populations_holds_no_families():
     cohort = ships_cli.simulate("subtle", samples=300, snps=8000, fst=0.15, populations=100)
     assert ships_cli.kinship(cohort).pairs.empty

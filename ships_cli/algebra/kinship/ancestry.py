@@ -19,6 +19,7 @@ from ships_cli.genotypes.runs import evenly
 from ships_cli.kernels.kinship.pairs import WEIGHT_UNIT
 
 PANEL = 1024  # the first samples, from which the panel is drawn
+MANY_AXES = 20  # those of dozens of populations, or of LD where variants are few
 FEWEST_TO_JUDGE = 20  # fewer samples could well be one family
 
 _ENOUGH_OVERLAP, _MOST_CHUNKS = 500, 32  # the first is a sum of 2p(1 - p)
@@ -60,7 +61,7 @@ def choose_panel(chunks: Iterable[Chunk]) -> Panel:
         n = len(chunk.planes)
         if totals is None:  # rows of 4,096 bytes would all fall in the same cache lines
             totals = np.zeros((2, n, n + 16), np.float32)
-        chunk.add_distances(totals)
+        chunk.add_squared_differences(totals)
         sums = sums + chunk.sample_sums()
         if np.count_nonzero(totals[1] > _ENOUGH_OVERLAP * WEIGHT_UNIT) >= n * (n - 1) / 2:
             break
@@ -82,7 +83,7 @@ def _among(matrix: np.ndarray, samples: np.ndarray) -> np.ndarray:
 
 
 class _Distances:
-    """Of all pairs, from the two square sums of `add_distances`."""
+    """Of all pairs, from the two square sums of `add_squared_differences`."""
 
     def __init__(self, squares: np.ndarray, weights: np.ndarray) -> None:
         self._weights, unknown = weights, weights == 0

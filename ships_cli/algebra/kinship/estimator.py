@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from ships_cli.algebra.kinship.ancestry import FEWEST_TO_JUDGE, homozygous_samples
+from ships_cli.algebra.kinship.ancestry import FEWEST_TO_JUDGE, MANY_AXES, homozygous_samples
 from ships_cli.algebra.kinship.homozygosity import LARGEST_FAMILY, NOTABLE, drift_of, lies_in_runs
 from ships_cli.algebra.kinship.relatives import least_kinship
 from ships_cli.algebra.kinship.sums import SampleSums, Shared
@@ -77,7 +77,11 @@ class Estimator:
             return Noise(unlinked, unlinked, typical)
         middle, high = np.quantile(kinship[usable] / error[usable], [0.5, 1 - _TAIL]).tolist()
         sampling = max(high / _TAIL_DEVIATIONS, unlinked)
-        return Noise(sampling, max((high - middle) / _TAIL_DEVIATIONS, sampling), typical)
+        background = max((high - middle) / _TAIL_DEVIATIONS, sampling)
+        # Dozens of axes also fit the controls' own noise, and leave other samples more of it.
+        n, axes = sums.panel.axes.shape
+        left = 1 - axes / n * (axes >= MANY_AXES)
+        return Noise(sampling, background / left, typical)
 
 
 def _unlinked_noise(sums: SampleSums) -> float:

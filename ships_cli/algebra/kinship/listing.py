@@ -5,6 +5,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from ships_cli.algebra.kinship.background import background_kinship
 from ships_cli.algebra.kinship.causes import settle_causes
 from ships_cli.algebra.kinship.degrees import Pairs, name_degrees
 from ships_cli.algebra.kinship.estimator import Causes, Estimator, Profiles
@@ -21,6 +22,7 @@ _FALSE_SHARE = 0.002  # of the listed pairs, if errors were normal. Their real t
 _ALIKE = 0.83
 NOTHING_DETECTABLE = 0.5  # with this limit, as within one gene, not even duplicates are listed
 _PROMISING = 3  # standard errors: fewer are never enough to be listed
+_NEAR_BACKGROUND = 0.11  # more kinship is that of relatives whatever their population has
 _IN_STRETCHES = 0.7  # of their kinship, in a quarter of the close lines: the map then shows them
 
 
@@ -49,11 +51,22 @@ def list_relatives(
     kinship, error = estimator.estimate(measured.pairs, measured.counts)
     close = np.flatnonzero(kinship >= min(request.least, least_kinship(2)))
     found = Pairs(measured.pairs[close], measured.counts[close], kinship[close], error[close])
+    background = np.zeros(len(close))
+    if not request.king:
+        some = found.kinship > _PROMISING * noise.sampling * found.error
+        some &= found.kinship < _NEAR_BACKGROUND
+        background[some] = background_kinship(adjusted, found.samples[some], genotypes, threads)
+        found.kinship[:] -= background
     # Kinship times twice this is a correlation, with normal errors after Fisher's transformation.
     scale = np.sqrt(adjusted.terms[found.samples, SCALE].prod(axis=1, dtype=float))
     deviations = np.arctanh(np.clip(2 * scale * found.kinship, 0, _ALIKE))
     deviations /= 2 * scale * found.error * noise.sampling
     if not request.king:
+        some = (found.kinship > least_kinship(2)) & (deviations > _PROMISING)
+        restored = adjusted.for_relatives(
+            sums.panel.samples, found.samples[some], found.counts[some]
+        )
+        found.kinship[some] = restored - background[some]
         lines = causes.lines[found.samples].all(axis=1) & (deviations > _PROMISING)
         found.kinship[lines] = _by_stretches(found.take(lines), genotypes, threads)
     # First-degree pairs need only be measured well. Others must also stand out in their population.
@@ -62,12 +75,6 @@ def list_relatives(
     distant, first = needed * noise.typical * np.array([noise.background, noise.sampling])
     least = float(max(min(distant, max(first, least_kinship(1))), measured.floor))
     listed = request.king | ((deviations >= needed) & (least < NOTHING_DETECTABLE))
-    if not request.king:
-        some = listed & (found.kinship > least_kinship(2))
-        restored = adjusted.for_relatives(
-            sums.panel.samples, found.samples[some], found.counts[some]
-        )
-        found.kinship[some] = np.maximum(restored, found.kinship[some])
     found.error[:] *= noise.sampling * np.sqrt(1 - np.clip(2 * scale * found.kinship, 0, 1) ** 2)
     found = found.take(listed & (found.kinship >= request.least))
     degree, certain = name_degrees(found, sums, None if request.king else causes)

@@ -12,8 +12,8 @@ from ships_cli.kernels.kinship.pairs import (
     N_COUNTS,
     WEIGHT_BITS,
     WEIGHT_UNIT,
-    add_distances,
     add_pair_counts,
+    add_squared_differences,
     count_samples,
 )
 from ships_cli.kernels.products.packing import PER_WORD
@@ -118,12 +118,12 @@ class Chunk:
         )
         return out
 
-    def add_distances(self, sums: np.ndarray) -> None:
+    def add_squared_differences(self, sums: np.ndarray) -> None:
         """As the kernel of that name does, for all pairs."""
 
         def add(stripe: slice) -> None:
             for first in range(stripe.start, stripe.stop, _BAND):
-                add_distances(
+                add_squared_differences(
                     self.planes, self.weights, first, min(first + _BAND, stripe.stop), sums
                 )
 

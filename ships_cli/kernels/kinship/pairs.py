@@ -115,7 +115,7 @@ def add_pair_counts(
 
 
 @kernel
-def add_distances(
+def add_squared_differences(
     planes: np.ndarray, weights: np.ndarray, first: int, last: int, sums: np.ndarray
 ) -> None:
     """Add the squared differences and the WEIGHT of each of these samples with each earlier one
@@ -175,7 +175,8 @@ def pair_kinship(counts: Any, terms: np.ndarray, i: Any, j: Any) -> Any:
     # No ancestry explains duplicates, though scores can absorb them.
     if by_hets > (DUPLICATE if 0.9 < scale <= 1 else max(INBRED_DUPLICATE, kinship)):
         kinship, variance = by_hets, min(implied_i, implied_j)
-    diversity = (variance + math.sqrt(het_i * het_j)) / 2  # which no excess of homozygotes changes
+    # No excess of homozygotes changes the mean of these two.
+    diversity = min(variance, (variance + math.sqrt(het_i * het_j)) / 2)
     return kinship, 1 / (math.sqrt(weight * diversity) * scale)
 
 

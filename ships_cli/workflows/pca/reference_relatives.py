@@ -13,9 +13,10 @@ import pandas as pd
 from ships_cli.algebra.kinship.relatives import Request, degree_for_components
 from ships_cli.genotypes.map_order import Layout
 from ships_cli.genotypes.runs import evenly
-from ships_cli.genotypes.view import MISSING, Genotypes
+from ships_cli.genotypes.view import Genotypes
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.genotypes.plink_tables import sample_ids
+from ships_cli.io.genotypes.variant_matching import PairedSource
 from ships_cli.io.results.files import Saved
 from ships_cli.workflows.options import Filters
 from ships_cli.workflows.run import Run, log
@@ -48,7 +49,7 @@ def relatives_across(
     if not len(some := evenly(len(matches.new), _MOST_VARIANTS)):
         return None
     reference, cohort = reference.take(matches.reference[some]), cohort.take(matches.new[some])
-    calls = _SideBySide(reference.genotypes, cohort.genotypes, matches.swapped[some])
+    calls = PairedSource(reference.genotypes, cohort.genotypes, matches.swapped[some])
     ids = pd.concat([reference.samples, cohort.samples], ignore_index=True)
     both = Cohort(ids, reference.variants, reference.all_variants, Genotypes.of(calls))
     request = Request(degree_for_components(len(ids)), pairs_only=True)
@@ -70,21 +71,3 @@ def _reopened(run: Run, saved: Saved, wanted: pd.DataFrame) -> Cohort | None:
     found = np.array([rows.get(ids, -1) for ids in sample_ids(wanted)])
     same = len(whole.variants) == counts["variants_read"] and found.min() >= 0
     return whole.take(samples=found) if same else None
-
-
-@dataclass(frozen=True)
-class _SideBySide:
-    """A `Source`: the samples of two views of the same variants, in the first one's alleles."""
-
-    first: Genotypes
-    second: Genotypes
-    swapped: np.ndarray  # a mask of variants
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.first.n_variants, self.first.n_samples + self.second.n_samples
-
-    def read(self, variants: np.ndarray, samples: np.ndarray) -> np.ndarray:
-        second = self.second.read(variants)
-        np.subtract(2, second, out=second, where=self.swapped[variants, None] & (second != MISSING))
-        return np.hstack([self.first.read(variants), second]).take(samples, axis=1)

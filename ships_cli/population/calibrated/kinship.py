@@ -37,13 +37,14 @@ def unrelated_distances(genotypes: Genotypes, threads: Threads) -> np.ndarray:
 
 @dataclass(frozen=True)
 class MatrixKinship:
-    """Without genotypes, all scatter beyond that of so many unlinked SNPs is taken for kinship."""
+    """Without genotypes, LD cannot be told from kinship. Scatter counts as kinship only where it
+    exceeds that of so many unlinked SNPs by as much as fourth-degree relatives are alike."""
 
     n_snps: int | None
 
     def variance(self, groups: Groups, evidence: Evidence) -> np.ndarray:
         sampling = 1 / self.n_snps if self.n_snps else 0
-        return np.maximum(1 / evidence.loci - sampling, 0)
+        return np.maximum(1 / evidence.loci - sampling - FAMILY_DISTANCE**2, 0)
 
     def expected_spread(self, groups: Groups) -> np.ndarray:
         return np.zeros(groups.count)

@@ -139,6 +139,12 @@ class StandardisedCalls:
     def _mask(self) -> np.ndarray:
         return _sample_mask(self.genotypes)
 
+    @cached_property
+    def _places(self) -> np.ndarray:
+        """Where `multiply_tiles` leaves each sample's row."""
+        chunk, within = np.divmod(self.genotypes.samples, CHUNK)
+        return chunk * CHUNK + within % PER_WORD * LANES + within // PER_WORD
+
     def _times(self, columns: np.ndarray) -> np.ndarray:
         store = _store_of(self.genotypes)
         values = aligned_zeros((PER_WORD * store.words.shape[1], WIDTH), np.float32)
@@ -189,8 +195,7 @@ class StandardisedCalls:
         tasks = [(panel, stripe) for panel in spans(self.shape[0], _PANEL) for stripe in stripes]
         for stripe, part in self.threads.map(multiply, tasks):
             out[stripe] += part
-        chunk, within = np.divmod(self.genotypes.samples, CHUNK)
-        return out[chunk * CHUNK + within % PER_WORD * LANES + within // PER_WORD]
+        return out.take(self._places, axis=0)
 
 
 class StandardisedDosages(StandardisedCalls):

@@ -35,11 +35,14 @@ class ClusterSupport:
 
 def bootstrap_bytes(n_samples: int, n_variants: int, threads: int) -> int:
     width = _count_type(n_variants).itemsize
-    return n_samples**2 * (SEGMENTS * width + 16 * threads) + threads * genome_wide_bytes(n_samples)
+    return n_samples**2 * (SEGMENTS * width + 16 * (threads + 1)) + threads * genome_wide_bytes(
+        n_samples
+    )
 
 
 def bootstrap_clusters(
     genotypes: Genotypes,
+    chromosomes: np.ndarray,
     relatives: ClosePairs,
     labels: np.ndarray,
     settings: ClusterSettings,
@@ -58,10 +61,14 @@ def bootstrap_clusters(
     fixed = replace(settings, k=int(k), max_k=int(k))
     if workers is threads:
         # One copy of the segments' counts serves all threads.
-        outcomes = threads.map(_replicator(genotypes, relatives, labels, fixed, threads), draws)
+        outcomes = threads.map(
+            _replicator(genotypes, chromosomes, relatives, labels, fixed, threads), draws
+        )
     else:
         shares = [draws[span] for span in spans(len(draws), -(-len(draws) // workers.count))]
-        batches = workers.map(partial(_batch, genotypes, relatives, labels, fixed), shares)
+        batches = workers.map(
+            partial(_batch, genotypes, chromosomes, relatives, labels, fixed), shares
+        )
         outcomes = (outcome for batch in batches for outcome in batch)
     found, stayed = np.zeros((len(SCALES), k), np.int64), np.zeros(len(labels))
     for done, (recovered, kept) in enumerate(outcomes):
@@ -78,6 +85,7 @@ def _count_type(n_variants: int) -> np.dtype:
 
 def _replicator(
     genotypes: Genotypes,
+    chromosomes: np.ndarray,
     relatives: ClosePairs,
     labels: np.ndarray,
     settings: ClusterSettings,
@@ -92,17 +100,21 @@ def _replicator(
         segments[segment] = sharing_counts(genotypes.take(runs[segment]))
 
     threads.run(count, range(len(runs)))
-    return partial(_replicate, segments, GenomeWide(genotypes), relatives, labels, settings)
+    genome_wide = GenomeWide(genotypes, SERIAL, chromosomes, asked_often=True)
+    return partial(_replicate, segments, genome_wide, relatives, labels, settings)
 
 
 def _batch(
     genotypes: Genotypes,
+    chromosomes: np.ndarray,
     relatives: ClosePairs,
     labels: np.ndarray,
     settings: ClusterSettings,
     draws: np.ndarray,
 ) -> list[Outcome]:
-    return list(map(_replicator(genotypes, relatives, labels, settings, SERIAL), draws))
+    return list(
+        map(_replicator(genotypes, chromosomes, relatives, labels, settings, SERIAL), draws)
+    )
 
 
 def _replicate(

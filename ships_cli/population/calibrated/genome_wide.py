@@ -49,6 +49,7 @@ class GenomeWide:
     genotypes: Genotypes
     threads: Threads = SERIAL
     chromosomes: np.ndarray | None = None  # a rising code for each variant
+    asked_often: bool = False  # then all samples are compared once, however many
 
     def __call__(self, proposal: Proposal) -> bool:
         n, p, loci = len(proposal.members), self.genotypes.n_variants, proposal.loci
@@ -58,7 +59,7 @@ class GenomeWide:
             return True
         count = int(np.clip(2 * loci, _ENOUGH_SAMPLES, _MOST_SAMPLES))
         some = proposal.members[evenly(n, count)]
-        if self.genotypes.n_samples <= _ALL_AT_ONCE:
+        if self.asked_often or self.genotypes.n_samples <= _ALL_AT_ONCE:
             quarters = [block(quarter, some) for quarter in self._of_everyone]
         else:
             quarters = self._quarters(some)

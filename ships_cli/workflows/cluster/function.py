@@ -285,6 +285,7 @@ def _add_support(
     with run.stage("bootstrap"):
         support = bootstrap_clusters(
             genotypes,
+            pd.factorize(cohort.variants["CHR"].to_numpy()[counted])[0],
             fit.pairs.among(resampled[fit.placed]),
             found.labels[fit.reference],
             settings,

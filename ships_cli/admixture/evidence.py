@@ -36,6 +36,7 @@ class Evidence:
     signal: np.ndarray  # in the other half
     error: np.ndarray  # the standard error of `signal`
     unlinked: bool = False  # the halves share no chromosome, so no LD joins them
+    one_region: bool = False  # they are so near that a haplotype may span both
 
     @property
     def replication(self) -> np.ndarray:
@@ -56,16 +57,23 @@ class Evidence:
         return self.is_shared & (self.signal >= _WORTHWHILE) & self.unlinked
 
     @property
+    def joined_by_ld(self) -> bool:
+        """Whether one half's own haplotypes, which replicate poorly, are strong in the other too.
+        The longest of them then replicate as well as ancestry does."""
+        own = self.replication < LEAST_REPLICATION
+        return self.one_region and bool((self.signal[own] >= _WORTHWHILE).any())
+
+    @property
     def holds(self) -> np.ndarray:
         """With many more samples than variants, noise makes up most of a small population's
         component, so it replicates poorly. Unlike those of families, its signals then end."""
         replicates = self.is_shared & (self.replication >= LEAST_REPLICATION)
-        return replicates | (self.is_worthwhile & (not self.goes_on))
+        return (replicates & (not self.joined_by_ld)) | (self.is_worthwhile & (not self.goes_on))
 
     @property
     def obscured(self) -> bool:
         """Whether a worthwhile component is outweighed by each half's own LD."""
-        return bool((self.is_worthwhile & ~self.holds).any())
+        return self.joined_by_ld or bool((self.is_worthwhile & ~self.holds).any())
 
     @property
     def tells_k(self) -> bool:
@@ -92,7 +100,9 @@ class Evidence:
         return int(np.flatnonzero(last[: MOST_CHOSEN - 1]).max(initial=-1)) + 2
 
 
-def weigh_components(x: Standardised, chromosomes: np.ndarray) -> Evidence:
+def weigh_components(
+    x: Standardised, chromosomes: np.ndarray, one_region: bool = False
+) -> Evidence:
     """`x` is in map order, and each of its variants varies."""
     p, n = x.shape
     if p < _FEWEST_VARIANTS:
@@ -112,7 +122,7 @@ def weigh_components(x: Standardised, chromosomes: np.ndarray) -> Evidence:
             ways.append((apparent, *_excess(halves[two], variances[two], vectors)))
         found = min(len(way[0]) for way in ways)
         apparent, signal, error = np.mean([np.array(way)[:, :found] for way in ways], axis=0)
-        evidence = Evidence(apparent, signal, error, middle in edges)
+        evidence = Evidence(apparent, signal, error, middle in edges, one_region)
         if found < count or count == n // 2 or not evidence.goes_on:
             break
     return evidence

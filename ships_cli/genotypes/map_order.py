@@ -10,6 +10,9 @@ import pandas as pd
 from ships_cli.genotypes.runs import edges_of, parts
 from ships_cli.genotypes.view import Genotypes, Index
 
+_ONE_REGION = 10_000_000  # base pairs: LD can join the ends of a shorter stretch
+_MOST_CHROMOSOMES = 100  # more are scaffolds or RAD loci, whose order means nothing
+
 
 def is_autosomal(variants: pd.DataFrame) -> np.ndarray:
     """Unplaced variants count too: most of a genome is autosomal."""
@@ -74,12 +77,26 @@ class Layout:
         return np.repeat(np.arange(len(self.names)), np.diff(self.edges))
 
     @property
+    def is_map(self) -> bool:
+        """Positions that are all 0, or that only count the variants, are none."""
+        placed = (self.variants["KIND"] != "unplaced").mean() > 0.5
+        spaced = np.count_nonzero(np.diff(self.positions) > 1) > len(self.rows) / 2
+        return bool(placed and spaced and len(self.names) <= _MOST_CHROMOSOMES)
+
+    @property
     def spans(self) -> list[slice]:
         return parts(self.edges)
 
     @property
     def sizes(self) -> dict[str, int]:
         return dict(zip(self.names, np.diff(self.edges).tolist(), strict=True))
+
+
+def is_one_region(variants: pd.DataFrame, longest: float = _ONE_REGION) -> bool:
+    """Whether they all lie in one stretch so short that haplotypes look like ancestry."""
+    if np.ptp(variants["BP"].to_numpy()) >= longest or variants["CHR"].nunique() > 1:
+        return False
+    return Layout.of(variants, np.arange(len(variants))).is_map
 
 
 @functools.lru_cache(1 << 16)  # a run sorts the same scaffolds several times

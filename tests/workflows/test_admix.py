@@ -115,6 +115,24 @@ def test_families_that_ld_outweighs_leave_k_untold():
     assert (evidence.k, evidence.tells_k) == (1, False)
 
 
+@pytest.mark.parametrize("populations", [1, 2])
+def test_haplotypes_of_one_region_are_no_sources(tmp_path, populations):
+    rng = np.random.default_rng(5)
+    calls = drawn(200, 1500, 2, fst=0.1)[0]
+    if populations == 1:  # mosaics of twelve haplotypes, which seldom recombine
+        founders = rng.integers(2, size=(300, 12))
+        stretches = (rng.random((300, 400)) < 0.002).cumsum(axis=0)
+        copied = np.take_along_axis(rng.integers(12, size=(20, 400)), stretches, 0)
+        calls = np.take_along_axis(founders, copied, 1).reshape(300, 200, 2).sum(axis=2)
+    prefix = write_fileset(tmp_path / "x", calls.astype(np.int8))
+    rows = (f"1 v{row} 0 {1000 * (row + 1)} A C\n" for row in range(len(calls)))
+    (tmp_path / "x.bim").write_text("".join(rows))
+    assert ships_cli.admix(prefix, prefix).k == populations
+    record = json.loads((tmp_path / "x.admix.json").read_text())
+    assert record["supported_k"] == (None if populations == 1 else 2)
+    assert "one short region" in record["warnings"][-1]
+
+
 def test_strangers_look_no_more_mixed_than_fitted_samples(tmp_path):
     calls, q, _ = drawn(240, 4000, 3, fst=0.03)
     fitted = ships_cli.admix(calls[:, ::2].T, tmp_path / "x", k=3).q[3]

@@ -14,7 +14,7 @@ from ships_cli.admixture.solver import AdmixtureFit, Solver, solver_bytes
 from ships_cli.admixture.start import leading_scores, start_from_proportions
 from ships_cli.algebra.products import StandardisedCalls
 from ships_cli.errors import InputError
-from ships_cli.genotypes.map_order import is_autosomal
+from ships_cli.genotypes.map_order import is_autosomal, is_one_region
 from ships_cli.genotypes.tallies import tally_samples
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.paths import PathLike
@@ -26,6 +26,7 @@ MOST_SOURCES = 60
 _USUAL_ROUNDS = 50  # for the progress bar: the number is not known ahead
 _NO_LABEL = "-"  # as in ADMIXTURE's .pop files
 _FEWEST_JUDGED, _MOST_JUDGED = 3, 200  # samples in a group, and groups, whose fit is judged
+_FEW_LOCI = 100
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ def fit_unsupervised(
         basis = default_basis(run, cohort, kinship)
         x = basis.standardised(run, cohort)
         with run.stage("choose K"):
-            evidence = weigh_components(x, cohort.variants["CHR"].to_numpy()[basis.variants])
+            used = cohort.variants.iloc[basis.variants]
+            evidence = weigh_components(x, used["CHR"].to_numpy(), _is_short(used))
         ks = ks or range(evidence.k, evidence.k + 1)
     if plain:
         basis = plain_basis(cohort)
@@ -125,6 +127,11 @@ def fit_supervised(
 def _check_size(k: int, n_samples: int, kind: str = "") -> None:
     if k > n_samples:
         raise InputError(f"{n_samples} {kind}samples cannot show {k} sources. Lower --k.")
+
+
+def _is_short(thinned: pd.DataFrame) -> bool:
+    """Where LD is long, as in crosses, much of a chromosome has as few loci as one region."""
+    return is_one_region(thinned, np.inf) if len(thinned) < _FEW_LOCI else is_one_region(thinned)
 
 
 def _clusters(run: Run, cohort: Cohort, basis: Basis) -> pd.Categorical | None:

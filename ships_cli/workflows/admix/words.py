@@ -10,6 +10,9 @@ _OBSCURED = (
     "There is more structure, but too few variants are unlinked to tell it from LD: see the "
     "clusters, or give --k or --supervised."
 )
+_ONE_REGION = (
+    "In one short region, shared haplotypes look like ancestry: give more of the genome, or --k."
+)
 
 
 def say_result(result: AdmixResult, found: Ancestry, gradients: list[list[str]]) -> None:
@@ -71,7 +74,8 @@ def _say_fit(found: Ancestry) -> None:
 def _say_choice(most_fitted: int, evidence: Evidence) -> None:
     k, finest = evidence.k, evidence.finest_k
     if not evidence.tells_k:
-        log.warning("These data cannot tell the number of sources. %s", _OBSCURED)
+        cause = _ONE_REGION if evidence.one_region else _OBSCURED
+        log.warning("These data cannot tell the number of sources. %s", cause)
         return
     words = f"The data support {k} source{'s' * (k > 1)}."
     if finest == 1:
@@ -87,3 +91,5 @@ def _say_choice(most_fitted: int, evidence: Evidence) -> None:
     if finest < most_fitted <= MOST_CHOSEN:
         words += f" Beyond K = {finest}, sources fit mostly noise."
     log.info("%s", words + f" {_OBSCURED}" * evidence.obscured)
+    if evidence.one_region and k > 1:
+        log.warning("%s", _ONE_REGION)

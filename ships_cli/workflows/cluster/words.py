@@ -4,17 +4,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ships_cli.genotypes.map_order import Layout
+from ships_cli.genotypes.map_order import is_one_region
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.population.clustering import Clustering, ClusterSettings
 from ships_cli.population.groups import connected
 from ships_cli.workflows.cluster.findings import Findings
 from ships_cli.workflows.cluster.tables import ClusterResult
 from ships_cli.workflows.run import log
-from ships_cli.workflows.steps.compared_variants import is_map
 
 _MOST_LISTED = 12
-_ONE_REGION = 10_000_000  # base pairs
 _FLAG_WORDS = {
     "relative": "with a close relative or duplicate",
     "outlier": "far from every cluster",
@@ -76,9 +74,8 @@ def what_cannot_be_told(cohort: Cohort | None) -> str | None:
     """Why clusters from this input, or from a matrix, need not be populations."""
     if cohort is None:
         return "A matrix cannot tell whether an inversion or a batch made a cluster. Genotypes can."
-    variants = cohort.variants
-    span, rows = np.ptp(variants["BP"].to_numpy()), np.arange(len(variants))
-    if span < _ONE_REGION and variants["CHR"].nunique() == 1 and is_map(Layout.of(variants, rows)):
+    if is_one_region(cohort.variants):
+        span = np.ptp(cohort.variants["BP"].to_numpy())
         return f"{span / 1e6:.2g} Mb of genome cannot tell populations from shared haplotypes."
     return None
 

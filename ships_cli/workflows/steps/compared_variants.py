@@ -11,7 +11,6 @@ from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.workflows.run import Run, log
 
 _PROBES, _PROBE_LENGTH = 4, 256  # runs of variants, that show how much thinning would leave
-_MOST_CHROMOSOMES = 100  # more are scaffolds or RAD loci, whose order means nothing
 
 
 def compared_variants(run: Run, cohort: Cohort, thin_below: float) -> tuple[np.ndarray, np.ndarray]:
@@ -31,7 +30,7 @@ def compared_variants(run: Run, cohort: Cohort, thin_below: float) -> tuple[np.n
         return rows, chromosomes
     with run.stage("thinning"):
         spread = evenly(len(rows), MOST_VARIANTS)
-        if not is_map(layout):
+        if not layout.is_map:
             order = linkage_order(standardise(cohort.genotypes.take(rows[spread]), run.threads))
             if order is not None:
                 chromosomes = np.zeros_like(chromosomes)
@@ -45,10 +44,3 @@ def compared_variants(run: Run, cohort: Cohort, thin_below: float) -> tuple[np.n
         kept = thinned(spread)[0]
     log.info("Many variants repeat their neighbours: using %d that are in low LD.", len(kept))
     return rows[kept], chromosomes[kept]
-
-
-def is_map(layout: Layout) -> bool:
-    """Positions that are all 0, or that only count the variants, are none."""
-    placed = (layout.variants["KIND"] != "unplaced").mean() > 0.5
-    spaced = np.count_nonzero(np.diff(layout.positions) > 1) > len(layout.rows) / 2
-    return bool(placed and spaced and len(layout.names) <= _MOST_CHROMOSOMES)

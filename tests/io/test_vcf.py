@@ -33,6 +33,7 @@ RECORDS = {  # ALT, FORMAT and three samples; their dosages
     "DS of two alleles": ("A,C GT:DS 1/2:0.9,0.7 0/0:0.1,0 ./.:.", [1.6, 0.1, NA]),
     "DS before GP": ("A GT:GP:DS 0/0:1,0,0:0.1 0/0:1,0,0:0.2 0/0:1,0,0:0", [0.1, 0.2, 0]),
     "HDS": ("A HDS 0.1,0.8 0.4 .", [0.9, 0.8, NA]),
+    "HDS before DS without GT": ("A DS:HDS 0.9:0.1,0.8 0.4:0.4 .", [0.9, 0.8, NA]),
     "GP": ("A GT:GP ./.:0.1,0.6,0.3 1:0.2,0.8 ./.:0,0,0", [1.2, 1.6, NA]),
     "GP of two alleles": ("A,C GP 0.1,0.2,0.1,0.3,0.1,0.2 0.5,0.2,0.3 .", [1.3, 1, NA]),
     "GP without reads": ("A GT:GP ./.:0.33,0.33,0.33 0/0:1,0,0 0/1:.", [NA, 0, 1]),
@@ -72,6 +73,44 @@ def test_records(tmp_path, monkeypatch, form, kind):
     nearest = np.nan_to_num(np.rint(expected), nan=-127)
     np.testing.assert_array_equal(cohort.genotypes.read(), nearest)
     assert cohort.variants["A1"].tolist() == [record.split()[0] for record in records]
+
+
+def write_dosages(path, chromosomes, positions, dosages):
+    lines = ["\t".join([COLUMNS, *(f"s{i}" for i in range(dosages.shape[1]))])]
+    for name, position, row in zip(chromosomes, positions, dosages, strict=True):
+        cells = "\t".join(f"{value:.3f}" for value in row).replace("nan", ".")
+        lines.append(f"{name}\t{position}\t.\tG\tA\t.\t.\t.\tDS\t{cells}")
+    contigs = "".join(f"##contig=<ID={name}>\n" for name in dict.fromkeys(chromosomes))
+    path.write_text(HEADER + contigs + "\n".join(lines) + "\n")
+    return path
+
+
+@pytest.mark.parametrize("form", ["vcf", "bcf", "already doubled"])
+def test_males_count_twice_with_ds_alone(tmp_path, monkeypatch, caplog, form):
+    monkeypatch.setattr(batches, "BATCH_CALLS", 1000)
+    rng = np.random.default_rng(0)
+    chromosomes = ["1"] * 20 + ["chrX"] * 500 + ["MT"] * 5
+    haploid = np.zeros((525, 40), bool)
+    haploid[40:510, ::2] = haploid[520:] = True  # both ends of X are pseudoautosomal
+    alleles = abs(rng.integers(2, size=(2, 525, 40)) - rng.uniform(0, 0.45, (2, 525, 40))).round(3)
+    expected = np.where(haploid, 2 * alleles[0], alleles.sum(axis=0))
+    expected[rng.random(expected.shape) < 0.02] = NA
+    written = expected if form == "already doubled" else expected / (1 + haploid)
+    path = write_dosages(tmp_path / "x.vcf", chromosomes, 300_000 * np.arange(1, 526), written)
+    path = convert(path, tmp_path / "x.bcf", "wb") if form == "bcf" else path
+    cohort = open_cohort(path, dosages=True)
+    np.testing.assert_allclose(dosages_of(cohort), expected, atol=2e-4)
+    clear = abs(expected % 1 - 0.5) > 0.001
+    for calls in cohort.genotypes.read(), open_cohort(path).genotypes.read():
+        np.testing.assert_array_equal(calls[clear], np.rint(expected[clear]))
+    assert "who is male" not in caplog.text
+
+
+def test_a_short_stretch_of_x_does_not_show_who_is_male(tmp_path, caplog):
+    written = np.tile([0.0, 1, 1, 2], (400, 1))  # one haplotype
+    path = write_dosages(tmp_path / "x.vcf", ["X"] * 400, np.arange(1, 401) * 100, written)
+    np.testing.assert_array_equal(open_cohort(path).genotypes.read(), written)
+    assert "do not show who is male" in caplog.text
 
 
 def test_fields_of_stacks_ipyrad_and_gatk_are_passed_over(tmp_path):

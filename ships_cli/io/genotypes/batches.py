@@ -28,6 +28,7 @@ class Batch:
     values: np.ndarray  # int8 calls or uint16 dosages, of shape (variants, samples)
     progress: float  # the share of the file that is read
     failed: int = 0  # records whose FILTER marks them as failed
+    no_ploidy: tuple[int, ...] = ()  # rows on X, Y or MT whose dosages may count one allele or two
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ class Stream:
         return Decoded(
             replace(batch, values=nearest_calls(values)),
             bool(fractional_rows(values).any()),
-            compress_rows(values) if self.keep_dosages else None,
+            compress_rows(values) if self.keep_dosages or batch.no_ploidy else None,
         )
 
 

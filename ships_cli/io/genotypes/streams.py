@@ -11,9 +11,12 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.algebra.store import PackedStore, pack
+from ships_cli.genotypes.dosages import DosageSource
 from ships_cli.genotypes.runs import edges_of
+from ships_cli.genotypes.view import Genotypes
 from ships_cli.io.genotypes.batches import Batch, Header
 from ships_cli.io.genotypes.dosage_store import RowFile, StoredDosages
+from ships_cli.io.genotypes.haploid_dosages import with_haploids_doubled
 from ships_cli.io.genotypes.names import Fileset
 from ships_cli.io.genotypes.sample_files import stream_samples
 from ships_cli.io.genotypes.sources import Opened, Stamp, sample_order
@@ -76,32 +79,41 @@ class Streaming:
         elif workers and path.is_relative_to("/dev"):
             path = path.resolve()  # /dev/fd/3 means nothing in another process
         tables, sizes, failed, has_dosages = [], [np.empty(0, np.int64)], 0, False
-        rows = RowFile() if self.dosages else None
+        rows, count = None, 0
+        no_ploidy: list[int] = []
         with closing(Stream(fileset.format, path, self.dosages).read(workers)) as reading:
             header = next(reading)
             assert isinstance(header, Header)
             samples = stream_samples(fileset, header)
 
             def packed() -> Iterator[np.ndarray]:
-                nonlocal failed, has_dosages
+                nonlocal failed, has_dosages, rows, count
                 for decoded in reading:
                     assert isinstance(decoded, Decoded)
                     advance(batch := decoded.batch)
                     tables.append(batch.variants | {"BP": np.array(batch.variants["BP"], np.int64)})
                     failed += batch.failed
                     has_dosages |= decoded.has_dosages
-                    if rows:
-                        rows.append(stored := decoded.dosages or [b""] * len(batch.values))
-                        sizes.append(np.fromiter(map(len, stored), np.int64))
+                    no_ploidy.extend(count + row for row in batch.no_ploidy)
+                    count += len(batch.values)
+                    stored = decoded.dosages or [b""] * len(batch.values)
+                    sizes.append(np.fromiter(map(len, stored), np.int64))
+                    if decoded.dosages:
+                        (rows := rows or RowFile()).append(stored)
                     yield pack(batch.values)
 
             store = PackedStore.from_chunks(packed(), header.n_samples, memory)
         if stamp:
             stamp.check()
-        dosages = None
-        if rows and has_dosages:
-            dosages = StoredDosages(store, rows, edges_of(np.concatenate(sizes)))
-        variants = _variant_table(tables)
+        variants, dosages = _variant_table(tables), None
+        if rows:
+            written = StoredDosages(store, rows, edges_of(np.concatenate(sizes)))
+            values = with_haploids_doubled(path, written, variants, np.array(no_ploidy, int))
+            if values is not written:
+                calls = Genotypes.of(DosageSource(values)).chunks()
+                chunks = (pack(chunk) for _, chunk in calls)
+                store = PackedStore.from_chunks(chunks, header.n_samples, memory)
+            dosages = values if self.dosages and has_dosages else None
         facts = has_dosages, header.autosomes, failed, header.from_gatk
         return Opened(samples, variants, store, dosages, *facts)
 

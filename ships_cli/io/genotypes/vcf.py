@@ -2,11 +2,13 @@
 
 import io
 import os
+import re
 import sys
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 from typing import IO, Any
@@ -25,12 +27,18 @@ from ships_cli.io.genotypes.batches import (
     declared_autosomes,
     variants_in_batch,
 )
-from ships_cli.io.genotypes.vcf_genotypes import decode_plain_calls, decode_records, dosage_field
+from ships_cli.io.genotypes.vcf_genotypes import (
+    decode_plain_calls,
+    decode_records,
+    dosage_field,
+    lacks_ploidy,
+)
 
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _BATCH_BYTES, _FEWEST_LINES = 1 << 21, 16
 _FIXED = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT"]
 _PASSING = {".", "PASS", "GENOTYPED", "GENOTYPED_ONLY"}  # Minimac marks typed variants so
+_MAY_BE_HAPLOID = re.compile(r"(chr)?(X|23|NC_000023.*|Z|Y|W|MT?)", re.IGNORECASE)
 _SITE = b"\n1\t1\t.\tA\tC\t.\t.\t.\t"
 
 
@@ -82,8 +90,13 @@ def _allele_counts(sites: Sequence[Sequence[Any]]) -> list[int]:
     return [alleles.count(",") + 1 + (alleles != ".") for alleles in sites[4]]
 
 
-def _batch(sites: Sequence[Sequence[Any]], values: np.ndarray, progress: float) -> Batch:
-    """`sites` are the columns CHROM, POS, ID, REF, ALT and FILTER."""
+def _batch(
+    sites: Sequence[Sequence[Any]],
+    values: np.ndarray,
+    progress: float,
+    fields_of: Callable[[int], list[str]],
+) -> Batch:
+    """`sites` are the columns CHROM, POS, ID, REF, ALT and FILTER; `fields_of` a row's FORMAT."""
     chromosomes, positions, ids, references, alternates, filters = sites
     variants = {
         "CHR": list(map(sys.intern, chromosomes)),
@@ -94,7 +107,10 @@ def _batch(sites: Sequence[Sequence[Any]], values: np.ndarray, progress: float) 
     }
     marks = Counter(filters)
     failed = sum(n for mark, n in marks.items() if mark and not _PASSING & {*mark.split(";")})
-    return Batch(variants, values, progress, failed)
+    names = set(filter(_MAY_BE_HAPLOID.fullmatch, set(chromosomes)))
+    rows = (row for row, name in enumerate(chromosomes) if name in names) if names else ()
+    no_ploidy = tuple(row for row in rows if lacks_ploidy(fields_of(row)))
+    return Batch(variants, values, progress, failed, no_ploidy)
 
 
 def _read_binary(
@@ -124,7 +140,15 @@ def _read_binary(
 
                 sites = list(zip(*rows, strict=True))
                 values = decode_records(iter(records), _allele_counts(sites), header, place)
-                yield _batch(sites, values, progress())
+                yield _batch(sites, values, progress(), partial(_binary_fields, records))
+
+
+def _binary_fields(records: list[Any], row: int) -> list[str]:
+    return records[row].FORMAT
+
+
+def _text_fields(tails: Sequence[bytes], row: int) -> list[str]:
+    return _decoded(tails[row][: tails[row].find(b"\t")]).split(":")
 
 
 def _read_text(path: Path, text: IO[bytes], share: Share, progress: Callable[[], float]) -> Reading:
@@ -158,7 +182,7 @@ def _read_text(path: Path, text: IO[bytes], share: Share, progress: Callable[[],
             if values is None:
                 with _parsed(fields[8], numbered, header.from_gatk) as records:
                     values = decode_records(records, *rest)
-            yield _batch(sites, values, progress())
+            yield _batch(sites, values, progress(), partial(_text_fields, fields[8]))
         first += len(lines)
 
 

@@ -36,11 +36,15 @@ def decode_plain_calls(
 
 
 def dosage_field(fields: Container[str]) -> str | None:
-    """Which field of a FORMAT column gives the dosages."""
-    for name in ("DS", "HDS", "GP"):
+    """The field of a FORMAT column that gives the dosages. DS needs GT for the ploidy."""
+    for name in ("DS", "HDS", "GP") if "GT" in fields else ("HDS", "DS", "GP"):
         if name in fields:
             return name
     return None
+
+
+def lacks_ploidy(fields: Container[str]) -> bool:
+    return "GT" not in fields and dosage_field(fields) == "DS"
 
 
 def decode_records(

@@ -113,6 +113,12 @@ class Run:
     def write_table(self, suffix: str, frame: pd.DataFrame, header: bool = True) -> None:
         self.write(suffix, lambda path: write_table(path, frame, header, self.threads))
 
+    def write_tables(self, result: object, main: str) -> None:
+        """Each table of a result as .<name>.tsv, and the one called `main` as .tsv."""
+        for name, table in vars(result).items():
+            if isinstance(table, pd.DataFrame):
+                self.write_table(".tsv" if name == main else f".{name}.tsv", table)
+
 
 class _Warnings(logging.Handler):
     """Keeps a run's warnings for its record, and so for its report."""

@@ -95,6 +95,12 @@ def sample_ids(samples: pd.DataFrame) -> list[tuple[str, str]]:
     return list(zip(samples["FID"].tolist(), samples["IID"].tolist(), strict=True))
 
 
+def sample_rows(samples: pd.DataFrame, wanted: pd.DataFrame) -> np.ndarray:
+    """The row of `samples` that has the FID and IID of each of `wanted`, or -1."""
+    rows = {ids: row for row, ids in enumerate(sample_ids(samples))}
+    return np.array([rows.get(ids, -1) for ids in sample_ids(wanted)])
+
+
 def id_order(samples: pd.DataFrame) -> np.ndarray:
     """An order that is the same however the file lists them. IID leads, since a VCF has no FID."""
     ids = [pair[::-1] for pair in sample_ids(samples)]

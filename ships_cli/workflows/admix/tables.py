@@ -1,7 +1,7 @@
 """The tables and matrices of `ships admix`."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,8 +12,6 @@ from ships_cli.admixture.diagnostics import gradients, source_fst
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.workflows.admix.fitting import Ancestry
 from ships_cli.workflows.run import Run
-
-_TABLES = ("samples", "sources", "variants", "evidence", "misfit", "labels")
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,7 @@ def outcome_record(result: AdmixResult, found: Ancestry) -> dict[str, Any]:
 
 
 def write_tables(run: Run, result: AdmixResult) -> None:
-    run.write_table(".tsv", result.proportions)
+    run.write_tables(replace(result, evidence=_with_all_digits(result.evidence)), "proportions")
     # Programs that read .Q files take no NA, so a sample with no calls has equal shares there.
     filled = {k: np.nan_to_num(q, nan=1 / k) for k, q in result.q.items()}
     for letter, matrices in ("Q", filled), ("P", result.p):
@@ -80,13 +78,10 @@ def write_tables(run: Run, result: AdmixResult) -> None:
             suffixes = {matrix_suffix(k, matrices, letter), *[f".{letter}"] * (k == result.k)}
             for suffix in sorted(suffixes):
                 run.write(suffix, partial(np.savetxt, X=matrix, fmt="%.6f"))
-    for name in _TABLES:
-        if (table := getattr(result, name)) is not None:
-            run.write_table(f".{name}.tsv", _with_all_digits(table))
 
 
-def _with_all_digits(table: pd.DataFrame) -> pd.DataFrame:
-    if "LOG_LIKELIHOOD" not in table:
+def _with_all_digits(table: pd.DataFrame | None) -> pd.DataFrame | None:
+    if table is None:
         return table
     return table.assign(LOG_LIKELIHOOD=table["LOG_LIKELIHOOD"].map("{:.2f}".format, "ignore"))
 

@@ -101,7 +101,7 @@ def analyse(run: Run, study: Study, design: Design) -> tuple[AssocResult, dict[s
         models.record,
         **loci.tables,
     )
-    tables.write_tables(run, result)
+    run.write_tables(result, "blocks")
     ancestry = design.ancestry
     record = {
         "trait": trait.name,

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,7 @@ from ships_cli.errors import InputError
 from ships_cli.genotypes.map_order import Layout, is_autosomal
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.io.genotypes.filesets import Cohort
-from ships_cli.io.genotypes.plink_tables import id_order, sample_ids
+from ships_cli.io.genotypes.plink_tables import id_order, sample_rows
 from ships_cli.io.paths import PathLike
 from ships_cli.io.results.files import Saved, has_results, load_results
 from ships_cli.io.tables.phenotypes import read_covariates
@@ -27,6 +26,7 @@ from ships_cli.workflows.steps.cohort import read_cohort
 from ships_cli.workflows.steps.components import component_columns, principal_components
 from ships_cli.workflows.steps.populations import default_clusters
 from ships_cli.workflows.steps.relatives import find_relatives
+from ships_cli.workflows.steps.saved_genotypes import saved_genotypes, saved_place
 from ships_cli.workflows.steps.store import packed_cohort
 
 COMPONENTS = {"mixed": 10, "textbook": 10, "plain": 20}
@@ -125,22 +125,20 @@ def saved_structure(
     suffix = _SAVED_TABLES[saved.analysis]
     record: dict[str, object] = {"structure_from": str(saved.path(suffix).absolute())}
     was_mixed = bool(saved.record.get("mixed_model") or saved.record.get("traits"))
-    paths = saved.record.get("counts", {}).get("filesets")
-    can_reopen = bool(paths) and all(Path(path).is_file() for path in paths)
+    paths = saved_genotypes(saved)
 
     def open_genome() -> Genome | None:
         whole = cohort
-        if can_reopen and (was_mixed or not is_genome_wide(cohort)):
+        if paths and (was_mixed or not is_genome_wide(cohort)):
             log.info("Taking the kinship from the genotypes behind %s.", saved.path(".json"))
             whole = read_cohort(run, paths, saved.record["filters"])[0]
             whole = packed_cohort(run, whole.take(samples=id_order(whole.samples)))
         elif was_mixed and not is_genome_wide(cohort):
             raise InputError(
                 f"The mixed model needs the genotypes behind {saved.path('.json')}, which are not "
-                f"at {', '.join(paths or ['any known path'])}. Put them back, or use --model plain."
+                f"at {saved_place(saved)}. Put them back, or use --model plain."
             )
-        places = {sample: row for row, sample in enumerate(sample_ids(whole.samples))}
-        rows = np.array([places.get(sample, -1) for sample in sample_ids(cohort.samples)])
+        rows = sample_rows(whole.samples, cohort.samples)
         if (rows[ancestry["CLUSTER"].notna()] < 0).any():
             raise InputError(f"The genotypes behind {saved.path('.json')} have changed since then.")
         if not is_genome_wide(whole):

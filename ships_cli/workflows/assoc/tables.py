@@ -13,7 +13,6 @@ from ships_cli.association.score_test import Scan
 from ships_cli.association.tails import holm
 from ships_cli.io.genotypes.chromosomes import HUMAN_AUTOSOMES, chromosome_key
 from ships_cli.io.genotypes.filesets import Cohort
-from ships_cli.workflows.run import Run
 
 _SSF_CHROMOSOMES = {"X": "23", "XY": "23", "Y": "24", "MT": "25"}
 _HUMAN = {str(number + 1) for number in range(HUMAN_AUTOSOMES)}
@@ -150,9 +149,3 @@ def traits_table(names: Sequence[str], records: Sequence[Mapping[str, Any]]) -> 
     table = pd.DataFrame(records, columns=keys).astype({"cases": "Int64"})
     genetic = [(r["mixed_model"] or {}).get("variance", {}).get("genetic", np.nan) for r in records]
     return table.rename(columns=str.upper).assign(GENETIC=genetic, FILE=names)
-
-
-def write_tables(run: Run, result: AssocResult) -> None:
-    for name, table in vars(result).items():
-        if isinstance(table, pd.DataFrame):
-            run.write_table(".tsv" if name == "blocks" else f".{name}.tsv", table)

@@ -1,6 +1,6 @@
 """The tables of a clustering, and their files. `cluster` and `cut` share them."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -42,9 +42,7 @@ class ClusterResult:
         return len(self.summary)
 
     def write(self, run: "Run") -> None:
-        for field in fields(self):
-            if isinstance(table := getattr(self, field.name), pd.DataFrame):
-                run.write_table(".tsv" if field.name == "clusters" else f".{field.name}.tsv", table)
+        run.write_tables(self, "clusters")
         run.write(".nwk", partial(Path.write_text, data=self.newick + "\n"))
 
 

@@ -36,9 +36,7 @@ def join(
         runs = _in_map_order(run, [results] if is_path(results) else list(results))
         samples = _samples_of_one_trait(runs)
         result = joined_tables(runs)
-        for name, table in vars(result).items():
-            if table is not None:
-                run.write_table(".tsv" if name == "blocks" else f".{name}.tsv", table)
+        run.write_tables(result, "blocks")
         run.write_table(".samples.tsv", samples)
         run.write(".variants.tsv", partial(_concatenate, runs, ".variants.tsv"))
 

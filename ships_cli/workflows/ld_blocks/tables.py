@@ -14,9 +14,7 @@ class BlockCounts(TypedDict):
 
 
 def write_blocks(run: Run, result: BlocksResult, formats: Sequence[str]) -> BlockCounts:
-    for name, table in vars(result).items():
-        if table is not None:
-            run.write_table(".tsv" if name == "blocks" else f".{name}.tsv", table)
+    run.write_tables(result, "blocks")
     for suffix, writer in export_files(formats, result.blocks, result.snps):
         run.write(suffix, writer)
 

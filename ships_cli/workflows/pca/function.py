@@ -7,7 +7,7 @@ from ships_cli.errors import InputError
 from ships_cli.io.genotypes.filesets import GenotypeInput
 from ships_cli.io.paths import PathLike
 from ships_cli.workflows.options import Shared, split_options
-from ships_cli.workflows.pca.tables import PcaResult, fitted_tables, write_tables
+from ships_cli.workflows.pca.tables import PcaResult, fitted_tables
 from ships_cli.workflows.pca.words import say_fit
 from ships_cli.workflows.run import start_run
 from ships_cli.workflows.steps.cohort import read_cohort
@@ -64,6 +64,6 @@ def pca(
                 "fitted_call_rate": found.called[found.fitted].mean(),
             }
             say_fit(result, plain, pcs or USUAL_COUNT)
-        write_tables(run, result)
+        run.write_tables(result, "pcs")
         run.describe(source, record)
     return result

@@ -18,6 +18,7 @@ from ships_cli.workflows.pca.words import say_uncalled
 from ships_cli.workflows.run import Run, log
 from ships_cli.workflows.steps.components import call_rates, score_table
 from ships_cli.workflows.steps.matching import load_fit, variants_to_project
+from ships_cli.workflows.steps.saved_genotypes import saved_place
 from ships_cli.workflows.steps.store import packed_cohort
 
 _HARMLESS = 0.98  # a shrinkage that puts even a duplicate only 2% too far out
@@ -109,6 +110,6 @@ def _warn_of_unseen_relatives(reference: Reference) -> None:
         log.warning(
             "The reference's genotypes are not at %s, so this run cannot tell who is related to "
             "it. Any who are lie too far out from PC%d on.",
-            ", ".join(reference.saved.record["counts"]["filesets"]) or "any known path",
+            saved_place(reference.saved),
             weak.iloc[0],
         )

@@ -5,7 +5,6 @@ them, if they are still there.
 """
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,14 +14,14 @@ from ships_cli.genotypes.map_order import Layout
 from ships_cli.genotypes.runs import evenly
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.io.genotypes.filesets import Cohort
-from ships_cli.io.genotypes.plink_tables import sample_ids
+from ships_cli.io.genotypes.plink_tables import sample_rows
 from ships_cli.io.genotypes.variant_matching import PairedSource
 from ships_cli.io.results.files import Saved
-from ships_cli.workflows.options import Filters
 from ships_cli.workflows.run import Run, log
 from ships_cli.workflows.steps.cohort import read_cohort
 from ships_cli.workflows.steps.matching import shared_variants
 from ships_cli.workflows.steps.relatives import search_relatives
+from ships_cli.workflows.steps.saved_genotypes import saved_genotypes, saved_place, unfiltered
 
 _MOST_VARIANTS = 30_000  # scores need no more exact a kinship than these give
 
@@ -61,13 +60,10 @@ def relatives_across(
 
 
 def _reopened(run: Run, saved: Saved, wanted: pd.DataFrame) -> Cohort | None:
-    counts = saved.record["counts"]
-    if not counts["filesets"] or not all(Path(path).is_file() for path in counts["filesets"]):
+    if not (paths := saved_genotypes(saved)):
         return None
-    log.info("Looking for relatives in the reference, %s.", ", ".join(counts["filesets"]))
-    chr_set = saved.record["filters"].get("chr_set")
-    whole, _ = read_cohort(run, counts["filesets"], Filters(chr_set=chr_set) if chr_set else {})
-    rows = {ids: row for row, ids in enumerate(sample_ids(whole.samples))}
-    found = np.array([rows.get(ids, -1) for ids in sample_ids(wanted)])
-    same = len(whole.variants) == counts["variants_read"] and found.min() >= 0
+    log.info("Looking for relatives in the reference, %s.", saved_place(saved))
+    whole, _ = read_cohort(run, paths, unfiltered(saved))
+    found = sample_rows(whole.samples, wanted)
+    same = len(whole.variants) == saved.record["counts"]["variants_read"] and found.min() >= 0
     return whole.take(samples=found) if same else None

@@ -1,12 +1,11 @@
 """The tables of `ships pca`."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from ships_cli.io.genotypes.filesets import Cohort
-from ships_cli.workflows.run import Run
 from ships_cli.workflows.steps.components import Components, component_columns, score_table
 
 
@@ -44,10 +43,3 @@ def fitted_tables(cohort: Cohort, found: Components) -> PcaResult:
         loadings.reset_index(drop=True),
         found.regions,
     )
-
-
-def write_tables(run: Run, result: PcaResult) -> None:
-    run.write_table(".tsv", result.pcs)
-    for field in fields(result)[1:]:
-        if (table := getattr(result, field.name)) is not None:
-            run.write_table(f".{field.name}.tsv", table)

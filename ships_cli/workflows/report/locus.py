@@ -7,7 +7,7 @@ import pandas as pd
 
 from ships_cli.errors import InputError
 from ships_cli.io.genotypes.filesets import Cohort
-from ships_cli.io.genotypes.plink_tables import sample_ids
+from ships_cli.io.genotypes.plink_tables import sample_rows
 from ships_cli.io.results.files import Saved
 from ships_cli.report.association_section import AssocTables
 from ships_cli.report.locus_figure import LocusView, view_limits
@@ -20,6 +20,7 @@ from ships_cli.workflows.report.region import (
 )
 from ships_cli.workflows.report.request import Request
 from ships_cli.workflows.run import Run, log
+from ships_cli.workflows.steps.saved_genotypes import unfiltered
 
 _MOST_VARIANTS, _LEAST_FLANK = 1500, 10
 _PEAK_SHARE = 0.5  # of the lead's -log10 P: weaker variants may lie outside the figure
@@ -103,10 +104,8 @@ def _view(
 
 def _analysed_samples(run: Run, saved: Saved, request: Request) -> Cohort:
     # The saved tables already say which samples and variants passed.
-    filters = {"chr_set": saved.record["filters"].get("chr_set")}
-    cohort = saved_cohort(run, saved, request, filters)
-    places = {ids: place for place, ids in enumerate(sample_ids(cohort.samples))}
-    samples = np.array([places.get(ids, -1) for ids in sample_ids(saved.table(".samples.tsv"))])
+    cohort = saved_cohort(run, saved, request, unfiltered(saved))
+    samples = sample_rows(cohort.samples, saved.table(".samples.tsv"))
     if samples.min() < 0:
         raise other_genotypes(saved)
     return cohort.take(samples=np.sort(samples))

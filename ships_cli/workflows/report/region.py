@@ -1,7 +1,6 @@
 """The one part of a report that reads genotypes: the LD of a region."""
 
 import re
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from ships_cli.workflows.report.request import Request
 from ships_cli.workflows.run import Run
 from ships_cli.workflows.steps.chromosomes import map_chromosomes
 from ships_cli.workflows.steps.cohort import read_cohort
+from ships_cli.workflows.steps.saved_genotypes import saved_genotypes, saved_place
 
 MOST_SNPS = 3000
 _USUAL_SNPS = 200
@@ -76,13 +76,11 @@ def _around_largest(snps: pd.DataFrame, blocks: pd.DataFrame) -> tuple[pd.DataFr
 def saved_cohort(run: Run, saved: Saved, request: Request, filters: Any) -> Cohort:
     """The genotypes of a saved run. The sections of several traits read them once."""
     genotypes = request.genotypes
-    if genotypes is None:
-        genotypes = paths = saved.record["counts"]["filesets"]
-        if not paths or not all(Path(path).is_file() for path in paths):
-            raise InputError(
-                f"The genotypes behind {saved.path('.json')} are not at "
-                f"{', '.join(paths) or 'any known path'}. Name them with --bfile or --vcf."
-            )
+    if genotypes is None and not (genotypes := saved_genotypes(saved)):
+        raise InputError(
+            f"The genotypes behind {saved.path('.json')} are not at {saved_place(saved)}. "
+            "Name them with --bfile or --vcf."
+        )
     filters = {name: value for name, value in filters.items() if value is not None}
     key = repr((genotypes, filters))
     if key not in request.cohorts:

@@ -29,7 +29,9 @@ class ChanceScores:
 
     def _permute(self) -> None:
         rows = np.array([self._rng.permutation(self._residual) for _ in range(WIDTH)], np.float32)
-        scores = np.append(self._highest, self._panel.block_scores(rows.T))
+        new = self._panel.block_scores(rows.T)
+        self._panel.correct_highest(new, rows.T)
+        scores = np.append(self._highest, new)
         if len(scores) > (most := PERMUTATIONS * _MOST_FALSE):
             scores = np.partition(scores, -most)[-most:]
         self._highest, self._done = np.sort(scores), self._done + WIDTH

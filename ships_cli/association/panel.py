@@ -21,6 +21,7 @@ Result = TypeVar("Result")
 _BATCH_CALLS, _MOST_BATCH_CALLS = 1 << 20, 1 << 22
 _BATCH_SNPS, _FEWEST_BATCH_SNPS = 64, 8
 _SCORED_AT_ONCE = 1 << 17  # variants
+_CORRECTED = 16
 _RANK_TOLERANCE = 1e-6  # of a block's largest eigenvalue; float32 products resolve no less
 
 
@@ -118,6 +119,7 @@ class Panel:
     n_samples: int
     threads: Threads = SERIAL
     weights: np.ndarray | None = None  # of each block's penalty, if not the root of its size
+    incomplete: np.ndarray | None = None  # the blocks that have a variant with many missing calls
 
     @cached_property
     def penalty_weights(self) -> np.ndarray:
@@ -135,6 +137,20 @@ class Panel:
             lambda batch: task(batch, self.genotypes.rows(batch.variants)),
             batches(self.sizes, np.flatnonzero(wanted), self.n_samples),
         )
+
+    def correct_highest(self, scores: np.ndarray, columns: np.ndarray) -> None:
+        """`block_scores` takes a missing call as the mean, which can double a score by chance.
+        Put the true scores in for the incomplete blocks that have the highest."""
+        if self.incomplete is None:
+            return
+        highest = np.argsort(-scores.max(axis=1), kind="stable")[:_CORRECTED]
+        wanted = np.isin(np.arange(len(scores)), highest) & self.incomplete
+
+        def lengths(batch: Batch, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            return batch.blocks, np.add.reduceat((rows @ columns) ** 2, batch.starts) ** 0.5
+
+        for blocks, found in self.map(lengths, wanted):
+            scores[blocks] = found / self.penalty_weights[blocks, None]
 
     def block_scores(self, columns: np.ndarray) -> np.ndarray:
         """(blocks, columns): the length of each block's rows @ columns, over its penalty weight."""

@@ -7,9 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ships_cli.algebra.products import standardise
 from ships_cli.association.chance import ChanceScores
 from ships_cli.association.lasso import Step, draw_folds, one_se_step
+from ships_cli.association.model import Model, orthonormal_basis
 from ships_cli.association.panel import Panel
+from ships_cli.association.residuals import least_squares
+from ships_cli.association.whitened import Whitened
+from ships_cli.genotypes.view import MISSING, Genotypes
 from ships_cli.runtime.parallel import Threads
 from tests.association.problems import (
     MeanImputed,
@@ -132,6 +137,25 @@ def test_folds_split_no_family(seed, count):
     folds = draw_folds(families, rng.random(400) < 0.1, count, seed)
     assert len(set(zip(families, folds, strict=True))) == len(set(families))
     assert np.ptp(np.bincount(folds, minlength=count)) <= np.bincount(families).max()
+
+
+def test_the_highest_chance_scores_of_incomplete_blocks_are_exact():
+    rng, sizes, groups = np.random.default_rng(0), np.full(12, 2), np.arange(200) % 2
+    calls = linked_calls(rng, sizes, 200) // 2 + groups.astype(np.int8)
+    calls[rng.random(calls.shape) < 0.3] = MISSING
+    null = least_squares(
+        Model(rng.normal(size=200), False, orthonormal_basis(1.0 * groups[:, None])[0])
+    )
+    whitened = Whitened.plain(standardise(Genotypes.from_calls(calls)), null)
+    panel = Panel(whitened, sizes, 200, incomplete=np.ones(12, bool))
+    columns = rng.standard_normal((200, 8), np.float32)
+    exact = (
+        np.linalg.norm((whitened.rows(np.arange(24)) @ columns).reshape(12, 2, 8), axis=1) / 2**0.5
+    )
+    scores = panel.block_scores(columns)
+    assert scores.mean() > 1.1 * exact.mean()
+    panel.correct_highest(scores, columns)
+    np.testing.assert_allclose(scores, exact, rtol=1e-4)
 
 
 def test_the_path_ends_before_chance_explains_the_selection():

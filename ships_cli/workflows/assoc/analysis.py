@@ -34,6 +34,7 @@ FALSE_SELECTIONS = 0.02
 _HELD_CALLS = 3 << 26  # 768 MiB of floats
 _MIN_HELD_SNPS = 4000
 _LEAST_WEIGHT = 0.1
+_MANY_MISSING = 0.1
 _BATCH_COPIES = 6  # of float32 rows, while a batch is tested
 
 
@@ -185,7 +186,9 @@ def select(
         # Weights by size alone would let single variants in by chance long before large blocks.
         chance = found.chance_norms[: len(sizes)] / np.nanmedian(found.chance_norms[: len(sizes)])
         weights = np.nan_to_num(chance, nan=1).clip(_LEAST_WEIGHT) if models.record else None
-        panel = Panel(whitened, sizes, n, run.threads, weights)
+        missing = whitened.genotypes.counts[: sizes.sum(), 3]
+        incomplete = np.maximum.reduceat(missing, np.cumsum(sizes) - sizes) > _MANY_MISSING * n
+        panel = Panel(whitened, sizes, n, run.threads, weights, incomplete)
         path = fit_path(panel, model, folds, settings, reserve)
         proxies = find_proxies(panel, path.effects, holm(p) < LEVEL)
     if path.reached_max_snps:

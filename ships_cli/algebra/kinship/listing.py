@@ -70,7 +70,7 @@ def list_relatives(
         lines = causes.lines[found.samples].all(axis=1) & (deviations > _PROMISING)
         found.kinship[lines] = _by_stretches(found.take(lines), genotypes, threads)
     # First-degree pairs need only be measured well. Others must also stand out in their population.
-    deviations[found.kinship < least_kinship(1)] *= noise.sampling / noise.background
+    deviations[found.kinship < least_kinship(1)] *= noise.sampling / (noise.background or 1)
     needed = _needed_deviations(deviations[found.kinship >= request.least], n * (n - 1) // 2)
     distant, first = needed * noise.typical * np.array([noise.background, noise.sampling])
     least = float(max(min(distant, max(first, least_kinship(1))), measured.floor))

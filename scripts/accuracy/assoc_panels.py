@@ -12,6 +12,7 @@ from ships_cli import simulate
 from ships_cli.algebra.products import standardise
 from ships_cli.association.mixed.fit import MixedSettings
 from ships_cli.association.score_test import scan
+from ships_cli.genotypes.map_order import lacks_chromosomes
 from ships_cli.io.genotypes.plink_tables import id_order
 from ships_cli.io.tables.phenotypes import Trait
 from ships_cli.io.tables.side_tables import read_sample_table
@@ -19,7 +20,6 @@ from ships_cli.workflows.assoc import structure as structures
 from ships_cli.workflows.assoc.analysis import Study, select, trait_models
 from ships_cli.workflows.assoc.blocks import computed_blocks
 from ships_cli.workflows.assoc.traits import Covariates, trait_design
-from ships_cli.workflows.assoc.unmapped import lacks_chromosomes
 from ships_cli.workflows.run import Run
 from ships_cli.workflows.steps.cohort import read_cohort
 from ships_cli.workflows.steps.store import packed_cohort
@@ -117,7 +117,7 @@ def study(data, name):
     if structures.is_genome_wide(cohort):
         structure = structures.computed_structure(run, cohort, "mixed", None)
         structure.genome.kinship.matrices.keep_groups(1 << 30)
-    settings = MixedSettings(run.seed, predictor=not lacks_chromosomes(cohort))
+    settings = MixedSettings(run.seed, predictor=not lacks_chromosomes(cohort.variants))
     found = Study(cohort, order, computed_blocks(run, cohort), structure, None, settings, 5, None)
     populations = pd.factorize(labels[order], use_na_sentinel=False)[0]
     return Panels(run, found, populations, chromosomes[found.blocks.rows])

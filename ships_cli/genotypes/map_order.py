@@ -19,6 +19,19 @@ def is_autosomal(variants: pd.DataFrame) -> np.ndarray:
     return variants["KIND"].isin(["autosome", "unplaced"]).to_numpy()
 
 
+def has_no_place(variants: pd.DataFrame) -> np.ndarray:
+    """Whether each variant lacks a chromosome or a position."""
+    return (variants["KIND"].to_numpy() == "unplaced") | (variants["BP"].to_numpy() <= 0)
+
+
+def lacks_positions(variants: pd.DataFrame) -> bool:
+    return bool(has_no_place(variants).mean() > 0.5)
+
+
+def lacks_chromosomes(variants: pd.DataFrame) -> bool:
+    return bool((variants["KIND"].to_numpy() == "unplaced").mean() > 0.5)
+
+
 @dataclass(frozen=True)
 class Chromosome:
     """One chromosome, or several short ones end to end, parted by `edges`.
@@ -79,7 +92,7 @@ class Layout:
     @property
     def is_map(self) -> bool:
         """Positions that are all 0, or that only count the variants, are none."""
-        placed = (self.variants["KIND"] != "unplaced").mean() > 0.5
+        placed = not lacks_chromosomes(self.variants)
         spaced = np.count_nonzero(np.diff(self.positions) > 1) > len(self.rows) / 2
         return bool(placed and spaced and len(self.names) <= _MOST_CHROMOSOMES)
 

@@ -52,11 +52,6 @@ def chromosome_keys(variants: pd.DataFrame) -> np.ndarray:
     return np.array([chromosome_key(name) for name in names], object)[codes]
 
 
-def has_no_place(variants: pd.DataFrame) -> np.ndarray:
-    """Whether each variant lacks a chromosome or a position."""
-    return (variants["KIND"].to_numpy() == "unplaced") | (variants["BP"].to_numpy() <= 0)
-
-
 def classify_chromosomes(cohort: Cohort, chr_set: int | None) -> Cohort:
     """Add the KIND of each variant's chromosome, and spell each chromosome as it first appears."""
     codes, names = pd.factorize(cohort.variants["CHR"].to_numpy())

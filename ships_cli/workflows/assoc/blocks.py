@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ships_cli.errors import InputError
-from ships_cli.genotypes.map_order import Layout
-from ships_cli.io.genotypes.chromosomes import chromosome_key, chromosome_keys, has_no_place
+from ships_cli.genotypes.map_order import Layout, has_no_place, lacks_positions
+from ships_cli.io.genotypes.chromosomes import chromosome_key, chromosome_keys
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.paths import PathLike
 from ships_cli.io.results.files import load_results
-from ships_cli.workflows.assoc.unmapped import lacks_positions
 from ships_cli.workflows.run import Run, log
 
 
@@ -29,7 +28,7 @@ def computed_blocks(run: Run, cohort: Cohort) -> TestedBlocks:
     from ships_cli.workflows.steps.blocks import find_blocks
 
     unblocked = has_no_place(cohort.variants) | cohort.variants["KIND"].isin(["Y", "MT"])
-    if lacks_positions(cohort) and unblocked.all():
+    if lacks_positions(cohort.variants) and unblocked.all():
         return _grouped(cohort, np.full(len(unblocked), None, object), {})
     found, _ = find_blocks(run, cohort)
     return _grouped(cohort, found.snps["BLOCK"].to_numpy()[cohort.variants.index], {})
@@ -87,7 +86,7 @@ def _keys(variants: pd.DataFrame) -> pd.Index:
 
 def _grouped(cohort: Cohort, names: np.ndarray, record: Mapping[str, object]) -> TestedBlocks:
     """`names` has the block of each of the cohort's variants, or NA."""
-    if lacks_positions(cohort):
+    if lacks_positions(cohort.variants):
         log.info("Most variants have no position. Each of those is a block, and is in no locus.")
         alone, names = has_no_place(cohort.variants), names.astype(object)
         variants = cohort.variants["CHR"][alone]

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ships_cli.association.mixed.fit import MixedSettings
 from ships_cli.errors import InputError
+from ships_cli.genotypes.map_order import lacks_chromosomes
 from ships_cli.io.genotypes.filesets import Cohort, GenotypeInput
 from ships_cli.io.genotypes.plink_tables import id_order
 from ships_cli.io.paths import PathLike, TableInput
@@ -27,7 +28,6 @@ from ships_cli.workflows.assoc.traits import (
     sex_covariate,
     trait_design,
 )
-from ships_cli.workflows.assoc.unmapped import lacks_chromosomes
 from ships_cli.workflows.options import Shared, split_options
 from ships_cli.workflows.run import Run, log, start_run
 from ships_cli.workflows.steps.cohort import read_cohort
@@ -117,7 +117,7 @@ def assoc(
         if kinship is not None and not is_mixed and not estimate:
             log.warning("--kinship is not used: this run fits no mixed model and no structure.")
         # Without chromosomes the predictor could hold a variant's partners in LD, and hide it.
-        predictor = model == "mixed" and not lacks_chromosomes(cohort)
+        predictor = model == "mixed" and not lacks_chromosomes(cohort.variants)
         settings = MixedSettings(run.seed, model == "textbook", predictor) if is_mixed else None
         study = Study(cohort, order, tested, found, annotation, settings, folds, max_snps)
         if len(traits) == 1 and not all_pheno:

@@ -12,7 +12,7 @@ from ships_cli.association.design import admixture
 from ships_cli.association.mixed.families import Families
 from ships_cli.association.mixed.kinship import Kinship, chromosome_groups, kinship_variants
 from ships_cli.errors import InputError
-from ships_cli.genotypes.map_order import Layout, is_autosomal
+from ships_cli.genotypes.map_order import Layout, is_autosomal, lacks_chromosomes
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.genotypes.plink_tables import id_order, sample_rows
@@ -20,7 +20,7 @@ from ships_cli.io.paths import PathLike
 from ships_cli.io.results.files import Saved, has_results, load_results
 from ships_cli.io.tables.phenotypes import read_covariates
 from ships_cli.io.tables.side_tables import read_sample_table
-from ships_cli.workflows.assoc.unmapped import group_keys, groups_by_ld, lacks_chromosomes
+from ships_cli.workflows.assoc.unmapped import group_keys, groups_by_ld
 from ships_cli.workflows.run import Run, log
 from ships_cli.workflows.steps.cohort import read_cohort
 from ships_cli.workflows.steps.components import component_columns, principal_components
@@ -67,7 +67,7 @@ class Structure:
 
 def is_genome_wide(cohort: Cohort) -> bool:
     autosomes = cohort.variants["CHR"][cohort.variants["KIND"] == "autosome"]
-    return autosomes.nunique() > 1 or lacks_chromosomes(cohort)
+    return autosomes.nunique() > 1 or lacks_chromosomes(cohort.variants)
 
 
 def one_chromosome_error() -> InputError:
@@ -161,7 +161,7 @@ def _genome(
     rows: np.ndarray,
 ) -> Genome | None:
     with run.stage("kinship"):
-        if lacks_chromosomes(cohort):
+        if lacks_chromosomes(cohort.variants):
             variants = np.flatnonzero(is_autosomal(cohort.variants))
             linked = groups_by_ld(run, cohort.genotypes.take(variants), ancestry, rows)
             variants, linked = variants[np.argsort(linked, kind="stable")], np.sort(linked)

@@ -8,9 +8,9 @@ import pandas as pd
 
 from ships_cli.association import design
 from ships_cli.association.model import Model
+from ships_cli.genotypes.map_order import lacks_chromosomes
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.tables.phenotypes import Trait
-from ships_cli.workflows.assoc.unmapped import lacks_chromosomes
 
 SEX_COVARIATE = "sex (for X)"
 _LONGEST_NAME = 100
@@ -40,7 +40,9 @@ class Design:
 def sex_covariate(cohort: Cohort) -> pd.Series | None:
     """Calls on X follow sex, so any trait that differs between the sexes would be found there."""
     sex = cohort.samples["SEX"].to_numpy()
-    may_have_x = cohort.variants["KIND"].isin(["X", "XY"]).any() or lacks_chromosomes(cohort)
+    may_have_x = cohort.variants["KIND"].isin(["X", "XY"]).any() or lacks_chromosomes(
+        cohort.variants
+    )
     if np.ptp(sex) == 0 or not may_have_x:
         return None
     return pd.Series(np.array(["unknown", "male", "female"], object)[sex], dtype=object)

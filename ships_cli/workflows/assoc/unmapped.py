@@ -7,24 +7,17 @@ from ships_cli.algebra.products import standardise
 from ships_cli.association.design import as_numbers
 from ships_cli.association.mixed.linkage_groups import MOST_SAMPLES, linkage_groups
 from ships_cli.association.model import orthonormal_basis
+from ships_cli.genotypes.map_order import lacks_chromosomes
 from ships_cli.genotypes.runs import evenly
 from ships_cli.genotypes.view import Genotypes
-from ships_cli.io.genotypes.chromosomes import chromosome_keys, has_no_place
+from ships_cli.io.genotypes.chromosomes import chromosome_keys
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.workflows.run import Run
 
 
-def lacks_positions(cohort: Cohort) -> bool:
-    return bool(has_no_place(cohort.variants).mean() > 0.5)
-
-
-def lacks_chromosomes(cohort: Cohort) -> bool:
-    return bool((cohort.variants["KIND"].to_numpy() == "unplaced").mean() > 0.5)
-
-
 def group_keys(cohort: Cohort) -> np.ndarray:
     """What names each variant's group in the mixed model: its chromosome, or else its own row."""
-    if lacks_chromosomes(cohort):
+    if lacks_chromosomes(cohort.variants):
         return np.array([f"row {row}" for row in cohort.variants.index], object)
     return chromosome_keys(cohort.variants)
 

@@ -9,8 +9,7 @@ import numpy as np
 
 from ships_cli.blocks.schedule import Task, run_tasks
 from ships_cli.errors import InputError
-from ships_cli.genotypes.map_order import Chromosome, Layout
-from ships_cli.io.genotypes.chromosomes import has_no_place
+from ships_cli.genotypes.map_order import Chromosome, Layout, has_no_place
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.workflows.run import Run, log
 

@@ -16,7 +16,7 @@ from ships_cli.association.loci.fine_mapping import (
     chromosomes_with_hits,
 )
 from ships_cli.association.loci.genes import GeneMap
-from ships_cli.io.genotypes.chromosomes import has_no_place
+from ships_cli.genotypes.map_order import has_no_place
 from ships_cli.runtime.parallel import Threads
 from ships_cli.workflows.run import Run, log
 from ships_cli.workflows.steps.loci_words import loci_summary

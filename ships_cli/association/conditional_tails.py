@@ -12,7 +12,8 @@ from scipy.special import expit, log_ndtr, logit, rel_entr
 from ships_cli.association.model import remainder
 
 _SAMPLES_PER_COVARIATE = 20
-_MOST_WORK = 1 << 19  # multiplications in a step for one variant
+# Multiplications in a step for one variant: if all small p-values need them, or only the extreme.
+_MOST_WORK, _MOST_WORK_FOR_FEW = 1 << 19, 1 << 22
 _DECIDED = 1e-5  # a risk so near to 0 or 1 means that the covariates alone give the outcome
 _MAX_STEPS = 30
 _LONGEST_STEP = 3  # in log odds, of a sample of typical weight
@@ -35,16 +36,17 @@ class Logistic:
     undecided: np.ndarray  # a mask of all samples, to which the rest is cut
     risk: np.ndarray
     basis: np.ndarray  # (samples, rank): orthonormal, of the covariates times the outcomes' SDs
+    is_crowded: bool  # with covariates, so that every small p-value needs this tail
 
     @classmethod
-    def if_crowded(cls, risk: np.ndarray, basis: np.ndarray) -> "Logistic | None":
-        """None where the fitted risks may be taken as known, or have to be."""
+    def if_affordable(cls, risk: np.ndarray, basis: np.ndarray) -> "Logistic | None":
         n, rank = basis.shape
-        if n >= _SAMPLES_PER_COVARIATE * rank or n * rank**2 > _MOST_WORK:
+        if n * rank**2 > _MOST_WORK_FOR_FEW:
             return None
+        is_crowded = n < _SAMPLES_PER_COVARIATE * rank and n * rank**2 <= _MOST_WORK
         undecided = np.minimum(risk, 1 - risk) > _DECIDED
         vectors, lengths, _ = np.linalg.svd(basis[undecided], full_matrices=False)
-        return cls(undecided, risk[undecided], vectors[:, lengths > 0.1])
+        return cls(undecided, risk[undecided], vectors[:, lengths > 0.1], is_crowded)
 
     def log_p(self, directions: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """Two-sided. A score is a row of the (count, samples) `directions`, times the Pearson

@@ -21,7 +21,7 @@ class Law:
 
     atoms: np.ndarray
     chances: np.ndarray
-    conditional: Logistic | None = None  # for cases and controls with many covariates
+    logistic: Logistic | None = None  # of cases and controls
     spread: float = 0  # the relative error of a score's variance, where that is approximate
 
     @classmethod
@@ -34,6 +34,11 @@ class Law:
         upper = position - below
         mass = np.bincount(np.r_[below, below + 1], np.r_[1 - upper, upper], _GRID_POINTS)
         return cls(grid[None], mass[None] / len(values))
+
+    @property
+    def conditional(self) -> Logistic | None:
+        """What gives all tails in place of the atoms, if anything."""
+        return self.logistic if self.logistic and self.logistic.is_crowded else None
 
     @cached_property
     def cumulants(self) -> np.ndarray:
@@ -75,8 +80,8 @@ class Residuals:
         if self.risk is None:
             return None
         chances = np.column_stack([1 - self.risk, self.risk])
-        conditional = Logistic.if_crowded(self.risk, self.basis)
-        return Law(np.sqrt(chances[:, ::-1] / chances) * [-1, 1], chances, conditional)
+        logistic = Logistic.if_affordable(self.risk, self.basis)
+        return Law(np.sqrt(chances[:, ::-1] / chances) * [-1, 1], chances, logistic)
 
 
 def null_residuals(model: Model, shrink_ancestry: bool = False) -> Residuals:

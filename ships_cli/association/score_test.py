@@ -86,8 +86,9 @@ def _test(whitened: Whitened, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         log_p[small] = conditional.log_p(rows[small], scores[small])
     else:
         small = np.flatnonzero(log_p < _CHECKED_BELOW)
-        deflated = scores[small] ** 2 * tails.deflation(rows[small], scores[small], whitened.law)
-        log_p[small] = tails.single_log_p(deflated / information[small], freedom)
+        tested = rows[small], scores[small], whitened.law
+        deflated = scores[small] ** 2 * tails.deflation(*tested) / information[small]
+        log_p[small] = tails.attainable(tails.single_log_p(deflated, freedom), *tested)
 
     if whitened.null.risk is None:  # the variant's own effect is no noise
         gaps = whitened.genotypes.counts[batch.variants, 3] * (not whitened.null.gaps_as_mean)
@@ -127,4 +128,5 @@ def _test_blocks(
             log_p[small], _ONE_SCORE_BELOW, [1, 0.5]
         )
         log_p[small] = tails.quadratic_log_p(weights[small], deflated, freedom)
+        log_p[small] = tails.attainable(log_p[small], directions, statistics[small], whitened.law)
     return np.array([log_p, eigenvalues.sum(axis=1), np.square(eigenvalues).sum(axis=1)])

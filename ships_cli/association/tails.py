@@ -44,6 +44,19 @@ def deflation(directions: np.ndarray, scores: np.ndarray, law: Law) -> np.ndarra
     return factors / (1 + np.minimum((law.spread * z) ** 2 / 4, 2 * law.spread))
 
 
+def attainable(
+    log_p: np.ndarray, directions: np.ndarray, scores: np.ndarray, law: Law
+) -> np.ndarray:
+    """No smaller than cases and controls can give. The t-test's p-value falls to 0 as a variant
+    comes to explain the whole trait, but their outcomes are finitely many."""
+    n, chi_squares = directions.shape[1], scores**2 / np.vecdot(directions, directions)
+    # There it is under half of the normal law's, and its logarithm is 2% off.
+    far = np.flatnonzero(chi_squares > max(np.sqrt(3 * n), n / 20))
+    if law.logistic and len(far):
+        log_p[far] = np.maximum(log_p[far], law.logistic.log_p(directions[far], scores[far]))
+    return log_p
+
+
 def _shrinkage(log_p: np.ndarray, z: np.ndarray) -> np.ndarray:
     return np.minimum((normal_deviate(np.minimum(log_p, 0)) / z) ** 2, 1)
 

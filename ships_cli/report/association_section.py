@@ -53,8 +53,10 @@ def association_section(
 ) -> Section:
     """`views` has the loci to draw by name, and perhaps a "region". `brief` omits the lasso."""
     tested, loci = tables.tests.dropna(subset="P").reset_index(drop=True), tables.loci
-    parts: list[Picture | Table] = [_block_manhattan(tested, loci)]
-    if tables.variants is not None and loci is not None:
+    # Without a map each block is one variant.
+    has_map = bool(((tested["BP1"] > 0) & (tested["CHR"] != "0")).any())
+    parts: list[Picture | Table] = [_block_manhattan(tested, loci, has_map)]
+    if tables.variants is not None and loci is not None and has_map:
         parts.insert(0, _variant_manhattan(tables.variants, loci))
     if loci is not None and len(loci):
         parts.append(loci_table(loci))
@@ -77,9 +79,9 @@ def association_section(
         parts.append(locus_picture(name, title, view, explained=index == 0))
     if tables.credible is not None and (drawn := tables.credible["LOCUS"].isin(list(views))).any():
         parts.append(credible_table(tables.credible[drawn]))
-    parts.append(_qq(tested, tables, record["inflation"]))
+    parts.append(_qq(tested, tables, record["inflation"], has_map))
     if mixed := record.get("mixed_model"):
-        parts.append(_variance_table(mixed["variance"], record["cases"]))
+        parts.append(_variance_table(mixed, record["cases"]))
     if tables.path is not None and tables.norms is not None and len(tables.norms) and not brief:
         caption = (
             "Blocks enter as the penalty falls; the largest effects at the chosen penalty (dashed) "
@@ -116,13 +118,14 @@ def _variant_manhattan(variants: pd.DataFrame, loci: pd.DataFrame) -> Picture:
     return _manhattan("manhattan-variants", "Association by variant", caption, tests, peaks)
 
 
-def _block_manhattan(tested: pd.DataFrame, loci: pd.DataFrame | None) -> Picture:
+def _block_manhattan(tested: pd.DataFrame, loci: pd.DataFrame | None, has_map: bool) -> Picture:
+    unit, point = ("block", "LD block") if has_map else ("variant", "variant, in the file's order")
     caption = (
-        "Each point is one LD block. Those above the dashed line are significant, with the "
-        "family-wise error controlled. Ticks below mark the blocks that the lasso selected."
+        f"Each point is one {point}. Those above the dashed line are significant, with the "
+        f"family-wise error controlled. Ticks below mark the {unit}s that the lasso selected."
     )
     tests, peaks = Points.of_blocks(tested), named_peaks(tested, loci)
-    return _manhattan("manhattan", "Association by block", caption, tests, peaks)
+    return _manhattan("manhattan", f"Association by {unit}", caption, tests, peaks)
 
 
 def _manhattan(name: str, title: str, caption: str, tests: Points, peaks: pd.DataFrame) -> Picture:
@@ -131,10 +134,10 @@ def _manhattan(name: str, title: str, caption: str, tests: Points, peaks: pd.Dat
     return Picture(name, title, caption, partial(manhattan_figure, tests, peaks))
 
 
-def _qq(tested: pd.DataFrame, tables: AssocTables, inflation: float) -> Picture:
+def _qq(tested: pd.DataFrame, tables: AssocTables, inflation: float, has_map: bool) -> Picture:
     """Chromosomes without a finding show whether the tests are calibrated."""
     quiet = tested["CHR"][~tested["CHR"].isin(tested["CHR"][tested["P_ADJ"] < LEVEL])].unique()
-    panels = {"Blocks": tested, "Variants": tables.variants}
+    panels = {"Blocks": tested, "Variants": tables.variants} if has_map else {"Variants": tested}
     strengths = {
         name: (table["LOG10_P"].dropna(), table["LOG10_P"][table["CHR"].isin(quiet)].dropna())
         for name, table in panels.items()
@@ -147,11 +150,14 @@ def _qq(tested: pd.DataFrame, tables: AssocTables, inflation: float) -> Picture:
     return Picture("qq", "Observed against expected P", caption, partial(qq_figure, strengths))
 
 
-def _variance_table(variance: dict[str, float | None], cases: int | None) -> Table:
-    sizes = pd.Series(variance, dtype=float).dropna()
+def _variance_table(mixed: dict[str, Any], cases: int | None) -> Table:
+    sizes = pd.Series(mixed["variance"], dtype=float).dropna()
     rows = pd.DataFrame({"PART": [_COMPONENTS.get(name, name) for name in sizes.index]})
     rows["SHARE"] = (sizes / sizes.sum()).to_numpy()
     caption = "Of the trait's variance that the covariates leave"
     caption += ", on the scale of the model's working trait." if cases else "."
+    if error := mixed.get("genetic_error"):
+        caption += f" The kinship's share has a standard error of {100 * error:.0f} points"
+        caption += "." if mixed["variance_is_known"] else ", so these data cannot tell it."
     columns = {"PART": ("Component", ""), "SHARE": ("Share", ".1%")}
     return Table("Variance components", caption, rows, columns)

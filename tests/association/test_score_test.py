@@ -1,5 +1,6 @@
 """Block p-values against exact laws, far into the tails, and under null traits."""
 
+import math
 from dataclasses import replace
 from functools import reduce
 from itertools import product
@@ -144,6 +145,13 @@ def test_few_cases_in_many_strata_give_the_exact_conditional_tail(carriers):
         count = calls[0] @ cases
         (found,) = p_values(calls, [1], cases.astype(int), covariates)
         assert law[count + 1 :].sum() < found < 2 * law[count:].sum()
+
+
+@pytest.mark.parametrize("copies", [1, 3])
+def test_complete_separation_gives_no_smaller_p_than_the_outcomes_allow(copies):
+    cases = (np.arange(100) < 8).astype(np.int8)
+    (found,) = p_values(np.tile(cases, (copies, 1)), [copies], cases)
+    assert 1 / 10 < found * math.comb(100, 8) < 10
 
 
 @pytest.mark.parametrize("spread", [0.05, 0.15])

@@ -211,6 +211,18 @@ def test_without_a_map_each_variant_is_tested_as_a_block(study, tmp_path, caplog
     assert again.variants["beta"].to_numpy() == pytest.approx(result.variants["beta"], abs=1e-3)
 
 
+def test_few_unrelated_samples_cannot_tell_the_genetic_share(study, tmp_path, caplog):
+    caplog.set_level("INFO", "ships_cli")
+    bfile = write_fileset(tmp_path / "x", random_calls(VARIANTS, 40), CHROMOSOMES)
+    traits = IDS[:40].assign(y=study.trait[:40])
+    ships_cli.assoc(bfile, tmp_path / "o", pheno=traits, all_pheno=True)
+    (row,) = read_tsv(tmp_path / "o.assoc.traits.tsv").itertuples()
+    assert np.isnan(row.GENETIC)
+    assert row.GENETIC_SE > 0.5
+    assert "cannot tell how much of the variance is genetic" in caplog.text
+    assert study.result.mixed_model["variance_is_known"]
+
+
 def test_a_covariate_of_one_family_does_not_upset_cross_validation(study):
     covariates = IDS.assign(**{f"pen{pen}": 1.0 * (pen == FAMILY) for pen in range(6)})
     result = study.assoc(study.trait, covar=covariates)

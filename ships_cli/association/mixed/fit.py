@@ -104,6 +104,7 @@ class Estimates:
     predictors: int  # variants in the sparse predictor
     is_heritable: bool  # clearly; if not, the fit is of `Problem.with_fixed_ancestry`
     component_variance: float = 0  # for `Problem.random`
+    genetic_error: float = 0  # the standard error of that variance in `total`
 
 
 @dataclass(frozen=True)
@@ -220,7 +221,10 @@ def fit_mixed(
     first = _first_estimates(problem, space, settings)
     if problem.unshrunk and not first.is_heritable:
         settings = replace(settings, fixed_ancestry=True)
-        return fit_mixed(problem.with_fixed_ancestry(), kinship, settings, shared, reserve)
+        fit = fit_mixed(problem.with_fixed_ancestry(), kinship, settings, shared, reserve)
+        # There a population without cases has no noise, which would make the rest look genetic.
+        reported = replace(fit.estimates, total=first.total, genetic_error=first.genetic_error)
+        return replace(fit, estimates=reported)
     estimates, traits = first, np.tile(problem.response, (kinship.n_groups + 1, 1))
     if settings.predictor:
         estimates = _subtract_predictor(traits, problem, kinship, space, whiten, estimates)
@@ -245,11 +249,13 @@ def _first_estimates(problem: Problem, space: Reml, settings: MixedSettings) -> 
     """Ancestry is all fixed here, so that stratification does not pass for heritability."""
     response, everything = problem.response, problem.null.basis
     total = variances = space.fit(response, everything, None)
+    error = space.genetic_error
     if noise := problem.least_noise(response):
         variances = space.fit(response, everything, total, noise)
     is_heritable = variances["genetic"] > _CLEARLY_HERITABLE * space.genetic_error
     columns = np.arange(problem.ancestry.shape[1])
-    return Estimates(total, variances, columns, 0, is_heritable and not settings.fixed_ancestry)
+    is_heritable = is_heritable and not settings.fixed_ancestry
+    return Estimates(total, variances, columns, 0, is_heritable, genetic_error=error)
 
 
 def _subtract_predictor(

@@ -29,6 +29,7 @@ from ships_cli.workflows.assoc.structure import Genome, Structure
 from ships_cli.workflows.assoc.traits import Design
 from ships_cli.workflows.run import Run, log
 
+_UNINFORMATIVE_ERROR = 0.25  # of a share: its 95% interval is then as wide as from 0 to 1
 _FEWEST_DUPLICATES = 30  # with fewer, their share cannot be told from the residual's
 _WORTH_KEEPING = 1000  # variants of a group, whose product even one trait would not form twice
 
@@ -167,6 +168,8 @@ def _record(
     record: dict[str, object] = {
         "route": "exact" if isinstance(fit, ExactFit) else "matrix-free",
         "variance": {name: round(part / whole, 4) for name, part in variances.items()},
+        "genetic_error": round(error := estimates.genetic_error / whole, 4),
+        "variance_is_known": bool(error <= _UNINFORMATIVE_ERROR),
         "predictor_variants": estimates.predictors,
         "ancestry": [candidates[index] for index in estimates.ancestry],
     }

@@ -147,5 +147,7 @@ def traits_table(names: Sequence[str], records: Sequence[Mapping[str, Any]]) -> 
     """A row for each trait of a run, from its keys of the JSON."""
     keys = ["trait", "samples", "cases", "inflation", "significant", "selected", "loci"]
     table = pd.DataFrame(records, columns=keys).astype({"cases": "Int64"})
-    genetic = [(r["mixed_model"] or {}).get("variance", {}).get("genetic", np.nan) for r in records]
-    return table.rename(columns=str.upper).assign(GENETIC=genetic, FILE=names)
+    models = [record["mixed_model"] or {} for record in records]
+    genetic = [x["variance"]["genetic"] if x.get("variance_is_known") else np.nan for x in models]
+    errors = [x.get("genetic_error", np.nan) for x in models]
+    return table.rename(columns=str.upper).assign(GENETIC=genetic, FILE=names, GENETIC_SE=errors)

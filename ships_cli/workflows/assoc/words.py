@@ -43,7 +43,13 @@ def warn_of_plain_model() -> None:
 def log_model(design: Design, mixed: Mapping[str, Any] | None) -> None:
     if mixed:
         shares = ", ".join(f"{name} {share:.0%}" for name, share in mixed["variance"].items())
-        log.info("Mixed model (%s). Shares of the variance: %s.", mixed["route"], shares)
+        shares = f"Shares of the variance: {shares}"
+        if not mixed["variance_is_known"]:
+            shares = "These data cannot tell how much of the variance is genetic"
+        log.info(
+            "Mixed model (%s). %s; the genetic share has a standard error of %.0f points.",
+            *(mixed["route"], shares, 100 * mixed["genetic_error"]),
+        )
         log.info(
             "Variants in its sparse predictor: %d. Fixed ancestry covariates: %s.",
             *(mixed["predictor_variants"], _some(mixed["ancestry"]) or "none"),

@@ -44,7 +44,9 @@ def pca_section(
     summary += (
         f" Components above the noise: {eigenvalues['ABOVE_NOISE'].sum()} of {len(eigenvalues)}."
     )
-    if labels is None:
+    if labels is None and reference is not None:
+        groups = Colouring(["projected"], np.zeros(len(scores), int), [0])
+    elif labels is None:
         groups = Colouring(["fitted", "projected"], (~fitted).astype(int), [0, 1])
     else:
         groups = Colouring.from_labels(labels, scores["PC1"].fillna(0).to_numpy())

@@ -85,6 +85,28 @@ def test_a_lack_of_heterozygous_calls_hides_no_relatives(make, said, caplog):
     assert found.keys() <= truth.keys() and said in caplog.text
 
 
+@pytest.mark.parametrize("rows", [[123, 128], [120, 121, 124], range(120, 228)])
+def test_only_relatives_have_low_coverage(rows):
+    rng, rows = np.random.default_rng(0), list(rows)
+    calls, truth = INBRED(rng)
+    calls[rows] = known.low_coverage((calls[rows], {}), rng, (2, 2))[0]
+    found = degrees(calls)
+    assert right(found, truth, "duplicate") == 1 and found.keys() <= truth.keys()
+    first = [pair for pair in truth if truth[pair] in ("parent-child", "sibling")]
+    assert {found.get(pair) for pair in first} == {"parent-child", "sibling"}
+
+
+def test_one_region_gives_only_duplicates(tmp_path, caplog):
+    """Mosaics of a few haplotypes, which strangers share as parents and children do."""
+    rng = np.random.default_rng(0)
+    founders = rng.integers(0, 2, (40, 3000), np.int8)
+    copied = rng.integers(0, 40, (2, 150, 2)).repeat(1500, axis=2)
+    calls = founders[copied, np.arange(3000)].sum(axis=0)
+    write_fileset(tmp_path / "g", np.vstack([calls, calls[:1]]).T)
+    assert degrees(tmp_path / "g") == {(0, 150): "duplicate"}
+    assert "cannot tell a kinship below about 0.45" in caplog.text
+
+
 def test_tiny_populations_at_low_coverage_are_no_families(caplog):
     cohort = ships_cli.simulate("subtle", samples=240, snps=8000, fst=0.15, populations=80)
     calls = known.low_coverage(

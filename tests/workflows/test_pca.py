@@ -115,7 +115,9 @@ def test_projection_finds_relatives_and_renamed_samples_of_the_reference(tmp_pat
     swapped = np.arange(12_000) % 2 == 0
     new, alleles = np.where(swapped[:, None], 2 - new, new), np.where(swapped, "GA", "AG")
     cohort = write_fileset(tmp_path / "new", new, alleles=alleles)
-    placed, known = scores_of(ships_cli.pca(cohort, project=reference).pcs), scores_of(fitted.pcs)
+    found = ships_cli.pca(cohort, project=reference)
+    assert (found.samples["RELATIVES"] >= np.repeat([1, 2], [40, 120])).all()
+    placed, known = scores_of(found.pcs), scores_of(fitted.pcs)
     assert placed[:40] == pytest.approx(known[::-6], abs=1e-4)
     assert placed[40:, 0] @ side[::2] * 2 / (known[:, 0] @ side) == pytest.approx(1, abs=0.03)
 

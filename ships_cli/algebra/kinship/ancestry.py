@@ -12,7 +12,13 @@ from itertools import islice
 import numpy as np
 
 from ships_cli.algebra.eigen import leading_eigenpairs
-from ships_cli.algebra.kinship.homozygosity import LARGEST_FAMILY, NOTABLE, drift_of, lies_in_runs
+from ships_cli.algebra.kinship.homozygosity import (
+    LARGEST_FAMILY,
+    NOTABLE,
+    drift_of,
+    lies_in_runs,
+    thinly_covered,
+)
 from ships_cli.algebra.kinship.planes import SAMPLE_SUMS, Chunk
 from ships_cli.algebra.products import WIDTH
 from ships_cli.genotypes.runs import evenly
@@ -71,7 +77,7 @@ def choose_panel(chunks: Iterable[Chunk]) -> Panel:
         return Panel(np.arange(n), np.empty((n, 0)), np.empty((0, 2), np.int32), False, 1)
     sums = sums[:, usable]
     distances = _Distances(*(_among(matrix[:, :n], usable) for matrix in totals))
-    usual = _usual(distances, (sums[1] / sums[2]).astype(np.float32), sums[4:])
+    usual = _usual(distances, sums)
     kept = _without_pairs(_close_pairs(distances, usual), len(usable))
     axes, scores = _axes(_among(distances.matrix, kept), (usual.outbred + usual.excess)[kept])
     controls = usable[kept][_controls(scores)].astype(np.int32)
@@ -127,9 +133,9 @@ class _Usual:
     most_per_het: float
 
 
-def _usual(distances: _Distances, hets: np.ndarray, het_neighbours: np.ndarray) -> _Usual:
+def _usual(distances: _Distances, sums: np.ndarray) -> _Usual:
     """Heterozygosity gives the variance, as in KING. Samples that lack it go by neighbours."""
-    n = len(hets)
+    hets, n = (sums[1] / sums[2]).astype(np.float32), sums.shape[1]
     places = [1, min(3, n - 1), _beyond_family(n), n // 2]
     nearest, near, far, typical = np.sort(distances.matrix, axis=1)[:, places].T / 2
     # Near neighbours, since a few samples of another species look inbred beside the rest.
@@ -146,7 +152,8 @@ def _usual(distances: _Distances, hets: np.ndarray, het_neighbours: np.ndarray) 
     diversity = np.partition(unbred, places[2], axis=1)[:, places[2]] / 4
     excess = 1 - hets / np.maximum(diversity, 1e-9)
     excess *= (excess > NOTABLE) & (n > LARGEST_FAMILY)
-    drift = _drift(distances, unbred, diversity, excess, lies_in_runs(excess, *het_neighbours))
+    signs = lies_in_runs(excess, *sums[4:]), thinly_covered(excess, sums[2])
+    drift = drift_of(excess, *_mates(distances, unbred, diversity, excess), *signs)
     drift[homozygous] = 0
     own = homozygous | (excess > drift)
     outbred = np.where(own, diversity * (1 - drift), per_het * hets).astype(np.float32)
@@ -154,14 +161,10 @@ def _usual(distances: _Distances, hets: np.ndarray, het_neighbours: np.ndarray) 
     return _Usual(outbred, own * (outbred - hets), homozygous, identical, selfing, max(per_het, 1))
 
 
-def _drift(
-    distances: _Distances,
-    unbred: np.ndarray,
-    diversity: np.ndarray,
-    excess: np.ndarray,
-    inbred: np.ndarray,
-) -> np.ndarray:
-    """Beside each sample's first neighbour beyond any family, who defines its `diversity`."""
+def _mates(
+    distances: _Distances, unbred: np.ndarray, diversity: np.ndarray, excess: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """With their kinship beside the first neighbours beyond any family, who define `diversity`."""
     some = np.flatnonzero(excess)
     limits = 4 * (1 - _THIRD / 2) * diversity[some]
     ends = _where(_among(unbred, some) < np.maximum(limits, limits[:, None]))
@@ -173,7 +176,7 @@ def _drift(
     )
     beyond = kinship - np.minimum(excess[i], excess[j])
     mates = (kinship > np.maximum(_THIRD / 2, noise / 2)) & (beyond < np.maximum(_THIRD, noise))
-    return drift_of(excess, np.column_stack([i, j])[mates], kinship[mates], inbred)
+    return np.column_stack([i, j])[mates], kinship[mates]
 
 
 def _close_pairs(distances: _Distances, usual: _Usual) -> np.ndarray:

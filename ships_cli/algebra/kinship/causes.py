@@ -13,7 +13,7 @@ from ships_cli.runtime.parallel import Threads
 _ROUNDS = 2  # of taking relatives out of the scores
 _PROBED_PAIRS = 50
 _FEWEST_OPPOSITE = 25  # that lost calls must imply in a pair, for their absence to mean anything
-_REFUTED_SHARE = 0.1  # of the close pairs. Then no sample's heterozygous calls were lost.
+_REFUTED_SHARE = 0.1  # of those in all close pairs. Then no heterozygous calls were lost.
 
 
 def settle_causes(
@@ -65,7 +65,7 @@ def _lost_no_calls(measured: Measured, profiles: Profiles, causes: Causes) -> bo
     implied = counts[:, OPPOSITE] - without_losses(counts, lost[pairs])[:, OPPOSITE]
     telling = implied >= _FEWEST_OPPOSITE
     refuted = telling & (counts[:, OPPOSITE] < implied / 2)
-    return bool(refuted.sum() > _REFUTED_SHARE * telling.sum())
+    return bool(implied[refuted].sum() > _REFUTED_SHARE * implied[telling].sum())
 
 
 def without_losses(counts: np.ndarray, lost: np.ndarray) -> np.ndarray:

@@ -7,7 +7,13 @@ from statistics import NormalDist
 import numpy as np
 
 from ships_cli.algebra.kinship.ancestry import FEWEST_TO_JUDGE, MANY_AXES, homozygous_samples
-from ships_cli.algebra.kinship.homozygosity import LARGEST_FAMILY, NOTABLE, drift_of, lies_in_runs
+from ships_cli.algebra.kinship.homozygosity import (
+    LARGEST_FAMILY,
+    NOTABLE,
+    drift_of,
+    lies_in_runs,
+    thinly_covered,
+)
 from ships_cli.algebra.kinship.relatives import least_kinship
 from ships_cli.algebra.kinship.sums import SampleSums, Shared
 from ships_cli.kernels.kinship.pairs import (
@@ -32,6 +38,8 @@ _FEWEST_HETS = 50  # that a sample must be expected to have, for their lack to m
 _LINES_WITH_HETS = 0.25  # of the homozygous samples. Then those without any are lines too.
 # Low coverage loses this share of the heterozygous calls only if it leaves no more calls than that.
 _NEARLY_ALL, _SPARSE = 0.9, 0.35
+_SAME_GAPS = 0.3  # a correlation between two samples' missing calls that depth does not explain
+_LINE = 0.6  # the least inbreeding of one
 _RELATED = 4.5  # standard errors
 _CHANCE_MATES = 0.1  # of each sample
 
@@ -69,7 +77,7 @@ class Estimator:
 
     def noise(self, sums: SampleSums) -> Noise:
         """Measured on the controls, and never below what theory gives for unlinked variants."""
-        unlinked = _unlinked_noise(sums)
+        unlinked = unlinked_noise(sums)
         kinship, error = self.estimate(sums.panel.controls, sums.control_counts)
         usable = np.isfinite(kinship) & np.isfinite(error) & (error > 0)
         typical = float(np.median(error[usable])) if usable.any() else (sums.weight or 1) ** -0.5
@@ -84,7 +92,7 @@ class Estimator:
         return Noise(sampling, background / left, typical)
 
 
-def _unlinked_noise(sums: SampleSums) -> float:
+def unlinked_noise(sums: SampleSums) -> float:
     return float(sums.squared_weight / (sums.weight or 1)) ** 0.5 / 2
 
 
@@ -122,7 +130,7 @@ class Profiles:
         if lines is None:
             lines = np.sum(self._pure & telling) > _LINES_WITH_HETS * self._pure.sum()
         self.pseudo_haploid = self._pure & ~telling & (not lines)
-        error = 2 * _unlinked_noise(sums) / np.sqrt(np.maximum(sums.weights, 1e-9))
+        error = 2 * unlinked_noise(sums) / np.sqrt(np.maximum(sums.weights, 1e-9))
         notable = (excess > np.maximum(NOTABLE, 2 * error)) & (len(panel.samples) >= LARGEST_FAMILY)
         self.excess = np.where(self._pure, 1, np.where(notable | self.homozygous, excess, 0))
         self.undecided = notable & ~self.homozygous  # its excess may be drift
@@ -137,7 +145,10 @@ class Profiles:
         # cohort's ancestors. The relatives of a line are usually lines, and share that rise.
         unit = 1 + np.maximum(own * inbred, usual)
         unit = np.where(self.homozygous, unit, unit**2 / (1 + usual))
-        kinds = self.homozygous & inbred & (self.sums.calls > 0), self.pseudo_haploid
+        kinds = (
+            self.homozygous & (own * inbred > _LINE) & (self.sums.calls > 0),
+            self.pseudo_haploid,
+        )
         return Causes(drift, own * inbred, own * ~inbred, usual, unit, *kinds)
 
     @cached_property
@@ -164,7 +175,13 @@ class Profiles:
     def drift(self, pairs: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """`pairs` must include all mates."""
         mates, kinship = self.mates(pairs, counts)
-        return drift_of(self.excess, mates.astype(int), kinship, self.in_runs)
+        thin = thinly_covered(self.excess, self.sums.seen)
+        # Samples of a distant population lack calls too, but the same ones.
+        both = np.flatnonzero(thin[pairs[:, 0]] & thin[pairs[:, 1]])
+        seen = self.sums.seen[pairs[both]]
+        overlap = counts[both, WEIGHT] / (WEIGHT_UNIT * self.sums.weight) - seen.prod(axis=1)
+        thin[pairs[both[overlap > _SAME_GAPS * np.sqrt((seen * (1 - seen)).prod(axis=1))]]] = False
+        return drift_of(self.excess, mates.astype(int), kinship, self.in_runs, thin)
 
     def shared(self, pairs: np.ndarray, counts: np.ndarray) -> Shared | None:
         """What close relatives share with samples of the panel; None if there are none."""

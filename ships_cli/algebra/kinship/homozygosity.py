@@ -25,19 +25,21 @@ _FEWEST_VOUCHING, _COMMON = (
     0.1,
 )  # samples, and the share of the cohort that makes it no coincidence
 _MATCHED = 0.7  # of their excess: the members of a population share about all of it
+_LEAST_THIN = 0.1  # a smaller excess comes with too few missing calls to tell by them
+_BY_DEPTH = (-0.12, 0.06)  # how far an excess may lie from what they imply; uneven depth lowers it
 _IN_RUNS = 0.4  # of the excess. Inbreeding gives nearly 1, less where variants are sparse.
 _BY_LD = 0.04  # LD alone can look like runs over this share of the genome
 _COHORT_WEIGHT = 48  # the cohort's share in runs counts as one of a sample's with this precision
 
 
 def drift_of(
-    excess: np.ndarray, mates: np.ndarray, kinship: np.ndarray, inbred: np.ndarray
+    excess: np.ndarray, mates: np.ndarray, kinship: np.ndarray, inbred: np.ndarray, thin: np.ndarray
 ) -> np.ndarray:
     """The part of each sample's `excess` (0 unless notable) that is its population's.
 
-    It is the `kinship` to its closest mate, unless its mates must be relatives: because most
-    samples with such an excess have none, or because the excess lies in runs. Mates that share
-    all of their excess are a population, unless that excess is common.
+    It is the `kinship` to its closest mate, unless its mates must be relatives: because its
+    coverage is `thin`, most samples with such an excess have none, or the excess lies in runs.
+    Mates that share all of their excess are a population, unless that excess is thin or common.
     """
     matched = np.zeros(len(excess), bool)
     least = excess[mates].min(axis=1)
@@ -53,7 +55,7 @@ def drift_of(
         return found
 
     closest = of_mate(kinship, 0)
-    own = closest == 0
+    own = (closest == 0) | thin
     # In a population all are each other's mates. A child's two parents are not.
     children = np.flatnonzero(of_mate(kinship, 1) > least_kinship(1))
     father, mother = (of_mate(others, place)[children] for place in (0, 1))
@@ -62,7 +64,7 @@ def drift_of(
     alike, as_large = _vouching(excess, own)
     vouched = alike >= _FEWEST_VOUCHING
     family = np.where(matched, vouched & (as_large >= _COMMON * len(excess)), vouched | inbred)
-    drift = np.where(family, of_mate(kinship, LARGEST_FAMILY - 1), closest)
+    drift = np.where(family | thin, of_mate(kinship, LARGEST_FAMILY - 1), closest)
     return np.minimum(drift, excess + NOTABLE * (1 - excess))  # an excess is measured less well
 
 
@@ -75,6 +77,18 @@ def _vouching(excess: np.ndarray, own: np.ndarray) -> tuple[np.ndarray, np.ndarr
     votes = np.r_[0, own[voters].cumsum()]
     found = votes[last] - votes[first]
     return found * (2 * found >= last - first), votes[-1] - votes[first]
+
+
+def thinly_covered(excess: np.ndarray, called: np.ndarray) -> np.ndarray:
+    """Whether each sample's `excess` is what its share of variants `called` implies. If reads
+    fall at random and miss a share m of them, a share 2√m / (1 + √m) of the heterozygous calls
+    is lost. What samples without an excess miss has other reasons."""
+    plain = called[(excess == 0) & (called > 0)]
+    if len(plain) < LARGEST_FAMILY:
+        return np.zeros(len(excess), bool)
+    root = np.sqrt(np.maximum(1 - called / np.median(plain), 0))
+    beyond = excess - 2 * root / (1 + root)
+    return (excess > _LEAST_THIN) & (beyond > _BY_DEPTH[0]) & (beyond < _BY_DEPTH[1])
 
 
 def lies_in_runs(excess: np.ndarray, neighbours: np.ndarray, by_chance: np.ndarray) -> np.ndarray:

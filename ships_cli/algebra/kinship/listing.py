@@ -8,7 +8,7 @@ import numpy as np
 from ships_cli.algebra.kinship.background import background_kinship
 from ships_cli.algebra.kinship.causes import settle_causes
 from ships_cli.algebra.kinship.degrees import Pairs, name_degrees
-from ships_cli.algebra.kinship.estimator import Causes, Estimator, Profiles
+from ships_cli.algebra.kinship.estimator import Causes, Estimator, Profiles, unlinked_noise
 from ships_cli.algebra.kinship.relatives import Request, least_kinship
 from ships_cli.algebra.kinship.search import Measured
 from ships_cli.algebra.kinship.stretches import identical_shares
@@ -23,6 +23,7 @@ _ALIKE = 0.83
 NOTHING_DETECTABLE = 0.5  # with this limit, as within one gene, not even duplicates are listed
 _PROMISING = 3  # standard errors: fewer are never enough to be listed
 _NEAR_BACKGROUND = 0.11  # more kinship is that of relatives whatever their population has
+_LINKED = 2  # times the noise of unlinked variants
 _IN_STRETCHES = 0.7  # of their kinship, in a quarter of the close lines: the map then shows them
 
 
@@ -42,9 +43,9 @@ class Listed:
 
 
 def list_relatives(
-    measured: Measured, genotypes: Genotypes, request: Request, threads: Threads
+    measured: Measured, genotypes: Genotypes, request: Request, one_region: bool, threads: Threads
 ) -> Listed:
-    """`genotypes` are those that were measured."""
+    """`genotypes` are those that were measured, and may all lie in `one_region` of the map."""
     profiles, causes = settle_causes(measured, genotypes, request, threads)
     adjusted, sums, n = profiles.estimator(causes), measured.sums, genotypes.n_samples
     estimator, noise = Estimator.king(n) if request.king else adjusted, adjusted.noise(sums)
@@ -74,7 +75,12 @@ def list_relatives(
     needed = _needed_deviations(deviations[found.kinship >= request.least], n * (n - 1) // 2)
     distant, first = needed * noise.typical * np.array([noise.background, noise.sampling])
     least = float(max(min(distant, max(first, least_kinship(1))), measured.floor))
-    listed = request.king | ((deviations >= needed) & (least < NOTHING_DETECTABLE))
+    listed = (deviations >= needed) & (least < NOTHING_DETECTABLE)
+    if one_region and noise.sampling > _LINKED * unlinked_noise(sums):
+        # Strangers can share a haplotype from end to end, as a parent and child do.
+        least = max(least, INBRED_DUPLICATE)
+        listed &= found.kinship >= least
+    listed |= request.king
     found.error[:] *= noise.sampling * np.sqrt(1 - np.clip(2 * scale * found.kinship, 0, 1) ** 2)
     found = found.take(listed & (found.kinship >= request.least))
     degree, certain = name_degrees(found, sums, None if request.king else causes)

@@ -57,15 +57,19 @@ def explain_limits(found: Found, request: Request) -> None:
             "Their kinship allows for that.",
             thin,
         )
-    if (usual := float(np.mean(causes.usual_inbreeding))) > _NOTABLY:
-        log.info("Kinship is divided by 1 + the cohort's inbreeding, which is about %.2f.", usual)
+    usual = causes.usual_inbreeding[causes.inbreeding < 1]
+    if usual.sum() > _NOTABLY * len(usual):
+        log.info(
+            "Kinship is divided by 1 + the cohort's inbreeding: about %.2f, pure lines apart.",
+            usual.mean(),
+        )
     if listed.taken_for_drift:
         log.warning(
             "Pairs that are alike, but no more than their homozygosity explains: %d. The data "
             "cannot tell them from members of a small population, and they are not listed.",
             listed.taken_for_drift,
         )
-    lost = [step for step in range(request.degree + 1) if least > 1.1 * least_kinship(step)]
+    lost = [step for step in range(1, request.degree + 1) if least > 1.1 * least_kinship(step)]
     if least >= NOTHING_DETECTABLE:
         log.warning(
             "These data cannot tell a kinship of any degree: too few variants are unlinked."

@@ -12,7 +12,7 @@ from ships_cli.errors import InputError
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.paths import PathLike
 from ships_cli.io.results.files import Saved
-from ships_cli.workflows.pca.reference_relatives import relatives_across
+from ships_cli.workflows.pca.reference_relatives import Across, relatives_across
 from ships_cli.workflows.pca.tables import PcaResult, sample_table
 from ships_cli.workflows.pca.words import say_uncalled
 from ships_cli.workflows.run import Run, log
@@ -67,11 +67,14 @@ def projected_tables(
     seen = called[:, None] * np.square(loadings).sum(axis=0) / record["fitted_call_rate"]
     known = saved.pcs[["FID", "IID", *names]]
     shrinkage = saved.eigenvalues["SHRINKAGE"].to_numpy()
-    earlier, kin = _known_scores(run, cohort, reference, known)
+    across = relatives_across(run, cohort, reference.saved, saved.samples)
+    earlier, kin = _known_scores(cohort, reference, known, across)
+    relatives = np.nan if across is None else np.bincount(across.new, minlength=len(raw))
     kin += earlier * share_in_fit(raw, shrinkage, seen, earlier)[:, None]
+    samples = sample_table(cohort, np.zeros(len(raw)), called * len(shared) / len(saved.loadings))
     result = PcaResult(
         score_table(cohort.samples, corrected_scores(raw, shrinkage, seen, kin)),
-        sample_table(cohort, np.zeros(len(raw)), called * len(shared) / len(saved.loadings)),
+        samples.assign(RELATIVES=relatives),
         saved.eigenvalues,
         reference=known,
     )
@@ -84,11 +87,10 @@ def projected_tables(
 
 
 def _known_scores(
-    run: Run, cohort: Cohort, reference: Reference, known: pd.DataFrame
+    cohort: Cohort, reference: Reference, known: pd.DataFrame, across: Across | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The saved scores of the sample that each may be, and those of its other relatives as in
     `corrected_scores`. Without the reference's genotypes, only the same IID tells."""
-    across = relatives_across(run, cohort, reference.saved, reference.tables.samples)
     if across is None:
         _warn_of_unseen_relatives(reference)
         by_name = known.drop(columns="FID").drop_duplicates("IID", keep=False)

@@ -17,7 +17,7 @@ from ships_cli.algebra.kinship.relatives import (
 from ships_cli.algebra.products import standardise
 from ships_cli.algebra.store import PackedStore
 from ships_cli.errors import InputError
-from ships_cli.genotypes.map_order import Layout
+from ships_cli.genotypes.map_order import Layout, is_one_region
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.genotypes.plink_tables import id_order, sample_ids
@@ -118,7 +118,8 @@ def search_relatives(run: Run, cohort: Cohort, request: Request) -> Found:
         order = _shuffled(run, cohort.samples, genotypes)
         genotypes = genotypes.take(samples=order)
         measured = measure(genotypes, request, run.threads, run.workers, track)
-        listed = list_relatives(measured, genotypes, request, run.threads)
+        short = is_one_region(cohort.variants.iloc[rows])
+        listed = list_relatives(measured, genotypes, request, short, run.threads)
         listed = replace(listed, kinship=listed.kinship.round(DECIMALS))
         missing = (1 - measured.sums.calls / len(rows))[np.argsort(order)].round(DECIMALS)
         ranks = _preference(order, missing, order[listed.pairs])

@@ -103,7 +103,7 @@ def test_one_region_gives_only_duplicates(tmp_path, caplog):
     copied = rng.integers(0, 40, (2, 150, 2)).repeat(1500, axis=2)
     calls = founders[copied, np.arange(3000)].sum(axis=0)
     write_fileset(tmp_path / "g", np.vstack([calls, calls[:1]]).T)
-    assert degrees(tmp_path / "g") == {(0, 150): "duplicate"}
+    assert ships_cli.kinship(tmp_path / "g").pairs["DEGREE"].tolist() == ["duplicate"]
     assert "cannot tell a kinship below about 0.45" in caplog.text
 
 

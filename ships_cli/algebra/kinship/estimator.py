@@ -39,7 +39,7 @@ _LINES_WITH_HETS = 0.25  # of the homozygous samples. Then those without any are
 # Low coverage loses this share of the heterozygous calls only if it leaves no more calls than that.
 _NEARLY_ALL, _SPARSE = 0.9, 0.35
 _SAME_GAPS = 0.3  # a correlation between two samples' missing calls that depth does not explain
-_LINE = 0.6  # the least inbreeding of one
+_LINE = 0.6  # the least inbreeding of one, beside its ancestry or beside the whole cohort
 _RELATED = 4.5  # standard errors
 _CHANCE_MATES = 0.1  # of each sample
 
@@ -145,11 +145,8 @@ class Profiles:
         # cohort's ancestors. The relatives of a line are usually lines, and share that rise.
         unit = 1 + np.maximum(own * inbred, usual)
         unit = np.where(self.homozygous, unit, unit**2 / (1 + usual))
-        kinds = (
-            self.homozygous & (own * inbred > _LINE) & (self.sums.calls > 0),
-            self.pseudo_haploid,
-        )
-        return Causes(drift, own * inbred, own * ~inbred, usual, unit, *kinds)
+        lines = self.homozygous & inbred & (np.maximum(own, 1 - self.residuals.hets) > _LINE)
+        return Causes(drift, own * inbred, own * ~inbred, usual, unit, lines, self.pseudo_haploid)
 
     @cached_property
     def in_runs(self) -> np.ndarray:

@@ -54,6 +54,10 @@ def drift_of(
         found[samples[places == place]] = values[places == place]
         return found
 
+    # Where its mates mostly have an excess without thin coverage, its own match is by chance.
+    thin = thin & (
+        np.bincount(samples, (excess > 0)[others] * (thin[others] - 0.5), len(thin)) >= 0
+    )
     closest = of_mate(kinship, 0)
     own = (closest == 0) | thin
     # In a population all are each other's mates. A child's two parents are not.

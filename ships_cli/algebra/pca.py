@@ -18,7 +18,8 @@ USUAL_COUNT = 10  # always fitted, so that PC1 does not depend on how many are a
 _FEWEST_STEPS, _MOST_STEPS, _AFFORDED_CALLS = 8, 20, 1 << 27
 # From this many calls, the solver starts where a few steps on every eighth variant lead.
 _WARM_CALLS, _WARM_VARIANTS, _WARM_SHARE, _WARM_STEPS = 1 << 25, 8192, 8, 4
-_TOLERANCE, _WARM_TOLERANCE = 1e-3, 0.01  # the second leaves scores at r > 0.9999 with exact ones
+_TOLERANCE = 1e-3
+CLOSE, CLOSE_ENOUGH = 0.01, 0.02  # after a warm start: r > 0.9999 and 0.999 with the exact scores
 _PROBES = 4  # of the solver's columns, at least, start at random
 PAIRWISE_RUN, _BAND = 1024, 256
 _CLEAR_OF_NOISE = 1.05  # times its largest expected eigenvalue
@@ -56,7 +57,9 @@ def _width(count: int) -> int:
     return -(-(max(count, USUAL_COUNT) + _PROBES) // WIDTH) * WIDTH
 
 
-def fit_axes(x: Standardised, count: int = USUAL_COUNT, steps: int = _MOST_STEPS) -> Axes:
+def fit_axes(
+    x: Standardised, count: int = USUAL_COUNT, steps: int = _MOST_STEPS, tolerance: float = CLOSE
+) -> Axes:
     """At most `count` components. Reordering the samples changes only the rounding."""
     (p, n), wanted = x.shape, max(count, USUAL_COUNT)
     warm = n * p >= _WARM_CALLS and p >= _WARM_VARIANTS
@@ -67,7 +70,7 @@ def fit_axes(x: Standardised, count: int = USUAL_COUNT, steps: int = _MOST_STEPS
         probes = probes[:, -_PROBES:]
         start = np.column_stack([rough, probes])
     patience = max(_AFFORDED_CALLS // (n * p), _FEWEST_STEPS)
-    options = wanted, _WARM_TOLERANCE if warm else _TOLERANCE, steps, patience
+    options = wanted, tolerance if warm else _TOLERANCE, steps, patience
     if p < n:  # the solver's own work grows with the length of its vectors
         images = x.times(start)
         values, loadings = _of_variants(x, images, *options)

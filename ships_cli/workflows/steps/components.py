@@ -7,6 +7,7 @@ import pandas as pd
 
 from ships_cli.algebra.kinship.relatives import Relatives, degree_for_components
 from ships_cli.algebra.pca import (
+    CLOSE_ENOUGH,
     PAIRWISE_RUN,
     USUAL_COUNT,
     Axes,
@@ -132,7 +133,7 @@ def _fit_without_regions(
 ) -> tuple[Axes, np.ndarray, list[slice]]:
     """Regions are runs of the rows of `x`, of which `kept` are in use."""
     regions: list[slice] = []
-    axes = fit_axes(x.take(kept))
+    axes = fit_axes(x.take(kept), tolerance=CLOSE_ENOUGH)
     untouched = axes, kept, regions.copy()
     for _ in range(_REGION_ROUNDS):
         found = local_regions(axes.loadings[:, axes.above_noise], np.searchsorted(kept, edges))
@@ -146,7 +147,7 @@ def _fit_without_regions(
             axes, kept, regions = untouched
             break
         kept = kept[outside]
-        axes = fit_axes(x.take(kept))
+        axes = fit_axes(x.take(kept), tolerance=CLOSE_ENOUGH)
     axes = fit_axes(x.take(kept), count) if count > USUAL_COUNT else axes.first(count)
     return axes, kept, regions
 

@@ -8,7 +8,7 @@ class Tuning:
     """The only numbers chosen on real panels. The accuracy script varies them."""
 
     # Where kinship is everywhere, CLUSTER needs this much more evidence than chance gives ...
-    kinship_evidence: float = 3.0
+    kinship_evidence: float = 2.5
     # ... and half of that where relatedness has this standard deviation.
     kinship_scale: float = 0.01
     # Variants are thinned if less than this share of them is free of strong LD.

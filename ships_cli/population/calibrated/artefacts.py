@@ -23,6 +23,7 @@ from ships_cli.population.calibrated.thresholds import (
     FALSE_DISCOVERIES,
     FREQUENCY_SHARE,
     GAP_SHARE,
+    HETEROZYGOSITY_SHARE,
     HOTSPOT_DENSITY,
     REGION_DEVIATION,
     SIGNIFICANT,
@@ -110,13 +111,13 @@ def split_by_heterozygosity(
     order: np.ndarray,
     threads: Threads,
 ) -> bool:
-    """Whether two of the groups differ in heterozygosity, but hardly in allele frequency.
+    """Whether two of the groups differ in heterozygosity, more than in allele frequency.
 
     Inbreeding, dropped alleles and the males' one X do that. Drift moves frequencies by at least
     half the distance.
     """
     distance, mean = groups.between(), groups.totals(heterozygosity) / groups.size
-    suspect = np.argwhere(np.triu((mean[:, None] - mean) ** 2 / 4 > FREQUENCY_SHARE * distance, 1))
+    suspect = np.argwhere(np.triu((mean[:, None] - mean) ** 2 / 4 > HETEROZYGOSITY_SHARE * distance, 1))
     suspect = suspect[distance[*suspect.T].argsort(kind="stable")[:_SCREENED_SPLITS]]
     if not len(suspect):
         return False

@@ -47,7 +47,8 @@ STRONG_EVIDENCE = 2.0  # parts a group again that rejoining has chained along a 
 STRONG_SIZE = 8  # ... if each half has this many samples
 REGION_DEVIATION = 2.5  # Kuiper's statistic: effects scattered over a genome stay below about 2
 GAP_SHARE = 0.1  # of a split's distance that missing calls may give; most of a weak one's is noise
-FREQUENCY_SHARE = 0.1  # of it that allele frequencies must give; drift gives over half
+HETEROZYGOSITY_SHARE = 0.1  # of it that mean heterozygosity must give, for a closer look
+FREQUENCY_SHARE = 0.4  # of it that allele frequencies must then give; drift gives over half
 
 # Definitions: what the words of the summary mean.
 LARGE_FAMILY = 12  # close relatives each, or a tenth of the cohort if that is fewer

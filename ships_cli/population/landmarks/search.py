@@ -93,14 +93,19 @@ class LandmarkSearch:
     def find(self, least_drawn: int) -> StreamedGroups:
         """The finest groups. Their `sample` holds at least `least_drawn`, if there are as many."""
         labels, groups = np.zeros(len(self.keys), np.intp), None
-        for _ in range(_ROUNDS):
+        for done in range(_ROUNDS + 1):
             before, n_used = labels.max() + 1, len(self.used)
             divided = self._divide(labels)
             if groups and divided.max() + 1 == before and len(self.used) == n_used:
                 break
             groups = self._reassign(divided)
             groups.draw_sample(*self._sample(groups, max(least_drawn, self.n_landmarks)))
-            self._rejoin(groups)
+            count = groups.count
+            if done < _ROUNDS:
+                self._rejoin(groups)
+            # Rejoining can chain, so a last round only parts again what it has merged.
+            if done >= _ROUNDS - 1 and groups.count == count:
+                break
             labels = groups.nearest()
             self._farness = groups.distances()[labels, np.arange(len(labels))]
         assert groups is not None

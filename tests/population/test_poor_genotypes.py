@@ -4,6 +4,7 @@ import pytest
 import ships_cli
 from ships_cli.genotypes.view import MISSING
 from ships_cli.simulation.scenarios import simulate_cohort
+from tests.population.cohorts import populations, sibship
 
 ROUTES = [{}, {"route": "landmarks", "landmarks": 150}]
 
@@ -21,6 +22,17 @@ def test_lost_heterozygotes_make_no_cluster(calls, lost, route):
     fixed = (some == 1) & (rng.random(some.shape) < lost)
     some[fixed] = 2 * rng.integers(0, 2, fixed.sum())
     assert ships_cli.cluster(calls, **route).summary["N"].tolist() == [100] * 3
+
+
+def test_families_in_a_low_coverage_batch_make_no_cluster():
+    rng = np.random.default_rng(0)
+    calls, _, frequencies = populations([70, 70], fst=0.02, snps=8000)
+    calls = np.hstack([calls, *(sibship(frequencies[i % 2], 5, rng) for i in range(6))]).T
+    batch = np.r_[:10, 70:80, 140:170]
+    depth = rng.poisson(1.5, calls[batch].shape)
+    reads = rng.binomial(depth, calls[batch] / 2)
+    calls[batch] = np.select([depth == 0, reads == 0, reads == depth], [MISSING, 0, 2], 1)
+    assert ships_cli.cluster(calls).summary["N"].tolist() == [85, 85]
 
 
 def test_a_failed_sample_gets_na_and_makes_no_relatives(calls):

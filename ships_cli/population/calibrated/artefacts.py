@@ -117,7 +117,9 @@ def split_by_heterozygosity(
     half the distance.
     """
     distance, mean = groups.between(), groups.totals(heterozygosity) / groups.size
-    suspect = np.argwhere(np.triu((mean[:, None] - mean) ** 2 / 4 > HETEROZYGOSITY_SHARE * distance, 1))
+    suspect = np.argwhere(
+        np.triu((mean[:, None] - mean) ** 2 / 4 > HETEROZYGOSITY_SHARE * distance, 1)
+    )
     suspect = suspect[distance[*suspect.T].argsort(kind="stable")[:_SCREENED_SPLITS]]
     if not len(suspect):
         return False

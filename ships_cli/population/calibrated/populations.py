@@ -1,6 +1,7 @@
 """The default method's finest groups: SHIPS with a null that is measured in each node."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -67,7 +68,10 @@ def find_checked_populations(
     variants = Variants.of(genotypes, chromosomes, threads)
     artefacts: list[Artefact] = []
     split = replace(split, is_genome_wide=GenomeWide(genotypes, threads, chromosomes))
-    groups = find_groups(split, order, core)
+    find = partial(
+        find_groups, heterozygosity=partial(unrelated_distances, variants.screen, threads)
+    )
+    groups = find(split, order, core)
     for _ in range(_RETRIES):
         found = find_artefacts(variants, groups, order, threads)
         kept = outside(found, len(used))
@@ -79,11 +83,11 @@ def find_checked_populations(
         check = GenomeWide(variants.genotypes, threads, variants.chromosomes)
         split = replace(split, similarity=similarity, is_genome_wide=check)
         rounds = 1 if kept.mean() > _NEARLY_ALL else ROUNDS
-        groups = find_groups(split, order, core, groups.placed(), rounds)
+        groups = find(split, order, core, groups.placed(), rounds)
     expected = unrelated_distances(variants.screen, threads)
     if split_by_heterozygosity(variants.screen, groups, expected, order, threads):
         split = replace(split, similarity=_additive(split.similarity, variants.genotypes, threads))
-        groups = find_groups(split, order, core, groups.placed())
+        groups = find(split, order, core, groups.placed())
     drawn = groups.draw(order[groups.labels[order] != UNPLACED], HALVED_SAMPLES)
     kinship = GenomeKinship(len(used), variants.screen, drawn, expected, threads)
     return Populations(groups, order, split, kinship, tuple(artefacts))

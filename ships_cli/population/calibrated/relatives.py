@@ -17,7 +17,7 @@ _CLOSER = 0.13
 _MOST_CLOSER = 0.9  # however noisy the matrix, such a pair is one sample twice
 _PROBES = 64
 _CHECKED_VARIANTS = 4096
-_INBRED = 2  # a pair this many times as far apart as its heterozygosity foretells
+_INBRED = 1.15  # a pair this many times as far apart as its heterozygosity foretells has lost some
 
 
 class ClosePairs(NamedTuple):

@@ -1,6 +1,7 @@
 """Find the finest groups: split generously, then reassign and rejoin until all are distinct."""
 
 import heapq
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from ships_cli.population.calibrated.small_groups import has_small_groups, neigh
 from ships_cli.population.calibrated.splitting import Splitter
 from ships_cli.population.calibrated.thresholds import (
     FEW_LOCI,
+    LOW_HETEROZYGOSITY,
     SMALLEST,
     STRONG_EVIDENCE,
     STRONG_SIZE,
@@ -29,6 +31,7 @@ def find_groups(
     core: np.ndarray,
     start: np.ndarray | int = 0,
     rounds: int = ROUNDS,
+    heterozygosity: Callable[[], np.ndarray] | None = None,
 ) -> Groups:
     """Distinct groups of the samples marked in `core`, from the labels `start` onwards.
 
@@ -38,7 +41,13 @@ def find_groups(
     groups = _search(groups, split, order, core, rounds)
     groups = _with_small_groups(groups, split, order, core)
     # A small isolated population looks like one family, but lies far from every cluster.
-    released = find_outliers(groups) & ~core
+    outliers = find_outliers(groups)
+    released = outliers & ~core
+    if released.any() and heterozygosity:
+        # So does a family at low coverage. Then many unrelated samples lack heterozygotes too.
+        own = heterozygosity()
+        poor = own < LOW_HETEROZYGOSITY * np.median(own[groups.labels != UNPLACED])
+        released &= ~poor | (np.count_nonzero(poor & core) < STRONG_SIZE)
     if released.any():
         groups = _search(groups, split, order, core | released, rounds)
     return groups

@@ -53,6 +53,7 @@ FREQUENCY_SHARE = 0.4  # of it that allele frequencies must then give; drift giv
 # Definitions: what the words of the summary mean.
 LARGE_FAMILY = 12  # close relatives each, or a tenth of the cohort if that is fewer
 MINOR_FAMILY = 1 / 4  # the size of a family beside its population, below which it is no cluster
+LOW_HETEROZYGOSITY = 2 / 3  # of the usual: that of reads at a depth of about 3
 LEVEL_CONTRAST = 1.5  # BROAD groups are this many times farther apart than the clusters in them
 ARTEFACT_SHARE = 1 / 3  # of a split's distance, that a few variants must hold to be left out
 ARTEFACT_DENSITY = 2.5  # ... at this many times their share of the variance

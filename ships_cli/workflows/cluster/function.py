@@ -136,8 +136,8 @@ def cluster(
         run.describe(*records, fit.record, {"k": result.k}, found)
         for line in closing_words(result, fit.clustering, settings, found):
             log.info("%s", line)
-        divided = method != "paper" and fit.clustering.counts.fine > 1
-        if divided and (doubt := what_cannot_be_told(cohort)):
+        undivided = cohort is None and fit.clustering.counts.fine == 1
+        if method != "paper" and not undivided and (doubt := what_cannot_be_told(cohort)):
             log.info("%s", doubt)
     return result
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ships_cli.genotypes.map_order import is_one_region
 from ships_cli.io.genotypes.filesets import Cohort
+from ships_cli.population.calibrated.thresholds import LOW_HETEROZYGOSITY
 from ships_cli.population.clustering import Clustering, ClusterSettings
 from ships_cli.population.groups import connected
 from ships_cli.workflows.cluster.findings import Findings
@@ -13,6 +14,7 @@ from ships_cli.workflows.cluster.tables import ClusterResult
 from ships_cli.workflows.run import log
 
 _MOST_LISTED = 12
+_SOME_MISSING = 0.02
 _FLAG_WORDS = {
     "relative": "with a close relative or duplicate",
     "outlier": "far from every cluster",
@@ -39,6 +41,14 @@ def closing_words(
     if summary["FST"].notna().any():
         closest = summary.loc[summary["FST"].idxmin()]
         yield f"The closest are {closest.CLUSTER} and {closest.NEAREST}, at Fst {closest.FST:.2g}."
+    poor = (summary["HET"] < LOW_HETEROZYGOSITY * summary["HET"].max()) & (
+        summary["MISSING"] > 2 * summary["MISSING"].min() + _SOME_MISSING
+    )
+    if names := summary["CLUSTER"][poor].tolist():
+        yield (
+            f"Heterozygotes are few and calls often missing in {_listed(names)}: the calls cannot "
+            "tell a population from a batch at low coverage."
+        )
     if pairs := record["clines"]:
         named = _listed(pairs if len(pairs) < 5 else [*pairs[:3], f"{len(pairs) - 3} more pairs"])
         yield (

@@ -35,6 +35,7 @@ COMMANDS = [
     f"assoc {GENOTYPES} --pheno {{g}}.tsv --pheno-name ill --model plain --no-structure",
     f"assoc {GENOTYPES} --pheno {{g}}.tsv --pheno-name y,ill",
     f"assoc {GENOTYPES} --pheno {{g}}.tsv --covar {{g}}.covar",
+    "join {o}.assoc --out {o}2",
     "segment --matrix {o}.similarity.tsv --out {o}",
     "report {o} --out {o}",
 ]

@@ -42,7 +42,7 @@ def closing_words(
         closest = summary.loc[summary["FST"].idxmin()]
         yield f"The closest are {closest.CLUSTER} and {closest.NEAREST}, at Fst {closest.FST:.2g}."
     poor = (summary["HET"] < LOW_HETEROZYGOSITY * summary["HET"].max()) & (
-        summary["MISSING"] > 2 * summary["MISSING"].min() + _SOME_MISSING
+        summary["MISSING"] > summary["MISSING"].min() + _SOME_MISSING
     )
     if names := summary["CLUSTER"][poor].tolist():
         yield (

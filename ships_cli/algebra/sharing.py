@@ -12,6 +12,7 @@ from itertools import zip_longest
 
 import numpy as np
 
+from ships_cli.algebra.store import PackedStore
 from ships_cli.genotypes.tallies import tally_calls
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.kernels.sharing.counting import (
@@ -36,7 +37,7 @@ from ships_cli.runtime.parallel import SERIAL, Threads, Workers, spans
 Progress = Callable[[int, int], object]
 Job = Callable[[], None]
 
-_BLOCKS_PER_PASS = 30  # two bits for each of their variants fit the 16-bit counters
+_BLOCKS_PER_PASS = 20  # two bits for each of their variants fit the 16-bit counters
 _TILES_PER_TASK = 10
 _TASK_BYTES = 24 << 20
 
@@ -64,20 +65,21 @@ def sharing_counts(
 
     With `divide`, a multiple of TILE, only pairs on opposite sides of that sample are counted.
     """
+    # One pass is decoded while the one before is counted. A store is too quick to need that.
+    overlapped = threads.count > 1 and not isinstance(genotypes.source, PackedStore)
     counter = _Counter(genotypes.n_samples, divide // TILE, threads)
     passes = spans(genotypes.n_variants, _BLOCKS_PER_PASS * BLOCK)
     counting: list[Job] = []
-    for done, span in enumerate(passes):
-        # One pass is decoded while the one before is counted: they wait for different things.
-        planes = counter.planes_for(genotypes.take(span))
+    for done, span in enumerate(passes, 1):
+        planes = counter.planes_for(genotypes.take(span), done % 2 * overlapped)
         jobs = zip_longest(planes.packing(), counting)
-        threads.run(operator.call, (job for pair in jobs for job in pair if job))
+        threads.run(operator.call, [job for pair in jobs for job in pair if job])
         counting = counter.counting(planes)
-        if progress and done:
+        if not overlapped or done == len(passes):
+            threads.run(operator.call, counting)
+            counting = []
+        if progress:
             progress(done, len(passes))
-    threads.run(operator.call, counting)
-    if progress:
-        progress(len(passes), len(passes))
     return counter.finish(genotypes.n_variants)
 
 
@@ -157,17 +159,15 @@ class _Counter:
         self.per_sample = np.zeros((2, n_samples), np.int64)
         self.pairs = _tile_pairs(self.n_tiles, divide)
         self.both_missing: dict[tuple[int, int], np.ndarray] = {}
-        self._rows: list[np.ndarray] = []  # of the last two passes
+        self._buffers: dict[int, np.ndarray] = {}
 
-    def planes_for(self, genotypes: Genotypes) -> _Planes:
-        """On the memory of the last pass but one."""
+    def planes_for(self, genotypes: Genotypes, buffer: int) -> _Planes:
         n_blocks = -(-genotypes.n_variants // BLOCK)
-        if len(self._rows) < 2:
-            self._rows.append(aligned_vectors(n_blocks, self.n_tiles, BLOCK_ROWS))
-        else:
-            self._rows.reverse()
-            self._rows[1][n_blocks - 1] = 0  # the variants may not fill it
-        return _Planes(genotypes, self._rows[-1][:n_blocks])
+        if buffer not in self._buffers:
+            self._buffers[buffer] = aligned_vectors(n_blocks, self.n_tiles, BLOCK_ROWS)
+        elif genotypes.n_variants % BLOCK:
+            self._buffers[buffer][n_blocks - 1] = 0
+        return _Planes(genotypes, self._buffers[buffer][:n_blocks])
 
     def counting(self, planes: _Planes) -> list[Job]:
         incomplete = bool(planes.incomplete.any())
@@ -177,7 +177,7 @@ class _Counter:
         return [partial(self._count, planes, task) for task in self._tasks(incomplete)]
 
     def finish(self, n_variants: int) -> np.ndarray:
-        self._rows.clear()
+        self._buffers.clear()
         none = np.zeros((0, 0), np.int32)
 
         def finish_tile(pair: tuple[int, int]) -> None:

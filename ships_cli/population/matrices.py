@@ -30,9 +30,7 @@ def block(matrix: np.ndarray, members: np.ndarray, threads: Threads = SERIAL) ->
     """A copy of the rows and columns of `members`."""
     out = np.empty((len(members), len(members)), np.float32)
     bands = row_bands(len(members), len(members) // 16)
-    (threads if len(bands) > 1 else SERIAL).run(
-        lambda band: gather(matrix, members[band], members, out[band]), bands
-    )
+    threads.run(lambda band: gather(matrix, members[band], members, out[band]), bands)
     return out
 
 

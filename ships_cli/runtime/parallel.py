@@ -1,7 +1,7 @@
 """The executor interface, and its local implementation."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
@@ -56,7 +56,7 @@ class Threads:
     count: int = 1
 
     def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        if self.count == 1:
+        if self.count == 1 or (isinstance(items, Sized) and len(items) < 2):
             yield from map(task, items)
             return
         with ThreadPoolExecutor(self.count) as pool:

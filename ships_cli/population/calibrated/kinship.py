@@ -6,16 +6,33 @@ from functools import cached_property
 import numpy as np
 
 from ships_cli.algebra.sharing import allele_sharing
-from ships_cli.genotypes.tallies import allele_frequencies, tally_calls, tally_columns
+from ships_cli.genotypes.tallies import (
+    allele_frequencies,
+    tally_calls,
+    tally_columns,
+    tally_samples,
+)
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.population.calibrated.evidence import Evidence
-from ships_cli.population.calibrated.thresholds import FAMILY_DISTANCE, FAMILY_SHARE, MINOR_FAMILY
+from ships_cli.population.calibrated.thresholds import (
+    FAMILY_DISTANCE,
+    FAMILY_SHARE,
+    MINOR_FAMILY,
+    SIGNIFICANT,
+)
 from ships_cli.population.completion import fill_unknown
 from ships_cli.population.groups import UNPLACED, Groups
 from ships_cli.runtime.parallel import Threads
 
 HALVED_SAMPLES = 768  # compared on each half of the genome
 _STRETCHES = 8  # dealt to the halves in turn: so long that LD hardly joins them
+
+
+def worse_called(genotypes: Genotypes, threads: Threads) -> np.ndarray:
+    """A mask of the samples that lack clearly more calls than the best-called quarter does."""
+    missing = tally_samples(genotypes, threads)[1]
+    usual = np.quantile(missing, 0.25)
+    return np.asarray(missing > 2 * usual + SIGNIFICANT * np.sqrt(usual + 1))
 
 
 def unrelated_distances(genotypes: Genotypes, threads: Threads) -> np.ndarray:

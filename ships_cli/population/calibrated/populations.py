@@ -21,6 +21,7 @@ from ships_cli.population.calibrated.kinship import (
     Kinship,
     MatrixKinship,
     unrelated_distances,
+    worse_called,
 )
 from ships_cli.population.calibrated.levels import Levels, find_levels
 from ships_cli.population.calibrated.search import ROUNDS, find_groups, reassign
@@ -68,8 +69,10 @@ def find_checked_populations(
     variants = Variants.of(genotypes, chromosomes, threads)
     artefacts: list[Artefact] = []
     split = replace(split, is_genome_wide=GenomeWide(genotypes, threads, chromosomes))
+    screen = variants.screen
     find = partial(
-        find_groups, heterozygosity=partial(unrelated_distances, variants.screen, threads)
+        find_groups,
+        coverage=lambda: (unrelated_distances(screen, threads), worse_called(screen, threads)),
     )
     groups = find(split, order, core)
     for _ in range(_RETRIES):

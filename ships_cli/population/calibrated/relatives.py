@@ -6,7 +6,7 @@ import numpy as np
 
 from ships_cli.genotypes.runs import edges_of
 from ships_cli.genotypes.view import Genotypes
-from ships_cli.population.calibrated.kinship import unrelated_distances
+from ships_cli.population.calibrated.kinship import unrelated_distances, worse_called
 from ships_cli.population.calibrated.thresholds import LARGE_FAMILY, SMALLEST
 from ships_cli.population.matrices import row_bands
 from ships_cli.population.outliers import RARE_DEVIATION, SD_PER_MAD
@@ -38,12 +38,15 @@ class ClosePairs(NamedTuple):
 def without_isolates(pairs: ClosePairs, genotypes: Genotypes, threads: Threads) -> ClosePairs:
     """Less the pairs that are hardly more alike than the two genomes within each of them.
 
-    Such samples are from one small population, which has drifted as far as a family.
+    Such samples are from one small population, which has drifted as far as a family. Where both
+    lack calls, low coverage may have taken their heterozygotes, so that says nothing.
     """
     some, ends = np.unique(np.array(pairs), return_inverse=True)
     if not len(some):
         return pairs
-    genotypes = genotypes.thinned(_CHECKED_VARIANTS).take(samples=some)
+    genotypes = genotypes.thinned(_CHECKED_VARIANTS)
+    shallow = worse_called(genotypes, threads)[np.array(pairs)].all(axis=0)
+    genotypes = genotypes.take(samples=some)
     expected = unrelated_distances(genotypes, threads)[ends].mean(axis=0)
 
     def count(span: slice) -> np.ndarray:
@@ -56,7 +59,7 @@ def without_isolates(pairs: ClosePairs, genotypes: Genotypes, threads: Threads) 
 
     differing, called = sum(threads.map(count, genotypes.spans()), np.zeros(ends.shape))
     distance = differing / np.maximum(2 * called, 1)
-    kept = (distance <= (1 - _CLOSER / 2) * expected) | (distance > _INBRED * expected)
+    kept = (distance <= (1 - _CLOSER / 2) * expected) | (distance > _INBRED * expected) | shallow
     return ClosePairs(pairs.first[kept], pairs.second[kept])
 
 

@@ -31,11 +31,11 @@ def find_groups(
     core: np.ndarray,
     start: np.ndarray | int = 0,
     rounds: int = ROUNDS,
-    heterozygosity: Callable[[], np.ndarray] | None = None,
+    coverage: Callable[[], tuple[np.ndarray, np.ndarray]] | None = None,
 ) -> Groups:
     """Distinct groups of the samples marked in `core`, from the labels `start` onwards.
 
-    Outliers are left unplaced.
+    Outliers are left unplaced. `coverage` gives `unrelated_distances` and `worse_called`.
     """
     groups = _settled(split, np.where(core, start, UNPLACED), core)
     groups = _search(groups, split, order, core, rounds)
@@ -43,10 +43,11 @@ def find_groups(
     # A small isolated population looks like one family, but lies far from every cluster.
     outliers = find_outliers(groups)
     released = outliers & ~core
-    if released.any() and heterozygosity:
+    if released.any() and coverage:
         # So does a family at low coverage. Then many unrelated samples lack heterozygotes too.
-        own = heterozygosity()
-        poor = own < LOW_HETEROZYGOSITY * np.median(own[groups.labels != UNPLACED])
+        own, lacking = coverage()
+        usual = np.median(own[groups.labels != UNPLACED])
+        poor = own < np.where(lacking, 1, LOW_HETEROZYGOSITY) * usual
         released &= ~poor | (np.count_nonzero(poor & core) < STRONG_SIZE)
     if released.any():
         groups = _search(groups, split, order, core | released, rounds)

@@ -9,6 +9,9 @@ from ships_cli.errors import InputError
 from ships_cli.genotypes.dosages import DosageSource, encode_dosages
 from ships_cli.genotypes.view import MISSING, ArraySource, Genotypes, JoinedSource
 from ships_cli.io.genotypes.sources import Opened
+from ships_cli.runtime.parallel import spans
+
+_RUN_VALUES, _LEAST_RUN = 1 << 18, 64
 
 
 @runtime_checkable
@@ -58,19 +61,30 @@ def _values_of(array: np.ndarray) -> np.ndarray:
     """Calls or dosages, from samples by variants; NaN, masked or negative entries are missing."""
     if array.ndim != 2 or not array.size or array.dtype.kind not in "iufb":
         raise InputError("A genotype array must be numeric, of shape (samples, variants).")
-    values, shown = np.ma.getdata(array), ~np.ma.getmaskarray(array)
-    called = (values >= 0) & shown
-    fractional = (values % 1 > 0) & shown if array.dtype.kind == "f" else np.False_
-    if (called & (values > 2)).any() or (fractional & ~called).any():
+    # Runs of variants keep every temporary array small, and in the cache.
+    runs = spans(array.shape[1], max(_RUN_VALUES // len(array), _LEAST_RUN))
+    has_dosages = sum(_has_fractions(array[:, run]) for run in runs) > 0
+    found = np.empty(array.shape[::-1], np.uint16 if has_dosages else np.int8)
+    for run in runs:
+        values = np.ma.filled(array[:, run], 0)
+        called = (values >= 0) & ~np.ma.getmaskarray(array[:, run])
+        if has_dosages:
+            found[run] = encode_dosages(np.where(called, values, np.nan)).T
+        else:
+            found[run] = np.where(called, values, np.int8(MISSING)).T
+    return found
+
+
+def _has_fractions(array: np.ndarray) -> bool:
+    """Refuses values that are no genotypes."""
+    values = np.ma.filled(array, 0)
+    fractional = values % 1 > 0 if array.dtype.kind == "f" else np.False_
+    if (values > 2).any() or (fractional.any() and (fractional & (values < 0)).any()):
         raise InputError(
             "A genotype array holds calls or dosages from 0 to 2, and NaN or a negative whole "
             "number for missing."
         )
-    if fractional.any():
-        return np.ascontiguousarray(encode_dosages(np.where(called, values, np.nan)).T)
-    calls = np.full(array.shape[::-1], MISSING, np.int8)
-    np.copyto(calls, values.T, casting="unsafe", where=called.T)
-    return calls
+    return bool(fractional.any())
 
 
 def _numbered_tables(n_variants: int, n_samples: int) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -5,7 +5,7 @@ import numpy as np
 from ships_cli.algebra.eigen import leading_eigenpairs
 from ships_cli.algebra.products import StandardisedCalls, standardise
 from ships_cli.algebra.store import PackedStore
-from ships_cli.algebra.thinning import informative_variants, some_samples
+from ships_cli.algebra.thinning import informative_variants, some_samples, unit_residuals
 from ships_cli.genotypes.runs import evenly
 from ships_cli.genotypes.view import Genotypes, Index
 from ships_cli.runtime.parallel import spans
@@ -37,14 +37,9 @@ def linkage_order(x: StandardisedCalls) -> np.ndarray | None:
     # Variants that tell the same populations apart are correlated too, but are not linked.
     start = np.random.default_rng(0).standard_normal((len(samples), _COMPONENTS), np.float32)
     axes = leading_eigenpairs(lambda v: values.T @ (values @ v), start, _COMPONENTS, 0, _STEPS)[1]
-    if not _are_scattered(_unit_residuals(values, axes), probed):
+    if not _are_scattered(unit_residuals(values, axes), probed):
         return None
     return rows[_by_anchors(on_samples(rows), axes)]
-
-
-def _unit_residuals(values: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    values = values - (values @ axes) @ axes.T
-    return values / np.sqrt(np.einsum("vs,vs->v", values, values).clip(len(axes) / 100))[:, None]
 
 
 def _are_scattered(unit_rows: np.ndarray, places: np.ndarray) -> bool:
@@ -59,7 +54,7 @@ def _by_anchors(x: StandardisedCalls, axes: np.ndarray) -> np.ndarray:
     from scipy.cluster.hierarchy import leaves_list, linkage
 
     def unit_rows(variants: Index) -> np.ndarray:
-        return _unit_residuals(x.rows(variants), axes)
+        return unit_residuals(x.rows(variants), axes)
 
     anchors = unit_rows(evenly(x.shape[0], _ANCHORS))
     r2 = np.square(anchors @ anchors.T)[np.triu_indices(len(anchors), 1)]

@@ -42,10 +42,7 @@ def thin_by_ld(x: StandardisedCalls, chromosomes: np.ndarray) -> np.ndarray:
     basis = _coarse_structure(x.take(sparse), chromosomes[candidates[sparse]])
 
     def unit_rows(variants: Index) -> np.ndarray:
-        rows = x.rows(variants)
-        rows -= (rows @ basis) @ basis.T
-        # A variant that is nearly all structure has too little left to show LD.
-        return rows / np.sqrt(np.einsum("vs,vs->v", rows, rows).clip(len(samples) / 100))[:, None]
+        return unit_residuals(x.rows(variants), basis)
 
     # Few samples, rare alleles and families give a large r² between unlinked variants too.
     quarter = len(candidates) // 4
@@ -62,6 +59,13 @@ def thin_by_ld(x: StandardisedCalls, chromosomes: np.ndarray) -> np.ndarray:
 
     kept = thin(0)
     return kept if len(kept) >= _ENOUGH_VARIANTS else thin(_SPARSE_PARTNERS)
+
+
+def unit_residuals(rows: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """Standardised rows without the orthonormal (samples, k) `basis`, scaled to length 1."""
+    rows = rows - (rows @ basis) @ basis.T
+    # A variant that is nearly all structure has too little left to show LD.
+    return rows / np.sqrt(np.einsum("vs,vs->v", rows, rows).clip(len(basis) / 100))[:, None]
 
 
 def _apart(rows: np.ndarray, limits: np.ndarray, partners: int) -> np.ndarray:

@@ -25,14 +25,13 @@ def dots(rows: np.ndarray, others: np.ndarray, first: np.ndarray, second: np.nda
 def inner_products(rows: np.ndarray, others: np.ndarray, threads: Threads = SERIAL) -> np.ndarray:
     """rows @ others.T, summed over stripes of samples that do not depend on the threads."""
     stripes = _stripes(rows.shape[1])
-    threads = threads if len(stripes) > 1 else SERIAL
     return reduce(iadd, threads.map(lambda part: rows[:, part] @ others[:, part].T, stripes))
 
 
 def combinations(weights: np.ndarray, rows: np.ndarray, threads: Threads = SERIAL) -> np.ndarray:
     """weights @ rows, as float32."""
     out, stripes = np.empty((len(weights), rows.shape[1]), np.float32), _stripes(rows.shape[1])
-    weights, threads = weights.astype(np.float32), threads if len(stripes) > 1 else SERIAL
+    weights = weights.astype(np.float32)
     threads.run(lambda part: np.matmul(weights, rows[:, part], out=out[:, part]), stripes)
     return out
 

@@ -20,6 +20,7 @@ from ships_cli.population.matrices import canonical_order
 from ships_cli.runtime.parallel import SERIAL, Threads, Workers, spans
 
 Outcome = tuple[np.ndarray, np.ndarray]
+Replicator = Callable[[np.ndarray], Outcome]
 
 SEGMENTS = 50  # each far longer than LD reaches, yet enough of them to resample
 # Among hundreds of members one always changes sides, so a cluster need not come back exactly.
@@ -34,10 +35,8 @@ class ClusterSupport:
 
 
 def bootstrap_bytes(n_samples: int, n_variants: int, threads: int) -> int:
-    width = _count_type(n_variants).itemsize
-    return n_samples**2 * (SEGMENTS * width + 16 * (threads + 1)) + threads * genome_wide_bytes(
-        n_samples
-    )
+    per_pair = SEGMENTS * _count_type(n_variants).itemsize + 16 * (threads + 1)
+    return n_samples**2 * per_pair + threads * genome_wide_bytes(n_samples)
 
 
 def bootstrap_clusters(
@@ -59,16 +58,13 @@ def bootstrap_clusters(
         [rng.multinomial(size, even, replicates) for size in resample_sizes(n_segments)]
     )
     fixed = replace(settings, k=int(k), max_k=int(k))
+    prepare = partial(_replicator, genotypes, chromosomes, relatives, labels, fixed)
     if workers is threads:
         # One copy of the segments' counts serves all threads.
-        outcomes = threads.map(
-            _replicator(genotypes, chromosomes, relatives, labels, fixed, threads), draws
-        )
+        outcomes = threads.map(prepare(threads), draws)
     else:
         shares = [draws[span] for span in spans(len(draws), -(-len(draws) // workers.count))]
-        batches = workers.map(
-            partial(_batch, genotypes, chromosomes, relatives, labels, fixed), shares
-        )
+        batches = workers.map(partial(_batch, prepare), shares)
         outcomes = (outcome for batch in batches for outcome in batch)
     found, stayed = np.zeros((len(SCALES), k), np.int64), np.zeros(len(labels))
     for done, (recovered, kept) in enumerate(outcomes):
@@ -90,7 +86,7 @@ def _replicator(
     labels: np.ndarray,
     settings: ClusterSettings,
     threads: Threads,
-) -> Callable[[np.ndarray], Outcome]:
+) -> Replicator:
     """Counts add up over segments, so a resample is a weighted sum of theirs."""
     n, p = genotypes.n_samples, genotypes.n_variants
     runs = np.array_split(np.arange(p), min(SEGMENTS, p))
@@ -104,17 +100,8 @@ def _replicator(
     return partial(_replicate, segments, genome_wide, relatives, labels, settings)
 
 
-def _batch(
-    genotypes: Genotypes,
-    chromosomes: np.ndarray,
-    relatives: ClosePairs,
-    labels: np.ndarray,
-    settings: ClusterSettings,
-    draws: np.ndarray,
-) -> list[Outcome]:
-    return list(
-        map(_replicator(genotypes, chromosomes, relatives, labels, settings, SERIAL), draws)
-    )
+def _batch(prepare: Callable[[Threads], Replicator], draws: np.ndarray) -> list[Outcome]:
+    return list(map(prepare(SERIAL), draws))
 
 
 def _replicate(

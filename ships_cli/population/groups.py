@@ -217,6 +217,12 @@ def _symmetric(table: np.ndarray) -> np.ndarray:
     return (table + table.T) / 2
 
 
+def sample_levels(sums: np.ndarray) -> np.ndarray:
+    """The best fit of level[i] + level[j] to a matrix with these row sums, without its diagonal."""
+    n = len(sums)
+    return sums / (n - 2) - sums.sum() / (2 * (n - 1) * (n - 2))
+
+
 def residual_squares(
     n: np.ndarray | int, squares: np.ndarray, levels: np.ndarray, total: np.ndarray
 ) -> np.ndarray:

@@ -27,6 +27,7 @@ from ships_cli.population.calibrated.thresholds import (
     SIGNIFICANT,
 )
 from ships_cli.population.completion import fill_unknown
+from ships_cli.population.groups import sample_levels
 from ships_cli.population.matrices import block
 from ships_cli.runtime.parallel import SERIAL, Threads
 
@@ -92,10 +93,8 @@ class GenomeWide:
 
 def _to_residuals(similarity: np.ndarray) -> float:
     """Turn it into inner products without each sample's level, and return the samples' variance."""
-    n = len(similarity)
     similarity -= 1
-    sums = similarity.sum(axis=1, dtype=float)
-    level = (sums / (n - 2) - sums.sum() / (2 * (n - 1) * (n - 2))).astype(np.float32)
+    level = sample_levels(similarity.sum(axis=1, dtype=float)).astype(np.float32)
     similarity -= level
     similarity -= level[:, None]
     similarity /= 2

@@ -9,7 +9,7 @@ import numpy as np
 from ships_cli.algebra.eigen import leading_eigenpair
 from ships_cli.population.calibrated.evidence import TINY, largest_noise
 from ships_cli.population.calibrated.thresholds import MOST_NOISE, PROMISING
-from ships_cli.population.groups import Groups, residual_squares
+from ships_cli.population.groups import Groups, residual_squares, sample_levels
 from ships_cli.population.matrices import block, times
 from ships_cli.population.mixture import fit_mixture, two_means
 from ships_cli.runtime.parallel import SERIAL, Threads
@@ -90,7 +90,7 @@ def _leading_axis(
     if squares <= 1e-12 * whole.squares.sum():
         return (farthest,)
     # Fitting a level to each sample, without the diagonal, hides lone outliers and inbreeding.
-    level = sums / (n - 2) - total / (2 * (n - 1) * (n - 2))
+    level = sample_levels(sums)
     diagonal = similarity.diagonal() - 1 + 2 * level
 
     def apply(vector: np.ndarray) -> np.ndarray:

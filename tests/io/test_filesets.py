@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from ships_cli import InputError
 from ships_cli.genotypes.view import Genotypes
@@ -14,6 +16,7 @@ from ships_cli.io.genotypes.call_checks import check_calls
 from ships_cli.io.genotypes.chromosomes import classify_chromosomes, on_chromosomes
 from ships_cli.io.genotypes.fileset_writer import bed_rows
 from ships_cli.io.genotypes.filesets import open_cohort
+from ships_cli.io.genotypes.plink_tables import read_samples
 from ships_cli.io.tables import reading
 from tests.helpers import needs, random_calls, read_tsv, run_tool, write_fileset
 
@@ -87,6 +90,27 @@ def test_a_table_is_read_in_pieces(bfile, monkeypatch):
     edit(f"{bfile}.bim", lambda data: data.replace(b"\t50000", b"\tfifty"))
     with pytest.raises(InputError, match="line 80, position"):
         open_cohort(bfile, threads=2)
+
+
+CELLS = st.sampled_from(["FID", "IID", "SEX", "1", "2", "F", "a", "b-1", "-9", "é", '"c"', "d,e"])
+
+
+@given(
+    st.integers(1, 7).flatmap(lambda n: st.lists(st.lists(CELLS, min_size=n, max_size=n))),
+    st.sampled_from(" \t"),
+    st.sampled_from(["", "#"]),
+)
+def test_a_plain_fam_reads_as_it_would_line_by_line(tmp_path_factory, rows, delimiter, mark):
+    path = tmp_path_factory.mktemp("plain") / "x.fam"
+
+    def outcome(ending):
+        path.write_text(mark + "".join(delimiter.join(row) + "\n" for row in rows) + ending)
+        try:
+            return read_samples(path).to_dict()
+        except InputError as error:
+            return str(error)
+
+    assert not rows or outcome("") == outcome("\n")
 
 
 def test_sex_may_be_a_letter(tmp_path):

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
@@ -35,6 +35,8 @@ _SEX_CODES = {"1": 1, "m": 1, "male": 1, "1.0": 1, "2": 2, "f": 2, "female": 2, 
 # Padding, or a space in any field but the second.
 _IRREGULAR_TABS = re.compile(rb" \t|\t[ \t]|^[^\t\n]* |^(?:[^\t\n]*\t){2}.* ", re.MULTILINE)
 _TOP_LINES = 50
+_PLAIN_CELL = r"[!$-+\--:<-~]++"  # printable ASCII, but for " # , and ;
+_WIDEST_PLAIN = 12
 
 
 def _full_rows(rows: list[Row]) -> int:
@@ -44,51 +46,95 @@ def _full_rows(rows: list[Row]) -> int:
 
 def read_samples(path: Path) -> pd.DataFrame:
     """FID, IID, SEX (1 male, 2 female, 0 unknown) and PHENO (text)."""
+    if columns := _plain_columns(path):
+        names, skipped = _sample_header(zip(*columns, strict=True))
+        lines = range(skipped + 1, len(columns[0]) + 1)
+        return _samples(path, names[: len(columns)], lines, lambda at, _: columns[at][skipped:])
     rows = read_rows(path, _full_rows, unquote=False)
-    names = _FAM_COLUMNS
-    for depth, row in enumerate(rows[:_TOP_LINES]):
-        header = [field.strip('"').upper() for field in row.fields]
+    names, skipped = _sample_header(row.fields for row in rows)
+    return sample_table(path, names, rows[skipped:])
+
+
+def _plain_columns(path: Path) -> list[list[str]]:
+    """The cells of a narrow table as PLINK writes it, which needs no work line by line; or none."""
+    text = "".join(read_pieces(path))
+    first = text.partition("\n")[0]
+    width, delimiter = len(first.split()), "\t" if "\t" in first else " "
+    if not 1 < width <= _WIDEST_PLAIN:
+        return []
+    if not re.fullmatch(f"#?(?:{delimiter.join([_PLAIN_CELL] * width)}\n)++", text):
+        return []
+    cells = text.split()
+    return [cells[place::width] for place in range(width)]
+
+
+def _sample_header(rows: Iterable[Sequence[str]]) -> tuple[list[str], int]:
+    """The names of the columns, and the number of rows before the first sample."""
+    for depth, fields in enumerate(islice(rows, _TOP_LINES), 1):
+        header = [field.strip('"').upper() for field in fields]
         if header[0] in ("#FID", "#IID") or header[:2] == ["FID", "IID"]:
-            names, rows = [name.lstrip("#") for name in header], rows[depth + 1 :]
-            break
-    return sample_table(path, names, rows)
+            return [name.lstrip("#") for name in header], depth
+    return _FAM_COLUMNS, 0
 
 
 def sample_table(path: Path, names: list[str], rows: list[Row]) -> pd.DataFrame:
     """As `read_samples`, from rows whose columns have PLINK's `names`."""
-    if not rows or "IID" not in names:
-        raise InputError(f"{path} lists no samples. It needs a line of FID and IID for each.")
-    needed = max(min(usual_width(rows), 6, len(names)), names.index("IID") + 1)
-    for line, fields in rows:
-        if len(fields) < needed:
-            raise short_line(path, line, len(fields), needed)
+    if "IID" in names:
+        needed = max(min(usual_width(rows), 6, len(names)), names.index("IID") + 1)
+        for line, fields in rows:
+            if len(fields) < needed:
+                raise short_line(path, line, len(fields), needed)
 
-    def column(name: str, default: str) -> list[str]:
-        place = names.index(name) if name in names else None
-        if place is None:
-            return [default] * len(rows)
+    def cells_at(place: int, default: str) -> list[str]:
         return [fields[place] if place < len(fields) else default for _, fields in rows]
 
+    return _samples(path, names, [row.line for row in rows], cells_at)
+
+
+def _samples(
+    path: Path, names: list[str], lines: Sequence[int], cells_at: Callable[[int, str], list[str]]
+) -> pd.DataFrame:
+    """`cells_at(place, default)` gives a column, with the default for rows that end before it."""
+    if not lines or "IID" not in names:
+        raise InputError(f"{path} lists no samples. It needs a line of FID and IID for each.")
+
+    def column(name: str, default: str) -> np.ndarray:
+        cells = cells_at(names.index(name), default) if name in names else [default] * len(lines)
+        return np.fromiter(cells, object, len(lines))
+
+    def converted(cells: np.ndarray, convert: Callable[[str], object], kind: type) -> np.ndarray:
+        known = {cell: convert(unquoted(cell)) for cell in set(cells)}
+        return np.fromiter(map(known.get, cells), kind, len(cells))
+
     trait = next((name for name in names if name not in [*_FAM_COLUMNS[:5], "SID"]), "PHENO")
-    samples = pd.DataFrame(
-        {
-            "FID": column("FID", "0"),
-            "IID": column("IID", ""),
-            "PHENO": [*map(unquoted, column(trait, "NA"))],
-        },
-        dtype=object,
-    )
-    samples.insert(
-        2, "SEX", [_SEX_CODES.get(unquoted(sex).lower(), 0) for sex in column("SEX", "0")]
-    )
+    columns = {
+        "FID": column("FID", "0"),
+        "IID": column("IID", ""),
+        "SEX": converted(column("SEX", "0"), lambda sex: _SEX_CODES.get(sex.lower(), 0), int),
+        "PHENO": converted(column(trait, "NA"), str, object),
+    }
+    samples = _table(columns)
+    if len(set(columns["IID"])) < len(lines):
+        _refuse_repeats(path, samples, lines)
+    return samples
+
+
+def _refuse_repeats(path: Path, samples: pd.DataFrame, lines: Sequence[int]) -> None:
     seen: dict[tuple[str, str], int] = {}
-    for pair, (line, _) in zip(sample_ids(samples), rows, strict=True):
+    for pair, line in zip(sample_ids(samples), lines, strict=True):
         if seen.setdefault(pair, line) != line:
             raise InputError(
                 f"{path}, lines {seen[pair]} and {line}: the sample {' '.join(pair)!r} appears "
                 "twice. Give each sample its own FID and IID."
             )
-    return samples
+
+
+def _table(columns: dict[str, np.ndarray]) -> pd.DataFrame:
+    """Text stays in columns of objects."""
+    typed = {
+        name: pd.Series(cells, dtype=cells.dtype, copy=False) for name, cells in columns.items()
+    }
+    return pd.DataFrame(typed, copy=False)
 
 
 def sample_ids(samples: pd.DataFrame) -> list[tuple[str, str]]:
@@ -137,10 +183,7 @@ def read_variants(path: Path, threads: Threads = SERIAL) -> tuple[pd.DataFrame, 
             f"{path}, line {skipped + 1}: the point in the position {dotted} may mark thousands. "
             "Write positions as whole numbers of base pairs."
         )
-    typed = {
-        name: pd.Series(cells, dtype=cells.dtype, copy=False) for name, cells in columns.items()
-    }
-    return pd.DataFrame(typed, copy=False), declared_autosomes("\n".join(preamble))
+    return _table(columns), declared_autosomes("\n".join(preamble))
 
 
 def _cells(body: bytes, names: list[str], delimiter: str) -> pd.DataFrame:

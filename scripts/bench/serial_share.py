@@ -24,6 +24,9 @@ class Clock:
     def __call__(self) -> float:
         return time.process_time() - self.saved
 
+    def wait_until(self, moment: float) -> None:
+        self.saved -= max(moment - self(), 0)
+
 
 clock = Clock()
 
@@ -44,6 +47,20 @@ def timed_map(threads, task, items):
         yield result
 
 
+def timed_follow(threads, task, items):
+    """A task starts when its item is made and the last task has ended. It costs others a thread."""
+    if threads.count == 1:
+        return threads.run(task, items)
+    ended = 0.0
+    for item in items:
+        clock.wait_until(ended)
+        start = clock()
+        task(item)
+        ended = clock()
+        clock.saved += (ended - start) * (1 - 1 / THREADS)
+    clock.wait_until(ended)
+
+
 def timed_read(read):
     """bed-reader has threads of its own."""
 
@@ -60,7 +77,7 @@ def main():
     from bed_reader import open_bed
 
     machine.most_threads = lambda: THREADS
-    Threads.map, open_bed.read = timed_map, timed_read(open_bed.read)
+    Threads.map, Threads.follow, open_bed.read = timed_map, timed_follow, timed_read(open_bed.read)
     time.perf_counter = clock  # so that the JSON's stages are those of 16 threads
     ships([*sys.argv[1:], "--threads", str(THREADS), "--quiet"], standalone_mode=False)
     one, many = time.process_time(), clock()

@@ -113,7 +113,11 @@ def sharing_panels(
 def _panel(task: tuple[Genotypes, int], threads: Threads) -> np.ndarray:
     genotypes, divide = task
     sharing = sharing_from_counts(sharing_counts(genotypes, threads, None, divide), threads, divide)
-    return sharing[:divide, divide:].copy() if divide else sharing
+    if not divide:
+        return sharing
+    panel = np.empty((divide, len(sharing) - divide), np.float32)
+    threads.run(lambda rows: np.copyto(panel[rows], sharing[rows, divide:]), spans(divide, 128))
+    return panel
 
 
 def _tile_pairs(n_tiles: int, divide: int) -> list[tuple[int, int]]:

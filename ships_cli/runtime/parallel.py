@@ -66,6 +66,18 @@ class Threads:
         """Run tasks that write their results in place."""
         deque(self.map(task, items), maxlen=0)
 
+    def follow(self, task: Callable[[Item], object], items: Iterable[Item]) -> None:
+        """Run tasks that must take turns, each while the caller's thread makes the next item."""
+        if self.count == 1:
+            return self.run(task, items)
+        with ThreadPoolExecutor(1) as pool:
+            last: Future[object] = pool.submit(lambda: None)
+            for item in items:
+                last.result()
+                last = pool.submit(task, item)
+                del item  # freed as soon as its task ends
+            last.result()
+
 
 SERIAL = Threads(1)
 

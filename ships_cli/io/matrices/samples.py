@@ -1,7 +1,6 @@
 """Square matrices over samples: ours, PLINK's and GCTA's, with their IDs."""
 
 import os
-from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
 from math import isqrt
@@ -17,11 +16,8 @@ from ships_cli.io.matrices.stores import differ, filled_above
 from ships_cli.io.matrices.text import open_table
 from ships_cli.io.paths import PathLike
 from ships_cli.io.results.files import has_results, load_results
-from ships_cli.io.tables.reading import (
-    unquoted,
-)
-from ships_cli.io.tables.writing import CELLS_PER_PIECE, format_line, format_matrix
-from ships_cli.runtime.parallel import Threads, spans
+from ships_cli.io.tables.reading import unquoted
+from ships_cli.runtime.parallel import spans
 
 ENDINGS = {"tsv": ".tsv", "npy": ".npy", "plink": ".mibs.bin"}
 
@@ -34,42 +30,6 @@ class SampleMatrix:
     values: np.ndarray  # symmetric float32
     samples: pd.DataFrame
     n_snps: int | None  # known for our own allele sharing
-
-
-def write_panels(
-    path: Path, n: int, panels: Iterable[tuple[slice, slice, np.ndarray]], npy: bool
-) -> None:
-    """Write float32 squares from on and above the diagonal, and their mirror images."""
-    with path.open("wb") as file:
-        if npy:
-            header = {"descr": "<f4", "fortran_order": False, "shape": (n, n)}
-            np.lib.format.write_array_header_1_0(file, header)
-        start = file.tell()
-
-        def put(rows: slice, columns: slice, panel: np.ndarray) -> None:
-            for band in spans(len(panel), 64):
-                some = np.ascontiguousarray(panel[band])
-                for row, values in enumerate(some, rows.start + band.start):
-                    file.seek(start + 4 * (row * n + columns.start))
-                    file.write(values)
-
-        for rows, columns, panel in panels:
-            put(rows, columns, panel)
-            if rows != columns:
-                put(columns, rows, panel.T)
-            del panel  # before the next one is computed
-
-
-def write_as_text(path: Path, raw: Path, names: list[str], threads: Threads) -> None:
-    """A square of raw float32 as TSV, under a header of names."""
-    n = len(names)
-    with path.open("wb") as file, raw.open("rb") as source:
-        bands = (
-            np.fromfile(source, np.float32, (rows.stop - rows.start) * n).reshape(-1, n)
-            for rows in spans(n, max(CELLS_PER_PIECE // n, 1))
-        )
-        file.write(format_line(names))
-        file.writelines(threads.map(format_matrix, bands))
 
 
 def id_file(path: PathLike) -> Path | None:

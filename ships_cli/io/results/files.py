@@ -29,11 +29,26 @@ _TEXT_COLUMNS = (
     *("FID", "IID", "FID1", "IID1", "FID2", "IID2", "CHR", "ID", "FIRST", "LAST", "A1", "A2"),
     *("GROUP", "LEAD", "GENE", "GENES", "chromosome", "effect_allele", "other_allele"),
 )
+_HASHED_AT_ONCE = 1 << 18  # bytes, which stay in the cache
 
 
-def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+class Checksum:
+    """The SHA-256 of a file. It can follow the writing, as it cannot be shared among threads."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._hash, self._done = path, hashlib.sha256(), 0
+
+    def advance(self, size: int) -> None:
+        """The first `size` bytes of the file will not change any more."""
+        with self._path.open("rb") as file:
+            file.seek(self._done)
+            while piece := file.read(min(size - self._done, _HASHED_AT_ONCE)):
+                self._hash.update(piece)
+                self._done += len(piece)
+
+    def finish(self) -> str:
+        self.advance(self._path.stat().st_size)
+        return self._hash.hexdigest()
 
 
 class Outputs:
@@ -44,6 +59,7 @@ class Outputs:
         self.analysis = analysis
         self._record_path = Path(f"{self.prefix}.{analysis}.json")
         self._staged: dict[str, Path] = {}
+        self.checksums: dict[Path, Checksum] = {}  # of the staged files
         self.inputs: list[Path] = []
         self._cleanup = ExitStack()
 
@@ -86,11 +102,14 @@ class Outputs:
     def stage(self, ending: str) -> Path:
         """Where to write the file that will be the prefix followed by `ending`."""
         self._check_target(ending)
-        return self._staged.setdefault(ending, self._folder / f"result{ending}")
+        path = self._staged[ending] = self._folder / f"result{ending}"
+        self.checksums[path] = Checksum(path)
+        return path
 
     def commit(self, record: dict[str, Any], threads: Threads = SERIAL) -> list[Path]:
         """Replace the earlier run's files by the staged ones, and return the new paths."""
-        files = dict(zip(self._staged, threads.map(checksum, self._staged.values()), strict=True))
+        digests = threads.map(Checksum.finish, self.checksums.values())
+        files = dict(zip(self._staged, digests, strict=True))
         with exclusively(self._folder.with_name(f".{self._record_path.stem}.lock")):
             earlier = self._earlier()
             leftovers = {
@@ -206,7 +225,7 @@ def read_record(path: Path) -> dict[str, Any]:
 
 
 def _matches(path: Path, digest: str) -> bool:
-    return path.is_file() and checksum(path) == digest
+    return path.is_file() and Checksum(path).finish() == digest
 
 
 @contextmanager

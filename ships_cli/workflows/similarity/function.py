@@ -11,12 +11,13 @@ import pandas as pd
 
 from ships_cli.errors import InputError
 from ships_cli.io.genotypes.filesets import GenotypeInput
-from ships_cli.io.matrices.samples import ENDINGS, write_as_text, write_panels
+from ships_cli.io.matrices.samples import ENDINGS
+from ships_cli.io.matrices.writing import Panel, write_as_text, write_panels
 from ships_cli.io.paths import PathLike
 from ships_cli.workflows.options import Shared, split_options
 from ships_cli.workflows.run import start_run
 from ships_cli.workflows.steps.cohort import read_cohort, without_sex_chromosomes
-from ships_cli.workflows.steps.sharing import Panel, panel_side, tracked_panels, whole_matrix
+from ships_cli.workflows.steps.sharing import panel_side, tracked_panels, whole_matrix
 
 
 @dataclass(frozen=True)
@@ -43,14 +44,16 @@ def similarity(
         if run.outputs is None:
             return SimilarityResult(ids, whole_matrix(run, cohort.genotypes, "Give `out`."))
         run.outputs.require_space(n * n * (15 if format == "tsv" else 4))
-        content = _Fingerprint(ids)
+        content, checksums = _Fingerprint(ids), run.outputs.checksums
         panels = content.taking(tracked_panels(run, cohort.genotypes, panel_side(run, n)))
 
         def write_matrix(path: Path) -> None:
-            raw = path.with_name("raw") if format == "tsv" else path
-            write_panels(raw, n, panels, npy=format == "npy")
             if format == "tsv":
-                write_as_text(path, raw, ids["IID"].tolist(), run.threads)
+                raw = path.with_name("raw")
+                write_panels(raw, n, panels, False, run.threads, lambda _: None)
+                write_as_text(path, raw, ids["IID"].tolist(), run.threads, checksums[path].advance)
+            else:
+                write_panels(path, n, panels, format == "npy", run.threads, checksums[path].advance)
 
         run.write(ENDINGS[format], write_matrix)
         run.write_table(".id", ids.rename(columns={"FID": "#FID"}))

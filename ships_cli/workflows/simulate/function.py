@@ -11,7 +11,7 @@ import pandas as pd
 from ships_cli.errors import InputError
 from ships_cli.io.genotypes.fileset_writer import bed_rows, write_bed, write_bim, write_fam
 from ships_cli.io.paths import PathLike
-from ships_cli.io.results.files import checksum
+from ships_cli.io.results.files import Checksum
 from ships_cli.io.tables.writing import write_table
 from ships_cli.simulation.cohort import SimulatedCohort
 from ships_cli.simulation.scenarios import simulate_cohort
@@ -96,7 +96,7 @@ def _refuse_others_files(prefix: str, endings: list[str]) -> None:
         ours = dict(json.loads(Path(f"{prefix}.simulate.json").read_bytes())["files"])
     for ending in endings:
         path = Path(prefix + ending)
-        if path.is_file() and (ending not in ours or checksum(path) != ours[ending]):
+        if path.is_file() and (ending not in ours or Checksum(path).finish() != ours[ending]):
             raise InputError(
                 f"{path} exists, and is not as ships simulate wrote it, so it may be real data. "
                 "Choose another --out, or remove the file."

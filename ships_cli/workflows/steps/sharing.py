@@ -8,9 +8,8 @@ import numpy as np
 
 from ships_cli.algebra.sharing import TILE, allele_sharing, sharing_bytes, sharing_panels
 from ships_cli.genotypes.view import Genotypes
+from ships_cli.io.matrices.writing import Panel
 from ships_cli.workflows.run import Run
-
-Panel = tuple[slice, slice, np.ndarray]
 
 _WHOLE_UP_TO = 20_000  # samples; above it, panels keep the memory level
 _REMOTE_SIDE = 8 * TILE
@@ -35,11 +34,15 @@ def panel_side(run: Run, n: int, held: int = 0) -> int:
         return min(math.ceil(share / TILE) * TILE, _REMOTE_SIDE)
     if n <= _WHOLE_UP_TO and sharing_bytes(n, run.threads.count) <= run.spare_memory:
         return math.ceil(n / TILE) * TILE
+
+    def need(side: int) -> int:
+        """One panel is written while the next is counted."""
+        return held + sharing_bytes(min(2 * side, n), run.threads.count) + 4 * side * side
+
     side = _WHOLE_UP_TO // 2 // TILE * TILE
-    while side > TILE and held + sharing_bytes(2 * side, run.threads.count) > run.spare_memory:
+    while side > TILE and need(side) > run.spare_memory:
         side -= TILE
-    need = held + sharing_bytes(min(2 * side, n), run.threads.count)
-    run.require_memory(need, "Raise --memory, or lower --threads.")
+    run.require_memory(need(side), "Raise --memory, or lower --threads.")
     return side
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -22,6 +23,7 @@ from ships_cli.workflows.assoc import structure as structures
 from ships_cli.workflows.assoc.analysis import Study, analyse
 from ships_cli.workflows.assoc.blocks import computed_blocks, saved_blocks
 from ships_cli.workflows.assoc.each_trait import each_trait
+from ships_cli.workflows.assoc.first_run import shared_compiling
 from ships_cli.workflows.assoc.traits import (
     SEX_COVARIATE,
     Covariates,
@@ -80,7 +82,10 @@ def assoc(
     if model not in structures.COMPONENTS:
         raise InputError(f"--model is mixed, plain or textbook, not {model!r}.")
     filters, resources = split_options(shared)
-    with start_run("assoc", out, resources) as run:
+    estimate = structure is None and not no_structure
+    with start_run("assoc", out, resources) as run, ExitStack() as stack:
+        if estimate:
+            stack.enter_context(shared_compiling(run))
         cohort, source = read_cohort(run, genotypes, filters, dosages=True)
         order = id_order(cohort.samples)
         traits = _traits(run, cohort, pheno, pheno_name, all_pheno, zero_is_control)
@@ -92,13 +97,12 @@ def assoc(
             covariates = replace(covariates, ancestry=ancestry)
             _compare_covariates(saved, covariates)
         traits = _testable(traits, covariates, folds, all_pheno)
-        estimate = structure is None and not no_structure
         if estimate and not structures.is_genome_wide(cohort) and not has_clusters:
             raise structures.one_chromosome_error()
 
         cohort = packed_cohort(run, cohort)
         prefixes = [blocks] if isinstance(blocks, str | os.PathLike) else blocks
-        tested = saved_blocks(run, cohort, prefixes) if prefixes else computed_blocks(run, cohort)
+        tested = saved_blocks(run, cohort, prefixes) if prefixes else None
         if structure is not None:
             found = structures.saved_structure(run, cohort, ancestry, saved, kinship)
         elif estimate and structures.is_genome_wide(cohort):
@@ -110,6 +114,7 @@ def assoc(
                 if estimate
                 else "Not adjusting for population structure or relatives (--no-structure)."
             )
+        tested = tested or computed_blocks(run, cohort)  # late, for `shared_compiling`
         covariates = replace(covariates, ancestry=found.ancestry)
         run.require_memory(_covariate_bytes(covariates.given), _FEWER_COVARIATES)
         run.hold(_covariate_bytes(covariates.given))

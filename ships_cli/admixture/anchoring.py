@@ -10,6 +10,7 @@ from scipy.special import log_ndtr
 
 from ships_cli.admixture.evidence import LEAST_REPLICATION
 from ships_cli.admixture.solver import AdmixtureFit
+from ships_cli.runtime.parallel import SERIAL, Threads
 
 _FARTHEST = 4.0  # standard errors that noise can have pushed a source
 _MOST_MOVED = 0.75  # of the way from a source to the others
@@ -18,7 +19,9 @@ _SINGULAR = 1e-9
 _FLOOR = 1e-3  # of h (1 - h), and of standard errors
 
 
-def anchored_frequencies(fit: AdmixtureFit, information: np.ndarray) -> np.ndarray:
+def anchored_frequencies(
+    fit: AdmixtureFit, information: np.ndarray, threads: Threads = SERIAL
+) -> np.ndarray:
     """(variants, sources): each new source is a mixture of the old ones. `information` is each
     sample's, relative to one that is diploid and fully called."""
     q, k = fit.proportions, fit.k
@@ -27,9 +30,8 @@ def anchored_frequencies(fit: AdmixtureFit, information: np.ndarray) -> np.ndarr
     errors = _standard_errors(fit, information)
     by_sample = np.sqrt(q @ errors**2 / np.maximum(information, _FLOOR)[:, None])
     limits = _FARTHEST * errors / np.sqrt(max(np.median(information), _FLOOR)) * (1 - np.eye(k))
-    offsets = np.column_stack(
-        [_offsets(q, source, by_sample[:, source], limits[:, source]) for source in range(k)]
-    )
+    columns = threads.map(lambda at: _offsets(q, at, by_sample[:, at], limits[:, at]), range(k))
+    offsets = np.column_stack(list(columns))
     offsets /= np.maximum(offsets.sum(axis=1, keepdims=True) / _MOST_MOVED, 1)
     mixing = np.linalg.inv(np.eye(k) - offsets)
     return fit.frequencies @ (mixing / mixing.sum(axis=1, keepdims=True)).T

@@ -9,7 +9,6 @@ from ships_cli.admixture.evidence import LEAST_SIGNAL, LEAST_Z, standard_errors
 from ships_cli.admixture.solver import AdmixtureFit
 from ships_cli.algebra.products import count_packed
 from ships_cli.genotypes.view import Genotypes
-from ships_cli.runtime.parallel import Threads
 
 POOR_SHARE = 0.1  # unexplained drift, over the differences that the fit explains
 _LEAST_CALLED = 2  # samples of a group, for a variant's variance in it
@@ -24,11 +23,11 @@ class Misfit:
 
 
 def group_misfits(
-    genotypes: Genotypes, members: np.ndarray, fits: list[AdmixtureFit], threads: Threads
+    genotypes: Genotypes, members: np.ndarray, fits: list[AdmixtureFit]
 ) -> list[Misfit]:
     """For each fit to the packed `genotypes`, how well it gives the frequencies of the samples in
     the mask `members`. Mixing cannot make the drift that a group has had on its own."""
-    counts = count_packed(genotypes.take(samples=members), threads)
+    counts = count_packed(genotypes.take(samples=members))
     called = counts[:, :3].sum(axis=1)
     used = called >= _LEAST_CALLED
     if not used.any():

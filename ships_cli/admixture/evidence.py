@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ships_cli.algebra.pca import fit_axes
-from ships_cli.algebra.products import Standardised
+from ships_cli.algebra.products import Standardised, StandardisedCalls
 from ships_cli.genotypes.runs import evenly
 from ships_cli.runtime.parallel import spans
 
@@ -101,7 +101,7 @@ class Evidence:
 
 
 def weigh_components(
-    x: Standardised, chromosomes: np.ndarray, one_region: bool = False
+    x: StandardisedCalls, chromosomes: np.ndarray, one_region: bool = False
 ) -> Evidence:
     """`x` is in map order, and each of its variants varies."""
     p, n = x.shape
@@ -152,13 +152,17 @@ def standard_errors(by_variant: np.ndarray) -> np.ndarray:
     return np.std([run.mean(axis=0) for run in runs], axis=0) / np.sqrt(len(runs))
 
 
-def _sample_variances(x: Standardised) -> np.ndarray:
+def _sample_variances(x: StandardisedCalls) -> np.ndarray:
     """The diagonal of X'X / variants: its pattern from some variants, and its sum from all."""
     p, n = x.shape
-    some, squares = evenly(p, _VARIANCE_VARIANTS), np.zeros(n)
-    for span in spans(len(some), max(_CHUNK_CALLS // n, 1)):
+    some = evenly(p, _VARIANCE_VARIANTS)
+
+    def sum_squares(span: slice) -> np.ndarray:
         rows = x.rows(some[span])
-        squares += np.einsum("ij,ij->j", rows, rows)
+        return np.einsum("ij,ij->j", rows, rows)
+
+    runs = spans(len(some), max(_CHUNK_CALLS // n, 1))
+    squares = sum(x.threads.map(sum_squares, runs), np.zeros(n))
     deviations = np.arange(3) - x.mean[:, None]
     total = (x.counts[:, :3] * deviations**2).sum(axis=1) @ x.scale**2
     return squares * total / p / max(squares.sum(), 1e-30)

@@ -28,6 +28,7 @@ _NEGLIGIBLE_SHARE = 1e-3
 _SWEEPS = 6
 _TASK_TERMS = 1 << 31  # multiplications in a task: a few hundredths of a second
 _TASK_GROUPS = 64
+_TOUCHED_BYTES = 1 << 21
 
 
 def padded(count: int) -> int:
@@ -92,8 +93,7 @@ def bounds(values: np.ndarray, on_simplex: bool) -> tuple[np.ndarray, np.ndarray
 
 def sample_side(genotypes: Genotypes, threads: Threads) -> Side:
     n_variants, n_samples = padded(genotypes.n_variants), padded(genotypes.n_samples)
-    planes = np.zeros((n_samples // GROUP, n_variants, 2), PLANE_TYPE)
-    planes[:, genotypes.n_variants :, 0] = np.iinfo(PLANE_TYPE).max
+    planes = _blank_planes(n_samples, genotypes.n_variants, threads)
 
     def fill(span: slice) -> None:
         calls = genotypes.read(span)
@@ -109,13 +109,24 @@ def sample_side(genotypes: Genotypes, threads: Threads) -> Side:
 def variant_side(genotypes: Genotypes, weights: np.ndarray, threads: Threads) -> Side:
     """`weights` are those of the samples."""
     n_variants, n_samples = padded(genotypes.n_variants), padded(genotypes.n_samples)
-    planes = np.zeros((n_variants // GROUP, n_samples, 2), PLANE_TYPE)
-    planes[:, genotypes.n_samples :, 0] = np.iinfo(PLANE_TYPE).max
+    planes = _blank_planes(n_variants, genotypes.n_samples, threads)
     threads.run(
         lambda span: pack_variant_lanes(genotypes.read(span), planes[span.start // GROUP :]),
         _chunks(genotypes),
     )
     return Side(planes, np.pad(weights, (0, n_samples - len(weights))).astype("f4"), False, threads)
+
+
+def _blank_planes(n_own: int, n_others: int, threads: Threads) -> np.ndarray:
+    """Zeros, padded with missing calls. The threads share the cost of touching fresh memory."""
+    planes = np.zeros((n_own // GROUP, padded(n_others), 2), PLANE_TYPE)
+
+    def blank(groups: slice) -> None:
+        planes[groups, :n_others] = 0
+        planes[groups, n_others:, 0] = np.iinfo(PLANE_TYPE).max
+
+    threads.run(blank, spans(len(planes), max(_TOUCHED_BYTES // planes.strides[0], 1)))
+    return planes
 
 
 def _chunks(genotypes: Genotypes) -> list[slice]:

@@ -37,12 +37,13 @@ def leading_eigenpairs(
         new = slice(size, size := min(size + len(block), room))
         basis[new] = block[: size - new.start]
         known = basis[:size]
-        image = apply(basis[new].T).T.astype(basis.dtype)
+        image = apply(basis[new].T).T.astype(basis.dtype, order="C")
         projected[new, :size] = overlap = image @ known.T
         image -= overlap @ known
-        image -= (image @ known.T) @ known
+        if width == 1:
+            image -= (image @ known.T) @ known
         block, coupling = _orthonormal(image, _EXHAUSTED * math.sqrt(np.vdot(overlap, overlap)))
-        if len(block) > 1:  # short directions were magnified, and their errors with them
+        if width > 1 and len(block):  # short directions were magnified, and their errors with them
             block = _orthonormal(block - (block @ known.T) @ known, 0.5)[0]
         finished = step + 1 == max_steps or size == room or not len(block)
         # Late checks cost more than the steps that they could save.

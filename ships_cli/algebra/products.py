@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import product
 from typing import Literal, Protocol, Self
 
 import numpy as np
 
 from ships_cli.algebra import dosages
-from ships_cli.algebra.store import PackedStore, pack
+from ships_cli.algebra.store import PackedStore, pack, words_for
 from ships_cli.genotypes.dosages import DosageSource
 from ships_cli.genotypes.view import Genotypes, Index
 from ships_cli.kernels.products.packing import CHUNK, PER_WORD, count_codes, standardise_rows
@@ -25,8 +26,9 @@ from ships_cli.runtime.parallel import SERIAL, Threads, spans
 Scaling = Literal["sample", "binomial", "none"]
 
 WIDTH = FLOAT_LANES  # columns that a product takes at no extra cost
-_PANEL = 4 * TILE  # variants in a task. Fixed, since partial sums are added panel by panel.
-_TASK_TILES = 32
+# Fixed, since partial sums are added in this order.
+_PANEL, _STRIPE = 4 * TILE, 16 * TILE  # variants, and samples
+_ENOUGH_TASKS = 32
 _LEAST_SHARE = 8  # fewer than one in this many of a store's samples are packed anew
 
 
@@ -97,7 +99,7 @@ def count_packed(genotypes: Genotypes, threads: Threads = SERIAL) -> np.ndarray:
         block = store.block(genotypes.variants[span])
         count_codes(block.words, block.rows, mask, counts[span])
 
-    threads.run(count, spans(len(counts), _variants_in_task(store)))
+    threads.run(count, spans(len(counts), max(_STRIPE * TILE // max(store.n_samples, 1), 1)))
     counts[:, 0] = genotypes.n_samples - counts[:, 1] - counts[:, 2] - counts[:, 3]
     return counts
 
@@ -146,56 +148,88 @@ class StandardisedCalls:
         return chunk * CHUNK + within % PER_WORD * LANES + within // PER_WORD
 
     def _times(self, columns: np.ndarray) -> np.ndarray:
-        store = _store_of(self.genotypes)
-        values = aligned_zeros((PER_WORD * store.words.shape[1], WIDTH), np.float32)
-        # X has centred rows, so centring changes nothing but the rounding error.
-        values[self.genotypes.samples, : columns.shape[1]] = columns - columns.mean(axis=0)
-        total, mean = values.sum(axis=0, dtype=float), np.ascontiguousarray(self.mean)
+        store, mean = _store_of(self.genotypes), np.ascontiguousarray(self.mean)
+        values, total = self._by_stored_sample(columns)
         out = np.zeros((self.shape[0], WIDTH))
 
-        def multiply(span: slice) -> None:
-            scratch, block = _scratch(), store.block(self.genotypes.variants[span])
-            for tile in spans(len(block.rows), TILE):
-                factors = values, values, mean[span][tile]
-                rows = block.rows[tile]
-                multiply_tiles(
-                    block.words, rows, self._mask, -1, *factors, scratch, out[span][tile]
-                )
-            out[span] -= mean[span, None] * total
-            out[span] *= self.scale[span, None]
+        def multiply(task: tuple[slice, slice]) -> tuple[slice, np.ndarray]:
+            span, wanted = task
+            scratch, block = _scratch(), store.block(self.genotypes.variants[span], wanted)
+            first, part = block.first_word, np.zeros((len(block.rows), WIDTH))
+            mask, own = self._mask[first:], values[PER_WORD * first :]
+            summed = wanted.start - first, wanted.stop - first
+            for tile in spans(len(part), TILE):
+                factors, rows = (own, own, mean[span][tile]), block.rows[tile]
+                multiply_tiles(block.words, rows, mask, -1, summed, *factors, scratch, part[tile])
+            if wanted.start == 0:
+                part -= mean[span, None] * total
+            part *= self.scale[span, None]
+            return span, part
 
-        self.threads.run(multiply, spans(len(out), _variants_in_task(store)))
+        height = min(TILE * max(_STRIPE // max(store.n_samples, 1), 1), _PANEL)
+        stripes = spans(store.words.shape[1], _STRIPE // PER_WORD)
+        tasks = list(product(spans(len(out), height), stripes))
+        for span, part in self.threads.map(multiply, tasks):
+            out[span] += part
         return out
+
+    def _by_stored_sample(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """float32 (the store's samples in whole words, WIDTH), and the sums of its columns."""
+        samples, k = self.genotypes.samples, columns.shape[1]
+        n_words = _store_of(self.genotypes).words.shape[1]
+        values = aligned_zeros((PER_WORD * n_words, WIDTH), np.float32)
+        # X has centred rows, so centring changes nothing but the rounding error.
+        centre = np.einsum("ik->k", columns) / len(columns)
+
+        def place(span: slice) -> np.ndarray:
+            some = np.zeros((len(samples[span]), WIDTH), np.float32)
+            np.subtract(columns[span], centre, some[:, :k], casting="same_kind")
+            values[samples[span]] = some
+            return np.einsum("ik->k", some, dtype=float)
+
+        return values, sum(self.threads.map(place, spans(len(samples), _PANEL)), np.zeros(WIDTH))
 
     def _transposed_times(self, columns: np.ndarray) -> np.ndarray:
         store, ones = _store_of(self.genotypes), np.ones(TILE)
-        out = np.zeros((-(-store.n_samples // CHUNK) * CHUNK, WIDTH))
+        n_places, panels = -(-store.n_samples // CHUNK) * CHUNK, spans(self.shape[0], _PANEL)
+        factors = list(self.threads.map(partial(self._panel_factors, columns), panels))
+        # Few samples make few tasks, so then the panels are dealt to several sums.
+        n_sums = min(-(-_ENOUGH_TASKS * TILE // n_places), len(panels))
+        sums = np.zeros((n_sums, n_places, WIDTH))
 
-        def multiply(task: tuple[slice, slice]) -> tuple[slice, np.ndarray]:
-            panel, stripe = task
-            size = panel.stop - panel.start
-            both = aligned_zeros((2, -(-size // PER_WORD) * PER_WORD, WIDTH), np.float32)
-            both[0, :size, : columns.shape[1]] = columns[panel] * self.scale[panel, None]
-            np.multiply(both[0, :size], self.mean[panel, None], both[1, :size], casting="same_kind")
+        def multiply(task: tuple[int, slice]) -> None:
+            turn, stripe = task
+            scratch, part = _scratch(), sums[turn, stripe]
             wanted = slice(stripe.start // PER_WORD, stripe.stop // PER_WORD)
-            scratch, block = _scratch(), store.block(self.genotypes.variants[panel], wanted)
-            mask, part = (
-                self._mask[block.first_word :],
-                np.empty((stripe.stop - stripe.start, WIDTH)),
-            )
-            part[:] = -(np.ones(size) @ both[1, :size])
-            for tile in spans(len(part), TILE):
-                word = wanted.start + tile.start // PER_WORD - block.first_word
-                multiply_tiles(
-                    block.words, block.rows, mask, word, both[0], both[1], ones, scratch, part[tile]
-                )
-            return stripe, part
+            for panel, (both, _) in zip(panels[turn::n_sums], factors[turn::n_sums], strict=True):
+                block = store.block(self.genotypes.variants[panel], wanted)
+                calls = block.words, block.rows, self._mask[block.first_word :]
+                summed = 0, words_for(len(block.rows))
+                for tile in spans(len(part), TILE):
+                    word = wanted.start + tile.start // PER_WORD - block.first_word
+                    multiply_tiles(
+                        *calls, word, summed, both[0], both[1], ones, scratch, part[tile]
+                    )
 
-        stripes = spans(len(out), _TASK_TILES * TILE * TILE // _PANEL)
-        tasks = [(panel, stripe) for panel in spans(self.shape[0], _PANEL) for stripe in stripes]
-        for stripe, part in self.threads.map(multiply, tasks):
-            out[stripe] += part
-        return out.take(self._places, axis=0)
+        stripes = spans(n_places, _STRIPE // 2 if store.mapping else TILE)  # whole pages of a disk
+        self.threads.run(multiply, list(product(range(n_sums), stripes)))
+        out, places = np.empty((self.shape[1], WIDTH)), self._places
+        centring = sum(total for _, total in factors)
+
+        def finish(span: slice) -> None:
+            np.subtract(sums.take(places[span], axis=1).sum(axis=0), centring, out[span])
+
+        self.threads.run(finish, spans(len(out), _PANEL))
+        return out
+
+    def _panel_factors(self, columns: np.ndarray, panel: slice) -> tuple[np.ndarray, np.ndarray]:
+        """float32 (2, variants in whole words, WIDTH): the factors of a call, and of a missing
+        one. Then the sums of the second, which centring takes from every sample."""
+        size = panel.stop - panel.start
+        both = aligned_zeros((2, PER_WORD * words_for(size), WIDTH), np.float32)
+        both[0, :size, : columns.shape[1]] = columns[panel] * self.scale[panel, None]
+        np.multiply(both[0, :size], self.mean[panel, None], both[1, :size], casting="same_kind")
+        return both, np.einsum("vk->k", both[1], dtype=float)
 
 
 class StandardisedDosages(StandardisedCalls):
@@ -212,24 +246,20 @@ class StandardisedDosages(StandardisedCalls):
 
 
 def _by_column_groups(
-    product: Callable[[np.ndarray], np.ndarray], factor: np.ndarray, n_rows: int
+    multiply: Callable[[np.ndarray], np.ndarray], factor: np.ndarray, n_rows: int
 ) -> np.ndarray:
     columns = factor[:, None] if factor.ndim == 1 else factor
     if columns.shape[1] == WIDTH:
-        return product(columns)
+        return multiply(columns)
     out = np.empty((n_rows, columns.shape[1]))
     for group in spans(columns.shape[1], WIDTH):
-        out[:, group] = product(columns[:, group])[:, : group.stop - group.start]
+        out[:, group] = multiply(columns[:, group])[:, : group.stop - group.start]
     return out.reshape(n_rows, *factor.shape[1:])
 
 
 def _store_of(genotypes: Genotypes) -> PackedStore:
     assert isinstance(genotypes.source, PackedStore)
     return genotypes.source
-
-
-def _variants_in_task(store: PackedStore) -> int:
-    return TILE * min(max(_TASK_TILES * TILE // max(store.n_samples, 1), 1), _PANEL // TILE)
 
 
 def _sample_mask(genotypes: Genotypes) -> np.ndarray:

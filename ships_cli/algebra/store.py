@@ -63,7 +63,8 @@ class PackedStore:
     ) -> "PackedStore":
         """In memory if that takes at most `memory` bytes, and otherwise on disk."""
         p, n = genotypes.n_variants, genotypes.n_samples
-        runs = spans(p, max(_FILL_CALLS // max(n, 1), _FEWEST_FILLED))
+        size = min(_FILL_CALLS // max(n, 1), genotypes.share(threads.count))
+        runs = spans(p, max(size, _FEWEST_FILLED))
         if store_bytes(p, n) > memory:
             chunks = threads.map(lambda run: pack(genotypes.read(run)), runs)
             return replace(cls.from_chunks(chunks, n, 0), origin=genotypes)

@@ -21,7 +21,7 @@ _LEAST_CALLS = 0.8  # of the median variant's
 _FEWEST_VARIANTS = 20  # if fewer are common, rare ones have to do
 _SAMPLES = 512  # measure r² well enough
 _COARSE_VARIANTS, _COARSE_STEPS = 4000, 5
-_WINDOW, _RUN = 128, 4096
+_WINDOW, _CACHED_ROWS, _RUN = 128, 256, 4096
 _CHANCE_VARIANTS, _CHANCE_LEVEL = 256, 1 - 0.1 / _WINDOW  # chance costs a tenth of the variants
 _HIGHEST_R2 = 0.8
 
@@ -53,7 +53,10 @@ def thin_by_ld(x: StandardisedCalls, chromosomes: np.ndarray) -> np.ndarray:
         limits = np.sqrt(np.clip(chance, [MAX_R2, SPARSE_MAX_R2], _HIGHEST_R2))
 
         def thin_run(run: slice) -> np.ndarray:
-            return candidates[run][_apart(unit_rows(run), limits, partners)]
+            rows = np.empty((run.stop - run.start, x.shape[1]), np.float32)
+            for part in spans(len(rows), _CACHED_ROWS):
+                rows[part] = unit_rows(slice(run.start + part.start, run.start + part.stop))
+            return candidates[run][_apart(rows, limits.astype(np.float32), partners)]
 
         return np.concatenate(list(x.threads.map(thin_run, spans(len(candidates), _RUN))))
 
@@ -77,10 +80,10 @@ def _apart(rows: np.ndarray, limits: np.ndarray, partners: int) -> np.ndarray:
         linked = (r > limits[0]).view(np.uint8)
         return linked + partners * (r > limits[1]).view(np.uint8) if partners else linked
 
-    kept = np.empty(0, int)
+    kept, upper = np.empty(0, int), ~np.tri(_WINDOW, dtype=bool)
     for window in spans(len(rows), _WINDOW):
         load = links(rows[window], rows[kept[-_WINDOW:]]).sum(axis=1)
-        later = np.triu(links(rows[window], rows[window]), 1)
+        later = links(rows[window], rows[window]) * upper[: len(load), : len(load)]
         for i in np.flatnonzero((load <= partners) & later.any(axis=1)):
             if load[i] <= partners:
                 load += later[i]

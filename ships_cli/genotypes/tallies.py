@@ -36,7 +36,8 @@ def tally_groups(
 
 def tally_variants(genotypes: Genotypes, threads: Threads = SERIAL) -> np.ndarray:
     """`tally_calls` for every variant."""
-    parts = threads.map(lambda span: tally_calls(genotypes.read(span)), genotypes.spans())
+    runs = genotypes.spans(threads.count)
+    parts = threads.map(lambda span: tally_calls(genotypes.read(span)), runs)
     return np.concatenate([np.empty((0, 4), np.int64), *parts])
 
 
@@ -49,8 +50,10 @@ def tally_columns(calls: np.ndarray) -> np.ndarray:
 
 def tally_samples(genotypes: Genotypes, threads: Threads = SERIAL) -> np.ndarray:
     """`tally_columns` over every variant."""
-    parts = threads.map(lambda span: tally_columns(genotypes.read(span)), genotypes.spans())
-    return sum(parts, np.zeros((2, genotypes.n_samples), np.int64))
+    total, runs = np.zeros((2, genotypes.n_samples), np.int32), genotypes.spans(threads.count)
+    for part in threads.map(lambda span: tally_columns(genotypes.read(span)), runs):
+        total += part
+    return total.astype(np.int64)
 
 
 def minor_copies(counts: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from ships_cli.runtime.parallel import spans
 
 MISSING = -127
 CHUNK_CALLS = 1 << 23
+_TASK_CALLS = 1 << 20
 
 Index = slice | np.ndarray
 
@@ -79,9 +80,17 @@ class Genotypes:
         """Counts of allele A1, or MISSING, as fresh C-ordered int8 of shape (variants, samples)."""
         return self.source.read(self.variants[variants], self.samples)
 
-    def spans(self) -> list[slice]:
-        """Runs of variants small enough to unpack at once."""
-        return spans(self.n_variants, max(CHUNK_CALLS // max(self.n_samples, 1), 1))
+    def spans(self, n_threads: int = 1) -> list[slice]:
+        """Runs of variants small enough to unpack at once. Only for exact sums may they be cut
+        to give work to `n_threads`."""
+        return spans(self.n_variants, min(self._holding(CHUNK_CALLS), self.share(n_threads)))
+
+    def share(self, n_threads: int) -> int:
+        """The variants for each of the threads, or more if those would not be worth a task."""
+        return max(-(-self.n_variants // n_threads), self._holding(_TASK_CALLS))
+
+    def _holding(self, calls: int) -> int:
+        return max(calls // max(self.n_samples, 1), 1)
 
     def chunks(self) -> Iterator[tuple[slice, np.ndarray]]:
         for span in self.spans():

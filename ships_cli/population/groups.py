@@ -13,8 +13,10 @@ from ships_cli.genotypes.runs import ranks
 from ships_cli.kernels.groups import add_moments, find_nearest
 from ships_cli.kernels.sharing.submatrix import add_distances
 from ships_cli.population.matrices import row_bands
+from ships_cli.runtime.parallel import SERIAL, spans
 
 UNPLACED = -1
+_TASK_CELLS = 1 << 17
 
 
 def tables_bytes(n_groups: int, n_samples: int) -> int:
@@ -31,8 +33,19 @@ class Moments(NamedTuple):
     sums_by_own: np.ndarray  # times the member's distance to its own centre
 
 
+class Centres(NamedTuple):
+    """What `Groups` knows of the groups as wholes."""
+
+    size: np.ndarray
+    spread: np.ndarray
+    between: np.ndarray
+    noise: np.ndarray
+
+
 class Groups:
     """Groups 0, 1, ... of samples. Moving a sample costs one row of the matrix."""
+
+    _threads = SERIAL  # a matrix has too few samples to share the passes over them
 
     def __init__(self, similarity: np.ndarray, labels: np.ndarray) -> None:
         self._similarity = similarity
@@ -127,9 +140,7 @@ class Groups:
     @cached_property
     def spread(self) -> np.ndarray:
         """Each group's variance: half the mean distance between two members."""
-        inside, pairs = self.totals(self._own_sums), self.size * (self.size - 1)
-        pooled = inside.sum() / max(pairs.sum(), 1)  # stands in for a group of one
-        return np.where(pairs > 0, inside / np.maximum(pairs, 1), pooled) / 2
+        return spread_of(self.size, self.totals(self._own_sums))
 
     @cached_property
     def own_distance(self) -> np.ndarray:
@@ -161,7 +172,11 @@ class Groups:
     def moments(self) -> Moments:
         out = np.zeros((self.count, self.count + 1, len(Moments._fields)))
         squares = self.squares if self.squares.size else self.sums  # streamed groups keep none
-        add_moments(self.sums, squares, self.own_distance, self.labels, out)
+        own = self.own_distance
+        self._threads.run(
+            lambda rows: add_moments(self.sums[rows], squares[rows], own, self.labels, out[rows]),
+            spans(self.count, max(_TASK_CELLS // len(own), 1)),
+        )
         return Moments(*np.ascontiguousarray(out[:, 1:].T))
 
     def placed(self) -> np.ndarray:
@@ -180,11 +195,13 @@ class Groups:
 
     def between(self) -> np.ndarray:
         """The squared distances between the centres, without bias."""
-        size, spread = self.size, self.spread
-        mean = _symmetric(self.moments.sums) / np.outer(size, size)
-        distance = mean - (spread[:, None] + spread)
-        np.fill_diagonal(distance, 0)
-        return distance
+        return between_centres(self.size, self.spread, self.moments.sums)
+
+    def centres(self) -> Centres:
+        return Centres(self.size, self.spread, self.between(), self.noise())
+
+    def joined_centres(self, target: np.ndarray) -> Centres:
+        return self.joined(target).centres()
 
     def noise(self) -> np.ndarray:
         """For each pair of groups, the standard deviation of the inner products of its samples,
@@ -202,6 +219,20 @@ class Groups:
 
         # A distance holds twice the inner product.
         return np.sqrt(np.maximum(pooled(residual), 0) / np.maximum(pooled(freedom), 1)) / 2
+
+
+def spread_of(size: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """`Groups.spread`, from each group's sum of distances over its ordered pairs."""
+    pairs = size * (size - 1)
+    pooled = inside.sum() / max(pairs.sum(), 1)  # stands in for a group of one
+    return np.where(pairs > 0, inside / np.maximum(pairs, 1), pooled) / 2
+
+
+def between_centres(size: np.ndarray, spread: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    """`Groups.between`, from the (groups, groups) sums of distances."""
+    distance = _symmetric(sums) / np.outer(size, size) - (spread[:, None] + spread)
+    np.fill_diagonal(distance, 0)
+    return distance
 
 
 def mutually_nearest(distance: np.ndarray) -> list[tuple[int, int]]:

@@ -14,7 +14,8 @@ from ships_cli.genotypes.tallies import tally_runs
 from ships_cli.genotypes.view import CHUNK_CALLS, Genotypes
 from ships_cli.kernels.sharing.placement import RUN, TABLES, add_costs
 from ships_cli.kernels.simd import LANES, aligned_vectors
-from ships_cli.population.groups import Groups
+from ships_cli.population.groups import Centres, Groups, between_centres, spread_of
+from ships_cli.population.matrices import indicators
 from ships_cli.runtime.parallel import SERIAL, Threads, spans
 
 _ROUND = 4 * TABLES
@@ -74,7 +75,8 @@ def stream_distances(
             idle.put(words)
         return int(costs[:, 0, k + 1].sum())
 
-    steps = spans(genotypes.n_variants, np.clip(CHUNK_CALLS // n, _LEAST_STEP, _MOST_STEP))
+    size = min(CHUNK_CALLS // n, genotypes.share(threads.count))
+    steps = spans(genotypes.n_variants, np.clip(size, _LEAST_STEP, _MOST_STEP))
     baseline = 0
     for done, typical in enumerate(threads.map(add_step, steps), 1):
         baseline += typical
@@ -90,7 +92,7 @@ def stream_distances(
         factor = baseline / genotypes.n_variants / scale / np.maximum(totals[k + 1], 1)
         mean[:, some], called[some] = totals[:k] * factor, totals[k]
 
-    threads.run(finish, spans(n, RUN // 4))
+    threads.run(finish, spans(n, RUN // 8))
     return GroupDistances(mean, called)
 
 
@@ -137,9 +139,12 @@ def _add(
 class StreamedGroups(Groups):
     """`Groups` of a cohort too large for a matrix. Only their noise needs one, of a few samples."""
 
-    def __init__(self, mean_distances: np.ndarray, labels: np.ndarray) -> None:
-        self.labels, self.sums = labels, mean_distances
-        self.sums *= self.size[:, None] - (labels == np.arange(self.count)[:, None])
+    def __init__(
+        self, mean_distances: np.ndarray, labels: np.ndarray, threads: Threads = SERIAL
+    ) -> None:
+        self.labels, self.sums, self._threads = labels, mean_distances, threads
+        for group, size in enumerate(self.size):
+            self.sums[group] *= size - (labels == group)
         self.squares = np.zeros((self.count, 0))
 
     def draw_sample(self, drawn: np.ndarray, similarity: np.ndarray) -> None:
@@ -162,3 +167,10 @@ class StreamedGroups(Groups):
         other = super().joined(target)
         other.sample = self.sample.joined(target)
         return other
+
+    def joined_centres(self, target: np.ndarray) -> Centres:
+        """With no pass over the cohort."""
+        member = indicators(target, target.max() + 1)
+        size, sums = self.size @ member, member.T @ self.moments.sums @ member
+        spread, noise = spread_of(size, sums.diagonal()), self.sample.joined(target).noise()
+        return Centres(size, spread, between_centres(size, spread, sums), noise)

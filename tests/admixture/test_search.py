@@ -111,7 +111,7 @@ def test_a_drifted_group_fits_badly_until_it_has_a_source():
     calls = rng.binomial(2, np.column_stack([p, drifted])[:, group]).astype(np.int8)
     search = search_of(calls)
     fits = [search.fit(2), search.fit(3)]
-    found = [group_misfits(search.x.genotypes, group == g, fits, SERIAL) for g in (1, 2)]
+    found = [group_misfits(search.x.genotypes, group == g, fits) for g in (1, 2)]
     assert [[misfit.poor for misfit in row] for row in found] == [[False, False], [True, False]]
     assert found[1][0].drift == pytest.approx(0.025, abs=0.01)
 

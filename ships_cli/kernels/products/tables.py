@@ -125,6 +125,7 @@ def multiply_tiles(
     rows: np.ndarray,
     mask: np.ndarray,
     first_word: int,
+    summed: tuple[int, int],
     values: np.ndarray,
     gap_values: np.ndarray,
     gap_weights: np.ndarray,
@@ -135,13 +136,13 @@ def multiply_tiles(
 
     With a negative `first_word`, these are the variants `rows`, and the sum is over the samples
     of `mask`. Otherwise they are the samples from that word on, in whole chunks and in the order of
-    `_gather_transposed`, and the sum is over `rows`. Values are padded with zeros to whole words.
+    `_gather_transposed`, and the sum is over `rows`. `summed` is the start and stop of its terms,
+    in words. Values are padded with zeros to whole words.
     """
     codes, digit_words, digits, gaps, live, tables, sums, gap_sums = scratch
     n_rows = len(out)
-    n_words = words.shape[1] if first_word < 0 else (len(rows) + PER_WORD - 1) // PER_WORD
-    for start in range(0, n_words, TILE_WORDS):
-        width = min(TILE_WORDS, n_words - start)
+    for start in range(summed[0], summed[1], TILE_WORDS):
+        width = min(TILE_WORDS, summed[1] - start)
         if first_word < 0:
             chosen = mask[start:]
             for row in range(n_rows):

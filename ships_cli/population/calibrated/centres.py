@@ -59,7 +59,7 @@ def sharpness(groups: Groups, labels: np.ndarray, needed: float = 1.0) -> float:
     times the share of pairs that the cut parts. Too fine a cut parts like from like. Too coarse a
     cut leaves structure within its parts, which counts as noise.
     """
-    parts = groups.joined(labels)
+    parts = groups.joined_centres(labels)
     ratio = Evidence.of(parts).ratio / needed
     np.fill_diagonal(ratio, np.inf)
     share = parts.size / parts.size.sum()

@@ -15,7 +15,7 @@ from ships_cli.population.calibrated.thresholds import (
     TRACY_WIDOM_SD,
     UNEVEN_LD,
 )
-from ships_cli.population.groups import Groups
+from ships_cli.population.groups import Centres, Groups
 
 TINY = 1e-30
 
@@ -45,9 +45,9 @@ class Evidence:
     ratio: np.ndarray  # the sum of squares found, over that
 
     @classmethod
-    def of(cls, groups: Groups, n_snps: int | None = None) -> "Evidence":
-        size, squares = groups.size, groups.size * groups.spread
-        n, distance, noise = size[:, None] + size, groups.between(), groups.noise()
+    def of(cls, centres: Centres, n_snps: int | None = None) -> "Evidence":
+        size, variance, distance, noise = centres
+        n, squares = size[:, None] + size, size * variance
         spread = np.maximum((squares[:, None] + squares) / n, TINY)
         if n_snps:
             # A few samples can show less noise than so many SNPs must give. Copies of a clone
@@ -77,7 +77,7 @@ class Pairs:
         cls, groups: Groups, n_snps: int | None = None, beyond: np.ndarray | None = None
     ) -> "Pairs":
         """`beyond` has the distances from the groups' centres (rows) to those of other groups."""
-        evidence, found = Evidence.of(groups, n_snps), separation(groups)
+        evidence, found = Evidence.of(groups.centres(), n_snps), separation(groups)
         n = groups.size[:, None] + groups.size
         root = np.sqrt(n)
         needed = HALVED_GAUSSIAN + SEPARATION_ERROR / root

@@ -45,7 +45,7 @@ def unrelated_distances(genotypes: Genotypes, threads: Threads) -> np.ndarray:
         calls = genotypes.read(span)
         return tally_columns(calls), allele_frequencies(tally_calls(calls))
 
-    by_sample, frequencies = zip(*threads.map(count, genotypes.spans()), strict=True)
+    by_sample, frequencies = zip(*threads.map(count, genotypes.spans(threads.count)), strict=True)
     heterozygous, missing = np.sum(by_sample, axis=0)
     pq = np.concatenate(frequencies) * (1 - np.concatenate(frequencies))
     factor = 1 - pq @ pq / pq.sum() if pq.any() else 1

@@ -191,7 +191,7 @@ def _without_few_loci(groups: Groups, split: Splitter, samples: np.ndarray) -> G
 
     High splits can leave one population in several pieces, which reassignment fits to its LD.
     """
-    evidence = Evidence.of(groups, split.n_snps)
+    evidence = Evidence.of(groups.centres(), split.n_snps)
     explained = evidence.loci * evidence.distance / evidence.spread / 4
     chain = connected((explained < FEW_LOCI) & (evidence.ratio < STRONG_EVIDENCE))
     target, chain_of = np.arange(groups.count), np.append(chain, UNPLACED)[groups.labels[samples]]

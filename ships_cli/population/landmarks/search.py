@@ -123,7 +123,7 @@ class LandmarkSearch:
         genotypes = self.genotypes if members is None else self.genotypes.take(samples=members)
         self.require(labels.max() + 1)
         found = stream_distances(genotypes, labels, self.threads, self.progress)
-        return StreamedGroups(found.mean, labels)
+        return StreamedGroups(found.mean, labels, self.threads)
 
     def _shuffled(self, members: np.ndarray) -> np.ndarray:
         salt = self._rng.integers(2**63, size=2, dtype=np.uint64) | np.uint64(1)

@@ -86,8 +86,9 @@ def _within(
     mean = groups.between() + spread[:, None] + spread
     sums = mean * (np.outer(size, size) - np.diag(size))
     within, last = np.empty(tree.max_k), min(groups.count, tree.max_k)
+    of_populations = replace(tree, leaf_of=_labels_of(population, tree.leaf_of))
     for k in range(1, last + 1):
-        member = indicators(_labels_of(population, tree.labels(k)), k)
+        member = indicators(of_populations.labels(k), k)
         within[k - 1] = ((sums @ member * member).sum(axis=0) / (2 * size @ member)).sum()
     within[last:] = within[last - 1] + of_landmarks[last:] - of_landmarks[last - 1]
     return within

@@ -1,6 +1,7 @@
 """Fit the sources, and give every sample its proportions."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -163,7 +164,7 @@ def _anchored(run: Run, solver: Solver, fit: AdmixtureFit, information: np.ndarr
     from ships_cli.admixture.anchoring import anchored_frequencies
 
     with run.stage("fit"):
-        return solver.with_frequencies(fit, anchored_frequencies(fit, information))
+        return solver.with_frequencies(fit, anchored_frequencies(fit, information, run.threads))
 
 
 def _fit_record(basis: Basis, solver: Solver, plain: bool) -> dict[str, Any]:
@@ -219,20 +220,21 @@ def _misfits(
     fitted: np.ndarray,
     groupings: dict[str, Any],
 ) -> pd.DataFrame:
-    rows = []
+    rows, judge = [], partial(group_misfits, x.genotypes, fits=[*fits.values()])
     with run.stage("judge the fit"):
         for kind, groups in groupings.items():
             if groups is None:
                 continue
             codes, names = pd.factorize(np.asarray(groups, object)[fitted])
             sizes = np.bincount(codes[codes >= 0], minlength=len(names))
-            for code in np.argsort(-sizes, kind="stable")[:_MOST_JUDGED]:
-                if sizes[code] >= _FEWEST_JUDGED:
-                    found = group_misfits(x.genotypes, codes == code, [*fits.values()], run.threads)
-                    rows += [
-                        (k, kind, names[code], sizes[code], misfit.drift, int(misfit.poor))
-                        for k, misfit in zip(fits, found, strict=True)
-                    ]
+            judged = np.argsort(-sizes, kind="stable")[:_MOST_JUDGED]
+            judged = judged[sizes[judged] >= _FEWEST_JUDGED]
+            masks = (codes == code for code in judged)
+            for code, found in zip(judged, run.threads.map(judge, masks), strict=True):
+                rows += [
+                    (k, kind, names[code], sizes[code], misfit.drift, int(misfit.poor))
+                    for k, misfit in zip(fits, found, strict=True)
+                ]
     table = pd.DataFrame(rows, columns=["K", "KIND", "GROUP", "N", "DRIFT", "POOR"], dtype=object)
     table = table.astype({"K": int, "N": int, "DRIFT": float, "POOR": int})
     return table.sort_values("K", kind="stable", ignore_index=True)

@@ -11,12 +11,12 @@ from ships_cli.algebra.store import pack
 from ships_cli.genotypes.runs import full_reach
 from ships_cli.genotypes.view import CHUNK_CALLS, MISSING, Genotypes
 from ships_cli.kernels.ld import band as filling
-from ships_cli.kernels.ld.counting import COUNT_SCRATCH
+from ships_cli.kernels.ld.counting import COUNT_SCRATCH, PACK_ROWS
 from ships_cli.kernels.ld.planes import (
-    END,
     N_PLANES,
     N_TOTALS,
-    count_planes,
+    finish_planes,
+    groups_in_pack,
     lay_out,
     recode_carriers,
 )
@@ -35,7 +35,7 @@ FORMULAS = {
     "carrier-r2": filling.GENOTYPE_R2,
 }
 
-_WINDOW_WORDS = 1 << 21  # of one plane, besides the SNPs that the band overlaps
+_WINDOW_WORDS = 1 << 20  # of one plane, besides the SNPs that the band overlaps
 _READ_CALLS = CHUNK_CALLS // 8  # packed while still in the cache
 _FEWEST_READ = 64  # SNPs: each read also has a cost for every sample
 _TASK_WORD_PAIRS = 1 << 24
@@ -101,20 +101,24 @@ def _groups(n_snps: int) -> int:
     return -(-n_snps // LANES)
 
 
+def _whole_packs(n_snps: int) -> int:
+    return PACK_ROWS * -(-n_snps // PACK_ROWS)
+
+
 def _words(n_samples: int) -> int:
     return -(-n_samples // 64)
 
 
 def _window(n_words: int, width: int) -> int:
     """Rows filled between two rounds of reading."""
-    return LANES * _groups(max(_WINDOW_WORDS // n_words, width // 4, 1))
+    return _whole_packs(max(_WINDOW_WORDS // n_words, width // 4, 1))
 
 
 def band_bytes(n_snps: int, n_samples: int, width: int, statistic: Statistic = "r2") -> int:
     """The memory that `ld_band` needs."""
     n_words = _words(n_samples)
     held = min(n_snps, _window(n_words, width) + width)
-    streamed = held * n_words * (8 * N_PLANES + 4) + 2 * min(n_snps, _FEWEST_READ) * n_samples
+    streamed = held * n_words * (16 * N_PLANES + 16) + 2 * min(n_snps, _FEWEST_READ) * n_samples
     adjusted = (width + _COMPOSITE_BYTES) * (statistic == COMPOSITE)
     return n_snps * (4 * (width + filling.NEAR_LAGS + 4) + adjusted) + streamed
 
@@ -182,12 +186,13 @@ def ld_band(
     least_chi2 = min(filling.BEYOND_CHANCE, n_samples**0.5) * n_columns / n_samples
 
     # A ring holds the planes of one window of rows and of the SNPs that they reach.
-    window, overlap = _window(n_words, width), LANES * _groups(width)
-    n_groups = _groups(min(n_snps, window + overlap))
+    window, overlap = _window(n_words, width), _whole_packs(width)
+    n_groups, size = _whole_packs(min(n_snps, window + overlap)) // LANES, groups_in_pack(n_columns)
     planes = aligned_zeros((n_groups, N_PLANES, n_words, LANES), np.int64)
+    packs = aligned_zeros((n_groups // size, N_PLANES, n_words * size, LANES), np.int64)
     totals = aligned_zeros((n_groups, N_TOTALS, LANES), np.float64)
     traits = aligned_zeros((n_groups * composite, FIRST_AXIS + n_axes, LANES), np.float64)
-    holes = np.full((n_groups * LANES, n_words + 1), END, np.int32)
+    holes = np.zeros((n_groups * LANES, n_words * size + 1), np.int32)
 
     present = pack(np.ones((1, n_columns), np.int8))
 
@@ -200,7 +205,7 @@ def ld_band(
         if statistic == "carrier-r2":
             recode_carriers(calls)
         lay_out(pack(calls), present, snps.start // LANES, planes, holes)
-        count_planes(planes, snps.start // LANES, _groups(len(calls)), totals)
+        finish_planes(planes, snps.start // LANES, _groups(len(calls)), totals, packs)
         if composite:
             group, lane = np.divmod(np.arange(snps.start, snps.stop) % (n_groups * LANES), LANES)
             traits[group, :, lane], band.weights[snps] = _snp_traits(
@@ -209,7 +214,7 @@ def ld_band(
 
     def fill_rows(rows: slice) -> None:
         filling.band_filler(FORMULAS[statistic])(
-            planes, totals, holes, traits, n_columns, least_chi2,
+            planes, packs, totals, holes, traits, n_columns, least_chi2,
             rows.start, rows.stop, band.reach, band.values, band.evidence, band.outruns,
             band.adjusted, aligned_zeros((COUNT_SCRATCH,), np.int64),
             np.zeros(filling.LANE_SCRATCH),
@@ -250,6 +255,6 @@ def band_tiles(
 
 
 def _pieces(start: int, stop: int, size: int) -> list[slice]:
-    """Slices that cover start..stop in whole groups of about `size` SNPs."""
-    whole = spans(stop - start, LANES * _groups(max(size, 1)))
+    """Slices that cover start..stop in whole packs of about `size` SNPs."""
+    whole = spans(stop - start, _whole_packs(max(size, 1)))
     return [slice(start + piece.start, start + piece.stop) for piece in whole]

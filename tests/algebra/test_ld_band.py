@@ -55,6 +55,24 @@ def test_many_samples_stream_through_a_small_window(monkeypatch, missing):
     assert_matches_reference(calls, 11, "r2")
 
 
+@pytest.mark.parametrize(
+    ("n_snps", "n_samples", "width"), [(301, 130, 75), (70, 65_535, 20), (70, 70_000, 20)]
+)
+def test_any_number_of_missing_calls_fits_its_field(monkeypatch, n_snps, n_samples, width):
+    rng = np.random.default_rng(2)
+    missing = rng.choice([0, 0.002, 0.03, 0.07, 0.97, 1], (n_snps, 1))
+    calls = rng.choice(np.int8([0, 1, 2]), (n_snps, n_samples), p=[0.005, 0.005, 0.99])
+    calls[rng.random(calls.shape) < missing] = MISSING
+    x, called = np.maximum(calls, 0).astype(float), (calls >= 0).astype(float)
+    n, total = called @ called.T, x @ called.T
+    variance = n * (x**2 @ called.T) - total**2
+    r2 = (n * (x @ x.T) - total * total.T) ** 2 / np.maximum(variance * variance.T, 1)
+    monkeypatch.setattr(band_module, "_WINDOW_WORDS", 1)
+    values = band_of(calls, width)
+    for lag in range(1, width + 1):
+        np.testing.assert_allclose(values[:-lag, lag - 1], r2.diagonal(lag), rtol=1e-6)
+
+
 @pytest.mark.parametrize("statistic", FORMULAS)
 def test_threads_tiles_and_allele_order_change_nothing(monkeypatch, statistic):
     calls = linked_calls([7] * 40, 130, missing=0.02)

@@ -1,12 +1,14 @@
-"""The counts behind every LD statistic, for a tile of 8 x 8 SNP pairs on bit planes.
+"""The counts behind every LD statistic, on the bit planes of planes.py. x is the genotype less one.
 
-`counts` holds six tiles of eight vectors: row i, lane j is for left SNP i and right SNP j. With x
-the genotype less one, they count
-- BOTH: samples homozygous at both SNPs, and DOT: Σxy;
-- LOST_RIGHT: Σy² over the samples missing at the left SNP, and LOST_SUM: their Σy;
-- BOTH_ABSENT: samples missing at both;
-- LOST_LEFT: the left SNP's homozygotes missing at the right one, and 2³² times those with x = 1.
-All but the last start from OFFSET_BITS.
+`counts` starts with two tiles of eight vectors, for one group on the left and one on the right.
+Row i, lane j is for left SNP i and right SNP j. Both start from OFFSET_BITS.
+- BOTH: samples homozygous at both SNPs; DOT: Σxy.
+
+The rest is for two packs. It counts, in each plane, what a SNP loses to the other's missing calls.
+- LOST_RIGHT (planes, PACK_ROWS, 8): row i is a SNP of the left pack; field k, lane j is SNP j of
+  group k on the right, which loses them.
+- LOST_LEFT (HOM and TWO alone): row 8k + i, lane j is for SNP j of group k on the right; field m
+  is SNP i of group m on the left, which loses them.
 """
 
 from typing import Any
@@ -14,12 +16,15 @@ from typing import Any
 import numpy as np
 
 from ships_cli.kernels.jit import inlined
-from ships_cli.kernels.ld.planes import ABSENT, END, HOM, N_PLANES, TOO_MANY, TWO
+from ships_cli.kernels.ld.planes import ABSENT, HOM, N_PLANES, TOO_MANY, TWO, pack_shape
 from ships_cli.kernels.ld.vectors import OFFSET_BITS, transpose
 from ships_cli.kernels.simd import LANES, load, load_repeated, popcount, splat, store
 
-_TILE = LANES * LANES
-BOTH, DOT, LOST_RIGHT, LOST_SUM, BOTH_ABSENT, LOST_LEFT, COUNT_SCRATCH = range(0, 7 * _TILE, _TILE)
+PACK_ROWS = 4 * LANES  # at most
+_TILE, LOST_PLANE = LANES * LANES, PACK_ROWS * LANES
+BOTH, DOT, LOST_RIGHT = 0, _TILE, 2 * _TILE
+LOST_LEFT = LOST_RIGHT + N_PLANES * LOST_PLANE
+COUNT_SCRATCH = LOST_LEFT + 2 * LOST_PLANE
 _CACHED_WORDS = 96  # two planes of two groups then fit the first-level cache
 
 
@@ -63,45 +68,46 @@ def count_products(planes: np.ndarray, left: int, right: int, counts: np.ndarray
 @inlined
 def count_lost(
     planes: np.ndarray,
+    packs: np.ndarray,
     holes: np.ndarray,
     own: int,
     other: int,
     counts: np.ndarray,
-    tile: int,
+    side: int,
 ) -> None:
-    """What the missing calls of each `own` SNP take from the totals of the `other` SNPs.
+    """Fill LOST_RIGHT or LOST_LEFT. `own` and `other` are the first groups of two packs.
 
-    A SNP with few is served sample by sample, which costs little and needs no popcount.
+    A SNP with few missing calls is served sample by sample, for the whole other pack at once.
     """
-    plane = planes.shape[2] * LANES
-    first = other * N_PLANES * plane
-    for lane in range(LANES):
+    plane, (size, bits) = planes.shape[2] * LANES, pack_shape(planes, packs)
+    first, packed = other * N_PLANES * plane, size * plane
+    lowest_bits, word_shift = (0x1000100010001, 4) if size == 4 else (0x100000001, 5)
+    for row in range(size * LANES):
         hom, two, absent = splat(0), splat(0), splat(0)
-        snp, hole = np.uint64(own * LANES + lane), np.uint64(0)
-        sample = holes[snp, hole]
-        if sample != TOO_MANY:
-            while sample != END:
-                at, bit = first + (sample >> 6) * LANES, splat(sample & 63)
-                hom += load(planes, at + HOM * plane) >> bit & 1
-                two += load(planes, at + TWO * plane) >> bit & 1
-                if tile == LOST_RIGHT:
-                    absent += load(planes, at + ABSENT * plane) >> bit & 1
-                hole += np.uint64(1)
-                sample = holes[snp, hole]
-        else:
-            at = 0
-            while at < plane:
-                mask = load_repeated(planes, (own * N_PLANES + ABSENT) * plane + at + lane)
-                hom += popcount(mask & load(planes, first + at + HOM * plane))
-                two += popcount(mask & load(planes, first + at + TWO * plane))
-                if tile == LOST_RIGHT:
-                    absent += popcount(mask & load(planes, first + at + ABSENT * plane))
-                at += LANES
-        if tile == LOST_RIGHT:
-            store(counts, LOST_RIGHT + lane * LANES, hom + OFFSET_BITS)
-            store(counts, LOST_SUM + lane * LANES, two + two - hom + OFFSET_BITS)
-            store(counts, BOTH_ABSENT + lane * LANES, absent + OFFSET_BITS)
-        else:
-            store(counts, LOST_LEFT + lane * LANES, hom + (two << 32))
-    if tile == LOST_LEFT:
-        transpose(counts, LOST_LEFT)
+        snp = np.uint64(own * LANES + row)
+        for hole in range(holes[snp, 0]):
+            sample = holes[snp, np.uint64(hole + 1)]
+            at, bit = first + (sample >> word_shift) * LANES, splat(sample & bits - 1)
+            hom += load(packs, at + HOM * packed) >> bit & lowest_bits
+            two += load(packs, at + TWO * packed) >> bit & lowest_bits
+            if side == LOST_RIGHT:
+                absent += load(packs, at + ABSENT * packed) >> bit & lowest_bits
+        if holes[snp, 0] == TOO_MANY:
+            marks = ((own + (row >> 3)) * N_PLANES + ABSENT) * plane + (row & 7)
+            for k in range(size - 1, -1, -1):
+                hom, two, absent = hom << bits, two << bits, absent << bits
+                group, at = first + k * N_PLANES * plane, 0
+                while at < plane:
+                    mask = load_repeated(planes, marks + at)
+                    hom += popcount(mask & load(planes, group + at + HOM * plane))
+                    two += popcount(mask & load(planes, group + at + TWO * plane))
+                    if side == LOST_RIGHT:
+                        absent += popcount(mask & load(planes, group + at + ABSENT * plane))
+                    at += LANES
+        store(counts, side + HOM * LOST_PLANE + row * LANES, hom)
+        store(counts, side + TWO * LOST_PLANE + row * LANES, two)
+        if side == LOST_RIGHT:
+            store(counts, side + ABSENT * LOST_PLANE + row * LANES, absent)
+    if side == LOST_LEFT:
+        for tile in range(LOST_LEFT, COUNT_SCRATCH, _TILE):
+            transpose(counts, tile)

@@ -3,8 +3,11 @@
 With x = genotype - 1, the planes mark x != 0 (HOM), x = 1 (TWO) and missing calls (ABSENT).
 `planes` is (groups, 3, words, 8), and `totals` (groups, 3, 8) holds each SNP's Σx², Σx and
 number of missing calls, each plus OFFSET.
-Each row of `holes` (groups * 8, words + 1) lists a SNP's missing samples up to END, or starts with
-TOO_MANY.
+Each row of `holes` (groups * 8, columns) holds that number, or TOO_MANY, and then those samples.
+
+`packs` (groups / pack, 3, words * pack, 8) are the same planes for a pack of 2 or 4 groups at once.
+A word is cut into that many fields, and field k has samples of group k. One sum of words then
+counts for every group, which makes missing calls cheap.
 """
 
 import numpy as np
@@ -17,8 +20,19 @@ from ships_cli.kernels.simd import LANES, load, popcount, splat, store
 
 HOM, TWO, ABSENT = 0, 1, 2
 N_PLANES = 3
-END, TOO_MANY = -1, -2
+TOO_MANY = -1
 SQUARES, SUM, MISSING, N_TOTALS = range(4)
+
+
+def groups_in_pack(n_samples: int) -> int:
+    """A field must hold any count of samples."""
+    return 4 if n_samples < 1 << 16 else 2
+
+
+@inlined
+def pack_shape(planes: np.ndarray, packs: np.ndarray) -> tuple[int, int]:
+    """The groups in a pack, and the bits in a field."""
+    return (4, 16) if packs.shape[2] == 4 * planes.shape[2] else (2, 32)
 
 
 @inlined
@@ -46,18 +60,28 @@ def lay_out(
             planes[group, TWO, word, lane] = high & ~low
             planes[group, ABSENT, word, lane] = absent
             while absent != 0 and n_holes < holes.shape[1]:
-                holes[group * LANES + lane, n_holes] = word * 64 + trailing_zeros(absent)
-                absent &= absent - 1
                 n_holes += 1
-        if n_holes < holes.shape[1]:
-            holes[group * LANES + lane, n_holes] = END
-        else:
-            holes[group * LANES + lane, 0] = TOO_MANY
+                if n_holes < holes.shape[1]:
+                    holes[group * LANES + lane, n_holes] = word * 64 + trailing_zeros(absent)
+                absent &= absent - 1
+        holes[group * LANES + lane, 0] = n_holes if n_holes < holes.shape[1] else TOO_MANY
 
 
 @kernel
-def count_planes(planes: np.ndarray, first_group: int, n_groups: int, totals: np.ndarray) -> None:
-    plane = planes.shape[2] * LANES
+def finish_planes(
+    planes: np.ndarray, first_group: int, n_groups: int, totals: np.ndarray, packs: np.ndarray
+) -> None:
+    """Fill `totals` and `packs`, from the first group of a pack on."""
+    plane, (size, bits) = planes.shape[2] * LANES, pack_shape(planes, packs)
+    for group in range(first_group, first_group + n_groups, size):
+        first = group % len(planes) * N_PLANES * plane
+        for at in range(0, N_PLANES * plane, LANES):
+            for part in range(size):
+                fields = splat(0)
+                for k in range(size):
+                    word = load(planes, first + k * N_PLANES * plane + at)
+                    fields = fields | (word >> part * bits & (1 << bits) - 1) << k * bits
+                store(packs, first + at * size + part * LANES, fields)
     for group in range(first_group, first_group + n_groups):
         hom, two, absent = splat(0), splat(0), splat(0)
         first = group % len(planes) * N_PLANES * plane

@@ -98,13 +98,14 @@ class Clustering:
     gap: GapCurve
     runner_up: np.ndarray  # a label, or -1 when there is one cluster
     margin: np.ndarray
-    flag: np.ndarray  # "relative", "outlier", "intermediate" or None
+    flag: np.ndarray  # "outlier", "intermediate" or None
     reached_max_k: bool = False
     # Trailing columns of the Gap(k) table: row k - 1 describes the split that makes k clusters.
     evidence: dict[str, np.ndarray] = field(default_factory=dict)
     clines: tuple[tuple[int, int], ...] = ()  # pairs of labels with no gap between them
     artefacts: tuple[Artefact, ...] = ()  # variants that made a false split, and were left out
     small_groups: bool = False  # there is one cluster, but most samples are in a small group
+    pairs: ClosePairs | None = None  # the relatives that the search of a matrix knew of
 
     @property
     def counts(self) -> Counts:
@@ -139,8 +140,8 @@ def find_clusters(
         require(settings.max_k or settings.k or 1)
         return _paper(similarity, settings, threads, workers or threads, n_snps)
     split = Splitter(similarity, threads, n_snps, require)
-    found, related = search_matrix(split, genotypes, chromosomes, relatives)
-    return describe(found, settings, related)
+    found, pairs = search_matrix(split, genotypes, chromosomes, relatives)
+    return replace(describe(found, settings), pairs=pairs)
 
 
 def search_matrix(
@@ -148,16 +149,16 @@ def search_matrix(
     genotypes: Genotypes | None,
     chromosomes: np.ndarray | None,
     relatives: ClosePairs | None,
-) -> tuple[Populations, np.ndarray]:
-    """The calibrated method's finest groups, and a mask of the samples with a close relative."""
+) -> tuple[Populations, ClosePairs]:
+    """The calibrated method's finest groups, and the close relatives, given or found."""
     order = canonical_order(split.similarity)
     if relatives is None:
         relatives = pairs_in_matrix(split.similarity, order, split.threads)
-    core, related = without_small_families(relatives, order), relatives.partners(len(order)) > 0
+    core = without_small_families(relatives, order)
     if not genotypes:
-        return find_populations(split, order, core), related
+        return find_populations(split, order, core), relatives
     chromosomes = np.zeros(genotypes.n_variants, int) if chromosomes is None else chromosomes
-    return find_checked_populations(split, order, core, genotypes, chromosomes), related
+    return find_checked_populations(split, order, core, genotypes, chromosomes), relatives
 
 
 def _paper(
@@ -180,7 +181,7 @@ def _paper(
     if k > tree.max_k:
         raise InputError(f"--k {k} is above the {tree.max_k} clusters that exist. Ask for fewer.")
     labels = tree.labels(k)
-    samples = _judge_samples(Groups(similarity, labels), labels, np.zeros(n, bool))
+    samples = _judge_samples(Groups(similarity, labels), labels)
     return Clustering(
         tree, k, Counts(k, k, k), gap, *samples, reached_max_k=not settings.k and k == max_k > 1
     )
@@ -216,11 +217,7 @@ class Pruning:
         return cls(*hierarchy.pruned(max_k), settings.k or counts.cluster, counts, capped, small)
 
     def judge(
-        self,
-        groups: Groups,
-        within: np.ndarray,
-        related: np.ndarray,
-        artefacts: tuple[Artefact, ...],
+        self, groups: Groups, within: np.ndarray, artefacts: tuple[Artefact, ...]
     ) -> Clustering:
         """`groups` are the chosen clusters, numbered as in `tree.labels`; `within` is W_k."""
         joined = np.triu(separation(groups) < NO_GAP, 1)
@@ -229,7 +226,7 @@ class Pruning:
             self.k,
             self.estimated,
             evidence_gap(within, self.records),
-            *_judge_samples(groups, self.tree.labels(groups.count), related),
+            *_judge_samples(groups, self.tree.labels(groups.count)),
             reached_max_k=self.reached_max_k,
             evidence=evidence_columns(self.tree, self.records),
             clines=tuple((int(a), int(b)) for a, b in np.argwhere(joined)),
@@ -244,7 +241,7 @@ def grow_tree(found: Populations, settings: ClusterSettings) -> Pruning:
     return Pruning.of(levels, hierarchy, found.split, found.order, settings)
 
 
-def describe(found: Populations, settings: ClusterSettings, related: np.ndarray) -> Clustering:
+def describe(found: Populations, settings: ClusterSettings) -> Clustering:
     """Build the tree through the levels, cut it, and judge every sample."""
     similarity, pruning = found.split.similarity, grow_tree(found, settings)
     k = pruning.k
@@ -254,12 +251,10 @@ def describe(found: Populations, settings: ClusterSettings, related: np.ndarray)
     within = dispersion_of(leaves, pruning.tree)
     groups = leaves.joined(labels[np.unique(leaves.labels, return_index=True)[1]])
     groups.move_to(np.where(counted, labels, UNPLACED))
-    return pruning.judge(groups, within, related, found.artefacts)
+    return pruning.judge(groups, within, found.artefacts)
 
 
-def _judge_samples(
-    groups: Groups, labels: np.ndarray, related: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _judge_samples(groups: Groups, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each sample's runner-up, margin and flag."""
     second, margin = runners_up(groups.distances().T, labels)
     between = margin < INTERMEDIATE_MARGIN
@@ -268,5 +263,4 @@ def _judge_samples(
     flag = np.full(len(labels), None)
     flag[between] = "intermediate"
     flag[find_outliers(groups, along)] = "outlier"
-    flag[related] = "relative"
     return second, margin, flag

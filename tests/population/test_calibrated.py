@@ -70,7 +70,7 @@ def test_sibships_and_duplicates_are_flagged_and_assigned(matrix_only):
     families = [sibship(frequencies[i % 2], 8, rng) for i in range(6)]
     found = cluster(np.hstack([calls, *families, calls[:, :1]]), matrix_only)
     assert ari(found.labels, np.r_[truth, np.repeat(np.arange(6) % 2, 8), 0]) == 1
-    assert np.flatnonzero(found.flag == "relative").tolist() == [0, *range(100, 149)]
+    assert np.unique(found.pairs).tolist() == [0, *range(100, 149)]
 
 
 def test_small_isolated_populations_are_clusters():
@@ -84,7 +84,7 @@ def test_inbred_lines_are_not_relatives_unless_nearly_identical():
     calls[30:, 1] = calls[30:, 0]
     found = cluster(calls.astype(np.int8))
     assert ari(found.labels, truth) == 1
-    assert np.flatnonzero(found.flag == "relative").tolist() == [0, 1]
+    assert np.unique(found.pairs).tolist() == [0, 1]
 
 
 def test_poorly_typed_samples_are_nobody_s_relatives():

@@ -171,6 +171,21 @@ def test_chromosome_x_gives_populations_and_not_sexes(tmp_path, rng):
         ships_cli.cluster(bfile)
 
 
+def test_components_found_beside_the_search_are_the_same(monkeypatch):
+    calls = populations([50, 50])[0].T
+    in_turn = ships_cli.cluster(calls, threads=2)
+    monkeypatch.setattr("ships_cli.workflows.steps.populations._SEARCHED_IN_PYTHON", range(200))
+    beside = ships_cli.cluster(calls, threads=2)
+    assert beside.pcs.equals(in_turn.pcs) and beside.clusters.equals(in_turn.clusters)
+
+
+def test_relatives_are_flagged_from_a_matrix_too(tmp_path, rng):
+    calls, _, frequencies = populations([50, 50])
+    ships_cli.similarity(np.hstack([calls, sibship(frequencies[0], 4, rng)]).T, tmp_path / "s")
+    flags = ships_cli.cluster(similarity=tmp_path / "s.similarity.tsv").clusters["FLAG"]
+    assert np.flatnonzero(flags == "relative").tolist() == [100, 101, 102, 103]
+
+
 def test_saved_relatives_and_the_components_are_those_of_their_commands(tmp_path, rng):
     calls, _, frequencies = populations([50, 50])
     bfile = write_fileset(tmp_path / "x", np.hstack([calls, sibship(frequencies[0], 4, rng)]))

@@ -32,7 +32,7 @@ def landmark_bytes(
 
 
 def cluster_by_landmarks(
-    search: LandmarkSearch, settings: ClusterSettings, related: np.ndarray
+    search: LandmarkSearch, settings: ClusterSettings
 ) -> tuple[Clustering, np.ndarray, np.ndarray]:
     """The clustering, and the last landmarks with their similarities."""
     groups = search.find(least_drawn=2 * (settings.max_k or settings.k or 0))
@@ -54,7 +54,7 @@ def cluster_by_landmarks(
         chosen = groups.joined(_labels_of(fine_of, tree.labels(k)))
     else:
         chosen = search.measure(tree.labels(k))
-    found = replace(pruning, tree=tree).judge(chosen, within, related, tuple(search.artefacts))
+    found = replace(pruning, tree=tree).judge(chosen, within, tuple(search.artefacts))
     return found, drawn, similarity
 
 

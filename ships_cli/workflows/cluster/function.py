@@ -20,6 +20,7 @@ from ships_cli.io.paths import PathLike, TableInput
 from ships_cli.io.tables.side_tables import read_sample_list
 from ships_cli.population.bootstrap import bootstrap_bytes, bootstrap_clusters
 from ships_cli.population.calibrated.populations import outside
+from ships_cli.population.calibrated.relatives import ClosePairs
 from ships_cli.population.clustering import ClusterSettings
 from ships_cli.population.compare import compare_labels
 from ships_cli.population.matrices import block
@@ -112,12 +113,12 @@ def cluster(
                 _check_bootstrap_fits(run, cohort.genotypes)
             cohort = packed_cohort(run, cohort, need)
             relatives, related = find_relatives(run, cohort, kinship)
-            axes = _components(run, cohort, relatives)
-            fit = fit_genotypes(run, cohort, relatives, settings, way)
+            axes = np.zeros((len(ids), N_COMPONENTS))
+            components = partial(_fill_components, axes, cohort, relatives)
+            fit = fit_genotypes(run, cohort, relatives, settings, way, components)
             result = _tabulate(Samples(ids, fit.placed), fit, axes[fit.placed], relatives)
             result = replace(result, discounted=discounted_table(fit, cohort.variants))
-            if method != "paper":
-                _flag_relatives(result, relatives, fit.placed)
+            pairs: ClosePairs | None = close_pairs(relatives).among(fit.placed)
             records += [related, _add_diversity(run, result, cohort.genotypes, fit)]
             if bootstrap:
                 _add_support(run, result, cohort, fit, settings, bootstrap)
@@ -126,6 +127,9 @@ def cluster(
             fit = fit_matrix(run, matrix, settings)
             axes = principal_coordinates(fit.similarity, run.threads)
             result = _tabulate(Samples(ids, fit.placed), fit, axes, None)
+            pairs = fit.clustering.pairs
+        if pairs and method != "paper":
+            _flag_relatives(result, pairs, fit.placed)
         add_levels(result, fit.clustering.counts)
         if known is not None:
             result = _compared(result, known)
@@ -149,13 +153,11 @@ def _clustered_chromosomes(cohort: Cohort, filters: Filters) -> tuple[Cohort, Au
     return without_sex_chromosomes(cohort)
 
 
-def _components(run: Run, cohort: Cohort, relatives: Relatives) -> np.ndarray:
-    """(samples, N_COMPONENTS): those of `ships pca`, and 0 for any that too little data lack."""
-    axes = np.zeros((len(cohort.samples), N_COMPONENTS))
+def _fill_components(axes: np.ndarray, cohort: Cohort, relatives: Relatives, run: Run) -> None:
+    """The columns of `axes` become those of `ships pca`, as far as the data has any."""
     with suppress(TooLittleVariation):
         scores = principal_components(run, cohort, relatives, N_COMPONENTS).scores
         axes[:, : scores.shape[1]] = scores
-    return axes
 
 
 def _compared(result: ClusterResult, known: np.ndarray) -> ClusterResult:
@@ -243,10 +245,9 @@ def _tabulate(
     )
 
 
-def _flag_relatives(result: ClusterResult, relatives: Relatives, placed: np.ndarray) -> None:
+def _flag_relatives(result: ClusterResult, pairs: ClosePairs, placed: np.ndarray) -> None:
     rows = np.flatnonzero(placed)
-    related = close_pairs(relatives).among(placed).partners(len(rows)) > 0
-    result.clusters.loc[rows[related], "FLAG"] = "relative"
+    result.clusters.loc[rows[pairs.partners(len(rows)) > 0], "FLAG"] = "relative"
 
 
 def _add_diversity(

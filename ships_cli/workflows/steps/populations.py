@@ -1,6 +1,9 @@
 """The ways from an input to a clustering: a given matrix, the full matrix, or landmarks."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from hashlib import blake2s
@@ -29,6 +32,7 @@ from ships_cli.population.landmarks.search import LandmarkSearch
 from ships_cli.population.landmarks.tree import cluster_by_landmarks, landmark_bytes
 from ships_cli.population.matrices import block
 from ships_cli.population.tree import cluster_names
+from ships_cli.runtime.parallel import SERIAL, Threads
 from ships_cli.workflows.run import Run, log
 from ships_cli.workflows.steps.cohort import without_sex_chromosomes
 from ships_cli.workflows.steps.compared_variants import compared_variants
@@ -38,6 +42,8 @@ ROUTES = ("auto", "exact", "landmarks")
 EXACT_UP_TO = 20_000  # samples. Fixed, so that the machine never changes the result.
 LANDMARKS = 2000
 _LEAST_LANDMARKS = 20
+_SEARCHED_IN_PYTHON = range(1000, 4000)  # samples: fewer take no time, and more use the threads
+_OTHER_WORK_BYTES = 512 << 20
 _USE_LANDMARKS = "Raise --memory. In ships cluster, --route landmarks needs no full matrix."
 
 
@@ -104,8 +110,17 @@ def check_route(run: Run, cohort: Cohort, settings: ClusterSettings, route: Rout
 
 
 def fit_genotypes(
-    run: Run, cohort: Cohort, relatives: Relatives, settings: ClusterSettings, route: Route
+    run: Run,
+    cohort: Cohort,
+    relatives: Relatives,
+    settings: ClusterSettings,
+    route: Route,
+    other_work: Callable[[Run], object] | None = None,
 ) -> PopulationFit:
+    """`other_work` is done first, or beside the search if that could not use the threads."""
+    if other_work and not _leaves_threads_idle(run, len(cohort.samples), settings, route):
+        other_work(run)
+        other_work = None
     with run.stage("filters"):
         placed = comparable_samples(cohort.genotypes, run.threads)
     cohort = cohort if placed.all() else cohort.take(samples=placed)
@@ -127,17 +142,17 @@ def fit_genotypes(
                 progress=partial(run.progress, "Placing samples"),
                 require=_room(run, partial(landmark_bytes, n, count, run.threads.count)),
             )
-            found, drawn, similarity = cluster_by_landmarks(search, settings, pairs.partners(n) > 0)
+            found, drawn, similarity = cluster_by_landmarks(search, settings)
         record |= {"route": "landmarks", "landmarks": count}
         return PopulationFit(record, placed, found, drawn, similarity, rows, pairs)
     log.info("Route: exact, on all pairs of %d samples at %d variants.", n, len(rows))
     similarity = whole_matrix(run, genotypes, _USE_LANDMARKS)
-    with run.stage("clusters"):
+    with run.stage("clusters"), _beside(run, other_work) as threads:
         fill_unknown(similarity)
         found = find_clusters(
             similarity,
             settings,
-            run.threads,
+            threads,
             genotypes,
             chromosomes,
             None,
@@ -146,6 +161,26 @@ def fit_genotypes(
             _matrix_room(run, n),
         )
     return PopulationFit(record, placed, found, np.arange(n), similarity, rows, pairs)
+
+
+def _leaves_threads_idle(run: Run, n: int, settings: ClusterSettings, route: Route) -> bool:
+    exact = settings.method != "paper" and not route.uses_landmarks(n, settings.method)
+    room = run.spare_memory > matrix_bytes(n) + genome_wide_bytes(n) + _OTHER_WORK_BYTES
+    return exact and room and run.threads.count > 1 and n in _SEARCHED_IN_PYTHON
+
+
+@contextmanager
+def _beside(run: Run, work: Callable[[Run], object] | None) -> Iterator[Threads]:
+    """Start any `work` on all threads but one. Yields those that are left."""
+    if work is None:
+        yield run.threads
+        return
+    side = copy.copy(run)
+    side.threads, side.stage_seconds = Threads(run.threads.count - 1), {}
+    with ThreadPoolExecutor(1) as pool:
+        started = pool.submit(work, side)
+        yield SERIAL
+        started.result()
 
 
 def fit_matrix(run: Run, matrix: SampleMatrix, settings: ClusterSettings) -> PopulationFit:

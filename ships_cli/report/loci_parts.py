@@ -20,7 +20,8 @@ _LOCUS_COLUMNS = {
 _CREDIBLE_COLUMNS = {
     **{"LOCUS": ("Locus", ""), "SET": ("Set", "d"), "SIZE": ("Variants in set", ",d")},
     **{"ID": ("Variant", ""), "BP": ("Position", ",d"), "P": ("P", "s")},
-    **{"PIP": ("PIP", ".3f"), "RIVAL_PIP": ("Rival PIP", ".3f"), "GENE": ("Nearest gene", "")},
+    **{"PIP": ("PIP", ".3f"), "SET_PIP": ("Set PIP", ".3f"), "RIVAL_PIP": ("Rival PIP", ".3f")},
+    "GENE": ("Nearest gene", ""),
 }
 
 
@@ -100,7 +101,8 @@ def credible_table(credible: pd.DataFrame) -> Table:
         del rows["GENE"]
     caption = (
         "Each set holds, with 95% probability, the variant behind one signal, if that variant was "
-        "genotyped. PIP is a variant's posterior probability of having an effect. Up to "
+        "genotyped. PIP is a variant's posterior probability of having any of the locus's effects, "
+        "and Set PIP that of having this set's, so only those add up to at most 1. Up to "
         f"{_LISTED_VARIANTS} variants of a set are listed."
     )
     if rows["RIVAL_PIP"].isna().all():

@@ -21,6 +21,7 @@ _TIE = 1e-3  # relative difference of probabilities that rounding can explain
 @dataclass(frozen=True)
 class CredibleSet:
     variants: np.ndarray  # the most probable first
+    chances: np.ndarray  # of each to carry the set's own effect
     purity: float  # the lowest |r| between two of them
     rival_inclusion: np.ndarray  # their PIP in the fit that widened the set, or NaN
 
@@ -30,9 +31,11 @@ def credible_sets(evidence: Evidence, fit: SingleEffects) -> list[CredibleSet]:
     known = {int(variant) for members in sets for variant in members}
     firsts, widened = np.array([members[0] for members in sets], int), []
     for index, members in enumerate(sets):
+        chances = max(fit.probabilities, key=lambda effect: effect[members].sum())
         members, rival = _with_rival(evidence, fit, members, known)
         members = covering_pairs(evidence, members, np.delete(firsts, index), COVERAGE)
-        widened.append(CredibleSet(members, _purity(evidence.correlation, members), rival[members]))
+        purity = _purity(evidence.correlation, members)
+        widened.append(CredibleSet(members, chances[members], purity, rival[members]))
     return widened
 
 

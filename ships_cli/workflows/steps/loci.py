@@ -31,7 +31,7 @@ _LOCUS_COLUMNS = {
 _CREDIBLE_COLUMNS = {
     **{"LOCUS": object, "SET": int, "ID": object, "PIP": float, "CHR": object, "BP": int},
     **{"P": float, "LOG10_P": float, "PURITY": float, "RIVAL_PIP": float},
-    **{"GENE": object, "GENE_DISTANCE": "Int64"},
+    **{"GENE": object, "GENE_DISTANCE": "Int64", "SET_PIP": float},
 }
 
 
@@ -136,9 +136,11 @@ def _tabled(
         credible_rows += [
             variant(locus.variants[member])
             | {"LOCUS": name, "SET": index, "PIP": locus.inclusion[member], "PURITY": found.purity}
-            | {"RIVAL_PIP": rival}
+            | {"RIVAL_PIP": rival, "SET_PIP": chance}
             for index, found in enumerate(locus.sets, 1)
-            for member, rival in zip(found.variants, found.rival_inclusion, strict=True)
+            for member, chance, rival in zip(
+                found.variants, found.chances, found.rival_inclusion, strict=True
+            )
         ]
     tables = {
         "loci": _frame(locus_rows, _LOCUS_COLUMNS),

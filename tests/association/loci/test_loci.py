@@ -122,7 +122,8 @@ def test_each_significant_block_has_one_locus_whatever_the_threads(effects, size
     assert found.tables["loci"]["P"].round(12).is_monotonic_increasing
     credible = found.tables["credible"]
     assert (credible.groupby("ID")["LOCUS"].nunique() == 1).all()
-    assert (credible.groupby(["LOCUS", "SET"])["PIP"].sum() >= 0.95).all()
+    assert credible.groupby(["LOCUS", "SET"])["SET_PIP"].sum().between(0.95, 1 + 1e-9).all()
+    assert (credible["SET_PIP"] <= credible["PIP"] + 1e-9).all()
     pd.testing.assert_frame_equal(credible, threaded.tables["credible"])
 
 

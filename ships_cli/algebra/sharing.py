@@ -72,7 +72,7 @@ def sharing_counts(
     counting: list[Job] = []
     for done, span in enumerate(passes, 1):
         planes = counter.planes_for(genotypes.take(span), done % 2 * overlapped)
-        jobs = zip_longest(planes.packing(), counting)
+        jobs = zip_longest(planes.packing(threads.count), counting)
         threads.run(operator.call, [job for pair in jobs for job in pair if job])
         counting = counter.counting(planes)
         if not overlapped or done == len(passes):
@@ -80,6 +80,7 @@ def sharing_counts(
             counting = []
         if progress:
             progress(done, len(passes))
+        del planes  # so that `finish` can free them
     return counter.finish(genotypes.n_variants)
 
 
@@ -131,8 +132,8 @@ class _Planes:
         self.genotypes, self.rows = genotypes, rows
         self.incomplete = np.zeros(len(rows), bool)  # the blocks with a missing call
 
-    def packing(self) -> list[Job]:
-        return [partial(self._pack, span) for span in self.genotypes.spans()]
+    def packing(self, n_threads: int) -> list[Job]:
+        return [partial(self._pack, span) for span in self.genotypes.spans(n_threads)]
 
     def _pack(self, span: slice) -> None:
         calls = self.genotypes.read(span)

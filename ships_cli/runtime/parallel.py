@@ -1,8 +1,10 @@
 """The executor interface, and its local implementation."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from typing import Protocol, TypeVar
@@ -49,6 +51,26 @@ def in_order(
             future.cancel()
 
 
+# The pool used last, by its size. Starting 16 threads takes over a millisecond, and a run has
+# hundreds of sets of tasks. More pools would hold address space that the job's limit needs.
+_idle_pool: dict[int, ThreadPoolExecutor] = {}
+os.register_at_fork(after_in_child=_idle_pool.clear)
+
+
+@contextmanager
+def _pool_of(count: int) -> Iterator[ThreadPoolExecutor]:
+    """A pool that nobody else uses, so tasks may start tasks. One that is dropped ends itself."""
+    pool = _idle_pool.pop(count, None) or ThreadPoolExecutor(count)
+    _idle_pool.clear()
+    try:
+        yield pool
+    except BaseException:
+        pool.shutdown()  # no task outlives its failed caller
+        raise
+    _idle_pool.clear()
+    _idle_pool[count] = pool
+
+
 @dataclass(frozen=True)
 class Threads:
     """Threads of this process. Tasks may share arrays; kernels release the GIL."""
@@ -59,7 +81,7 @@ class Threads:
         if self.count == 1 or (isinstance(items, Sized) and len(items) < 2):
             yield from map(task, items)
             return
-        with ThreadPoolExecutor(self.count) as pool:
+        with _pool_of(self.count) as pool:
             yield from in_order(lambda item: pool.submit(task, item), items, lambda: 2 * self.count)
 
     def run(self, task: Callable[[Item], object], items: Iterable[Item]) -> None:

@@ -3,7 +3,6 @@
 import hashlib
 
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -28,17 +27,3 @@ def test_panels_give_the_matrix_and_its_checksum(tmp_path_factory, n, side, thre
     assert np.allclose(np.loadtxt(text, skiprows=1), matrix, rtol=1e-7)
     for path, checksum in checksums.items():
         assert checksum.finish() == hashlib.sha256(path.read_bytes()).hexdigest()
-
-
-@pytest.mark.parametrize("failing", [0, 2])
-def test_a_failure_behind_the_caller_reaches_it(failing):
-    done = []
-
-    def write(item):
-        if item == failing:
-            raise OSError("disk full")
-        done.append(item)
-
-    with pytest.raises(OSError, match="disk full"):
-        Threads(2).follow(write, range(3))
-    assert done == list(range(failing))

@@ -183,6 +183,7 @@ def test_each_locus_its_own_chromosome(tmp_path):
         ("A GT 0/1 0/0 0/0 1/1", "line 8: 13 fields"),
         ("A GT 0/1 A/G 0/0", "line 8: the genotypes cannot be read"),
         ("A GT 0/1  0/0", "line 8: the genotypes cannot be read"),
+        ("A DP:GT 3 . 0", "line 8: no sample has a GT"),
         ("A GT 0/1 0/2 0/0", "line 8: a genotype has allele 2"),
         ("A DS 0.1 3.2 0", "line 8: DS gives a dosage outside 0 to 2"),
         ("A DS 0,1 1,2 0", "line 8: DS has 2 values"),

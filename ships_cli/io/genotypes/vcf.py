@@ -180,10 +180,20 @@ def _read_text(path: Path, text: IO[bytes], share: Share, progress: Callable[[],
             rest = _allele_counts(sites), header, place
             values = decode_plain_calls(fields[8], *rest)
             if values is None:
+                _require_late_calls(fields[8], place)
                 with _parsed(fields[8], numbered, header.from_gatk) as records:
                     values = decode_records(records, *rest)
             yield _batch(sites, values, progress(), partial(_text_fields, fields[8]))
         first += len(lines)
+
+
+def _require_late_calls(tails: Sequence[bytes], place: Callable[[int], str]) -> None:
+    """htslib would end the process, without a word, at a GT that no sample's fields reach."""
+    for row, tail in enumerate(tails):
+        if not tail.startswith(b"GT") and "GT" in (fields := _text_fields(tails, row)):
+            before = fields.index("GT")
+            if all(cell.count(b":") < before for cell in tail.split(b"\t")[1:]):
+                raise InputError(f"{place(row)}: no sample has a GT. Put GT first in FORMAT.")
 
 
 @contextmanager

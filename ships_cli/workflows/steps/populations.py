@@ -249,5 +249,5 @@ def _sample_keys(samples: pd.DataFrame) -> np.ndarray:
     """Draws follow the IDs, so the order of the samples does not matter."""
     if samples["IID"].is_unique:  # as in a VCF, which has no FIDs
         samples = samples.assign(FID=samples["IID"])
-    digests = (blake2s(ascii(pair).encode()).digest()[:8] for pair in sample_ids(samples))
-    return np.frombuffer(b"".join(digests), "<u8")
+    digests = [blake2s(b"(%a, %a)" % pair).digest() for pair in sample_ids(samples)]
+    return np.frombuffer(b"".join(digests), "<u8")[::4]

@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 import sys
@@ -52,5 +53,20 @@ def write_fileset(prefix, calls, chromosomes=None, positions=None, sex=None, all
     return prefix
 
 
+def sample_ids(n):
+    """Those of `write_fileset`."""
+    return pd.DataFrame({"FID": [f"f{i}" for i in range(n)], "IID": [f"s{i}" for i in range(n)]})
+
+
 def read_tsv(path):
     return pd.read_csv(path, sep="\t")
+
+
+def read_record(result):
+    """The JSON of OUT.<analysis>."""
+    return json.loads(Path(f"{result}.json").read_text())
+
+
+def figures(prefix, kind="png"):
+    """The names of the report's figures that lie beside `prefix`."""
+    return {path.stem.partition(".report.")[2] for path in prefix.parent.glob(f"*.report.*.{kind}")}

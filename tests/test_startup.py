@@ -1,11 +1,10 @@
 """A command loads only what it needs."""
 
-import subprocess
 import sys
 
 import pytest
 
-from tests.helpers import ROOT, TEST_DATA
+from tests.helpers import TEST_DATA, run_tool
 
 LABELS = TEST_DATA / "kg.labels.tsv"
 SMALL = ["--bfile", TEST_DATA / "hapmap_chr22", "--out", "{out}"]
@@ -24,16 +23,14 @@ SLOW = {"scipy.sparse", "scipy.special", "matplotlib", "distributed", "cyvcf2", 
 def test_imports(tmp_path, arguments, needed, unwanted):
     line = [str(word).format(out=tmp_path / "o") for word in arguments]
     program = (
-        "import sys; from ships_cli.cli.main import main\n"
-        "try: main()\n"
-        "finally: print(*sys.modules, file=sys.stderr)"
+        "import sys; from ships_cli.cli.main import main\ntry: main()\nfinally: print(*sys.modules)"
     )
-    subprocess.run(
-        [sys.executable, "-c", program, *line], cwd=ROOT, capture_output=True
-    )  # compiles
-    done = subprocess.run(
-        [sys.executable, "-c", program, *line], cwd=ROOT, capture_output=True, text=True, check=True
-    )
-    loaded = set(done.stderr.split())
+
+    def modules():
+        return set(run_tool(sys.executable, "-c", program, *line).split())
+
+    loaded = modules()
+    if loaded & unwanted:  # that run may have compiled
+        loaded = modules()
     assert needed in loaded
     assert not loaded & unwanted

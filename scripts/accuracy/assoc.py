@@ -31,11 +31,10 @@ from scripts.accuracy.assoc_panels import (
     SIBSHIPS,
     SOYBEAN,
     TRAITS,
-    header,
-    row,
     study,
 )
 from scripts.accuracy.assoc_power import blockings, power
+from scripts.accuracy.markdown import header, row
 from ships_cli import assoc
 from ships_cli.association.tails import holm
 from ships_cli.workflows.run import log

@@ -6,7 +6,8 @@ import tempfile
 import numpy as np
 import pandas as pd
 
-from scripts.accuracy.assoc_panels import MOUSE, RICE, header, row, study
+from scripts.accuracy.assoc_panels import MOUSE, RICE, study
+from scripts.accuracy.markdown import header, row
 from ships_cli import assoc
 
 TRAITS = {"Biochem.HDL": (MOUSE, ["1", "9"]), "Plant.height": (RICE, ["1", "5"])}

@@ -121,12 +121,3 @@ def study(data, name):
     found = Study(cohort, order, computed_blocks(run, cohort), structure, None, settings, 5, None)
     populations = pd.factorize(labels[order], use_na_sentinel=False)[0]
     return Panels(run, found, populations, chromosomes[found.blocks.rows])
-
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def header(*names):
-    row(*names)
-    row(*["---"] * len(names))

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
-from scripts.accuracy.assoc_panels import CHR22, EAS, MOUSE, RICE, header, row, study
+from scripts.accuracy.assoc_panels import CHR22, EAS, MOUSE, RICE, study
+from scripts.accuracy.markdown import header, row
 from ships_cli.association.lasso import LassoSettings, fit_path
 from ships_cli.association.panel import Panel
 from ships_cli.association.score_test import scan

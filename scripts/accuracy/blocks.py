@@ -16,6 +16,7 @@ import msprime
 import numpy as np
 import pandas as pd
 
+from scripts.accuracy.markdown import print_table
 from ships_cli.genotypes.view import MISSING
 from ships_cli.io.genotypes.fileset_writer import bed_rows, write_bed, write_bim, write_fam
 from ships_cli.workflows.cut.blocks import cut_blocks
@@ -162,15 +163,6 @@ def measure(names, seeds):
                 truth = simulate(SCENARIOS[name], seed, prefix)
                 for method, blocks in block_tables(prefix, name == "standard"):
                     yield {"Scenario": name, "seed": seed, "Method": method} | score(blocks, *truth)
-
-
-def print_table(table):
-    table = table.reset_index()
-    print(f"| {' | '.join(table.columns)} |\n|{' --- |' * table.shape[1]}")
-    for row in table.itertuples(index=False):
-        cells = (f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in row)
-        print(f"| {' | '.join(cells)} |")
-    print()
 
 
 def main():

@@ -16,7 +16,8 @@ import numpy as np
 import pandas as pd
 from bed_reader import open_bed, to_bed
 
-from scripts.accuracy.blocks import plink_blocks, print_table
+from scripts.accuracy.blocks import plink_blocks
+from scripts.accuracy.markdown import print_table
 from ships_cli import ld_blocks
 from ships_cli.algebra.ld_band import ld_band
 from ships_cli.genotypes.view import Genotypes

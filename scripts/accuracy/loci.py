@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from scripts.accuracy.markdown import header
 from ships_cli.algebra.products import standardise
 from ships_cli.io.genotypes.filesets import open_cohort
 from ships_cli.workflows.assoc.function import assoc
@@ -151,7 +152,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int)
     options = parser.parse_args()
     measure, names, head = PARTS[options.part]
-    print(f"| {head} |\n{'| --- ' * (head.count('|') + 1)}|")
+    header(*head.split(" | "))
     for name in names:
         if options.only in name:
             panel = Panel(options.data / name, name in UNRELATED, options.threads)

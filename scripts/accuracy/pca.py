@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import ships_cli
+from scripts.accuracy.markdown import header, row
 
 SETTINGS = [(0.05, 0), (0.005, 0), (0.005, 0.1), (0.002, 0)]  # Fst, missing calls
 
@@ -36,13 +37,12 @@ def distance_ratios(fst: float, missing: float, seed: int) -> list[float]:
 def main() -> None:
     logging.disable(logging.WARNING)
     seeds = range(21, 21 + int(sys.argv[1] if sys.argv[1:] else 10))
-    print("| Fst | Missing calls | `SHRINKAGE` | In the same cohort | With `--project` |")
-    print("| --- " * 5 + "|")
+    header("Fst", "Missing calls", "`SHRINKAGE`", "In the same cohort", "With `--project`")
     for fst, missing in SETTINGS:
         found = np.array([distance_ratios(fst, missing, seed) for seed in seeds])
         means, errors = found.mean(axis=0), found.std(axis=0, ddof=1) / np.sqrt(len(seeds))
-        cells = " | ".join(f"{means[k]:.3f} ± {errors[k]:.3f}" for k in (1, 2))
-        print(f"| {fst} | {missing:.0%} | {means[0]:.2f} | {cells} |", flush=True)
+        cells = (f"{means[k]:.3f} ± {errors[k]:.3f}" for k in (1, 2))
+        row(fst, f"{missing:.0%}", f"{means[0]:.2f}", *cells)
 
 
 if __name__ == "__main__":

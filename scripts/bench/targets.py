@@ -87,8 +87,8 @@ PEERS = [
     ),
     Case(
         "assoc",
-        ships("assoc --bfile {gwas}"),
-        "{python} {here}/../peer_skglm.py {gwas} {out}.assoc {out}.blocks --limit 300",
+        ships("assoc --bfile {gwas} --model plain"),
+        "{python} {here}/peer_skglm.py {gwas} {out}.assoc {out}.blocks --limit 300",
         times_faster=5,
         megabytes=2000,
         setup=(ships("ld-blocks --bfile {gwas}"),),

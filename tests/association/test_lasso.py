@@ -49,7 +49,7 @@ def gradient_at(calls, model, effects):
     return rows @ (model.trait - model.mean(predictor)) / len(predictor)
 
 
-@settings(max_examples=12, deadline=None, derandomize=True)
+@settings(max_examples=12)
 @given(seed=st.integers(0, 10**6), binary=st.booleans(), widest=st.sampled_from([1, 8, 300]))
 def test_chosen_effects_meet_the_kkt_conditions_on_every_block(seed, binary, widest):
     rng = np.random.default_rng(seed)

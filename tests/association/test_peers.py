@@ -1,13 +1,12 @@
 """`ships assoc` against GEMMA and PLINK 2."""
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import ships_cli
 from ships_cli.genotypes.view import MISSING
 from ships_cli.simulation.scenarios import simulate_cohort
-from tests.helpers import needs, read_tsv, run_tool, write_fileset
+from tests.helpers import needs, read_tsv, run_tool, sample_ids, write_fileset
 
 SAMPLES, VARIANTS, CHROMOSOMES = 400, 3000, 10
 
@@ -22,8 +21,7 @@ def study():
     trait = (
         background / background.std() + 0.4 * rows[100] + 0.3 * age + rng.uniform(-2, 2, SAMPLES)
     )
-    table = pd.DataFrame({"FID": [f"f{i}" for i in range(SAMPLES)]})
-    table["IID"] = [f"s{i}" for i in range(SAMPLES)]
+    table = sample_ids(SAMPLES)
     return calls, rows, table.assign(y=trait), table.assign(age=age)
 
 

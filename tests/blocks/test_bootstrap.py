@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,17 +8,12 @@ from hypothesis import strategies as st
 from ships_cli.blocks.bootstrap import recovered
 from ships_cli.blocks.ward import ward
 from ships_cli.workflows.ld_blocks.function import ld_blocks
+from tests.blocks.reference import linked_calls
 from tests.helpers import TEST_DATA, random_calls, read_tsv, write_fileset
 
 SIZES = [12, 7, 20, 5, 16, 10]
 SUPPORT = ["BP", "AU", "BOUNDARY_SUPPORT"]
-
-
-def planted_calls(sizes=SIZES, n_samples=300, seed=0):
-    """Each SNP copies its block's haplotype with 6% of the alleles flipped."""
-    rng = np.random.default_rng(seed)
-    haplotypes = np.repeat(rng.random((len(sizes), n_samples, 2)) < 0.4, sizes, axis=0)
-    return (haplotypes ^ (rng.random(haplotypes.shape) < 0.06)).sum(axis=2, dtype=np.int8)
+planted_calls = partial(linked_calls, n_samples=300, flip=0.06, frequencies=(0.4, 0.4))
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(2, 30))
@@ -36,7 +33,7 @@ def test_recovery_matches_the_trees_clusters_and_cut(seed, n_items):
 
 @pytest.mark.parametrize("statistic", ["composite-dprime", "r2"])
 def test_planted_blocks_are_supported(tmp_path, statistic):
-    fileset = write_fileset(tmp_path / "x", planted_calls())
+    fileset = write_fileset(tmp_path / "x", planted_calls(SIZES))
     blocks = ld_blocks(fileset, ld=statistic, bootstrap=30).blocks
     assert blocks.NSNPS.tolist() == SIZES
     assert (blocks[SUPPORT].min() > 0.95).all()

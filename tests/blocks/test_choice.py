@@ -1,7 +1,5 @@
 """What the defaults choose: the number of blocks, which clusters count, and the band."""
 
-import json
-
 import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
@@ -11,7 +9,7 @@ from ships_cli.blocks import null
 from ships_cli.simulation.scenarios import simulate_cohort
 from ships_cli.workflows.ld_blocks.function import ld_blocks
 from tests.blocks.reference import linked_calls
-from tests.helpers import TEST_DATA, random_calls
+from tests.helpers import TEST_DATA, random_calls, read_record
 
 
 @pytest.mark.parametrize("statistic", FORMULAS)
@@ -55,9 +53,7 @@ def test_no_rule_joins_unlinked_snps(statistic, select):
 @pytest.mark.parametrize(("select", "by_adjclust"), [("broken-stick", 33), ("slope", 12)])
 def test_the_plain_counts_are_recorded(tmp_path, select, by_adjclust):
     ld_blocks(TEST_DATA / "hapmap_chr22", tmp_path / "o", ld="r2", band=100, select=select)
-    assert json.loads((tmp_path / "o.blocks.json").read_text())["plain_counts"] == {
-        "22": by_adjclust
-    }
+    assert read_record(tmp_path / "o.blocks")["plain_counts"] == {"22": by_adjclust}
 
 
 @pytest.mark.parametrize("n_samples", [2, 3, 4, 6])

@@ -41,7 +41,7 @@ def reference_costs(matrix, sizes):
     return best[n_snps]
 
 
-@settings(max_examples=250, deadline=None, derandomize=True)
+@settings(max_examples=250)
 @given(st.integers(0, 2**32 - 1), st.integers(1, 70), st.integers(1, 30), st.data())
 def test_every_split_is_the_optimum_and_costs_what_it_says(seed, n_snps, width, data):
     rng = np.random.default_rng(seed)

@@ -37,7 +37,7 @@ def test_clear_blocks_are_counted(select, items, blocks):
     assert select(heights) == blocks
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=60)
 @given(st.lists(st.integers(-2, 50), max_size=60))
 @pytest.mark.parametrize("select", [broken_stick_k, slope_heuristic_k])
 @pytest.mark.filterwarnings("error")

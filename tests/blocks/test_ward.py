@@ -13,17 +13,13 @@ from ships_cli.io.genotypes.filesets import open_cohort
 from tests.blocks.reference import replay, square
 from tests.helpers import ROOT, TEST_DATA, read_tsv
 
-bands = st.builds(
-    lambda items, width, seed: random_band(items, width, seed),
-    st.integers(1, 70),
-    st.integers(1, 40),
-    st.integers(0, 1000),
-)
-
 
 def random_band(n_items, width, seed):
     values = np.random.default_rng(seed).random((n_items, width), np.float32) ** 3
     return values * (np.arange(width) < full_reach(n_items, width)[:, None])
+
+
+bands = st.builds(random_band, st.integers(1, 70), st.integers(1, 40), st.integers(0, 1000))
 
 
 def blocks_of(starts, n_items):

@@ -1,11 +1,9 @@
 """Filesets as people bring them give the clean file's result, or a refusal that names the cause."""
 
-import json
 import os
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,12 +11,11 @@ from hypothesis import strategies as st
 from ships_cli import InputError
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.io.genotypes.call_checks import check_calls
-from ships_cli.io.genotypes.chromosomes import classify_chromosomes, on_chromosomes
 from ships_cli.io.genotypes.fileset_writer import bed_rows
 from ships_cli.io.genotypes.filesets import open_cohort
 from ships_cli.io.genotypes.plink_tables import read_samples
 from ships_cli.io.tables import reading
-from tests.helpers import needs, random_calls, read_tsv, run_tool, write_fileset
+from tests.helpers import needs, random_calls, run_tool, write_fileset
 
 CALLS = random_calls(60, 13, 0.05)
 CHROMOSOMES = np.repeat([1, 2], 30)
@@ -207,66 +204,6 @@ def test_pfile_reads_as_the_bed(ships, bfile, tmp_path):
     assert "p.pgen" in ships.fails("cluster", "--pfile", tmp_path / "p", "--out", tmp_path / "o")
 
 
-def kinds_of(tmp_path, names, calls=None, sex=None, chr_set=None):
-    calls = random_calls(100 * len(names), 40) if calls is None else calls
-    bfile = write_fileset(tmp_path / "x", calls, np.repeat(names, 100), sex=sex)
-    return classify_chromosomes(open_cohort(bfile), chr_set).variants["KIND"].tolist()[::100]
-
-
-def test_chromosome_names(tmp_path):
-    names = ["chr1", "chrX", "y", "PAR1", "chrM", "0", "scaffold_9", "NC_000023.11"]
-    expected = ["autosome", "X", "Y", "XY", "MT", "unplaced", "autosome", "X"]
-    assert kinds_of(tmp_path, names) == expected
-    assert kinds_of(tmp_path, ["IX", "X", "XI"]) == ["autosome"] * 3
-
-
-@pytest.mark.parametrize("wanted", ["1-3,X", "1 - 3, X", "1–3,X", ["chr1-chr3", "23"], "1-3,X,Y,9"])
-def test_a_list_of_chromosomes_as_people_type_it(wanted, caplog):
-    variants = pd.DataFrame({"CHR": [*"1234X"], "KIND": [*["autosome"] * 4, "X"]})
-    assert variants["CHR"][on_chromosomes(variants, wanted, None)].tolist() == [*"123X"]
-    assert not caplog.text
-    assert on_chromosomes(variants, "4,2to3", None).sum() == 1
-    assert "--chr lists 2to3" in caplog.text
-
-
-def test_codes_23_to_26(tmp_path):
-    codes, sex = [22, 23, 24, 25, 26], [1, 2] * 20
-    human = random_calls(500, 40)
-    human[100:300, ::2] &= 2
-    human[200:300, 1::2], human[400:] = -127, human[400:] & 2
-    for known in (sex, None):
-        assert kinds_of(tmp_path, codes, human, known) == ["autosome", "X", "Y", "XY", "MT"]
-        assert set(kinds_of(tmp_path, codes, sex=known)) == {"autosome"}  # sheep
-    assert set(kinds_of(tmp_path, [23, 38])) == {"autosome"}  # wolves
-    assert kinds_of(tmp_path, [23, 38, 39], chr_set=38) == ["autosome", "autosome", "X"]
-
-
-def test_eigensofts_codes(tmp_path):
-    calls = random_calls(400, 40)
-    assert kinds_of(tmp_path, [22, 23, 90, 91], calls) == ["autosome", "X", "MT", "XY"]
-    assert set(kinds_of(tmp_path, [23, 89, 90, 91], calls)) == {"autosome"}  # numbered loci
-
-
-def test_23_beside_x_is_an_autosome(tmp_path):
-    assert kinds_of(tmp_path, [23, "X"]) == ["autosome", "X"]
-
-
-@pytest.mark.parametrize(
-    ("megabases", "kind"),
-    [
-        ({1: 247, 22: 51, 23: 154, 24: 28}, "Y"),  # ancient humans, one allele drawn at each site
-        ({1: 247, 22: 51, 26: 49, 24: 28}, "autosome"),  # no mitochondrion is so long
-        ({1: 200, 22: 160, 23: 120, 24: 50}, "autosome"),
-        ({1: 40, 22: 30, 23: 30, 24: 28}, "autosome"),
-    ],
-)
-def test_in_inbred_lines_the_map_decides(tmp_path, megabases, kind):
-    positions = np.concatenate([np.arange(1, 101) * end * 10_000 for end in megabases.values()])
-    chromosomes = np.repeat(list(megabases), 100)
-    bfile = write_fileset(tmp_path / "x", random_calls(400, 40) & 2, chromosomes, positions)
-    assert classify_chromosomes(open_cohort(bfile), None).variants["KIND"].iloc[-1] == kind
-
-
 @pytest.mark.parametrize("command", ["cluster", "ld-blocks"])
 def test_genotypes_that_a_conversion_emptied(ships, tmp_path, command):
     calls = random_calls(300, 60)
@@ -300,28 +237,6 @@ def test_a_bed_that_changes_during_the_run(bfile, change):
         os.utime(bed, (1, 1))
     with pytest.raises(InputError, match=r"x\.bed was changed, cut short or removed"):
         genotypes.read()
-
-
-@needs("plink1.9")
-def test_filters_keep_what_plink_keeps(ships, tmp_path):
-    bfile = write_fileset(tmp_path / "x", random_calls(400, 50, 0.1), np.repeat([1, 2, 3, 7], 100))
-    lists = {
-        "keep": [f"f{i} s{i}" for i in range(40)],
-        "remove": ["f3 s3", "f45 s45"],
-        "extract": [f"rs{i}" for i in range(20, 390)],
-        "exclude": ["rs25", "rs350"],
-    }
-    options = ["--chr", "1-2,7", "--mind", "0.11", "--geno", "0.125", "--maf", "0.2"]
-    for name, lines in lists.items():
-        (tmp_path / name).write_text("\n".join(lines) + "\n")
-        options += [f"--{name}", tmp_path / name]
-    run_tool("plink1.9", "--bfile", bfile, *options, "--make-bed", "--out", tmp_path / "p")
-    ships("ld-blocks", "--bfile", bfile, *options, "--out", tmp_path / "o")
-    expected = open_cohort(tmp_path / "p")
-    used = read_tsv(tmp_path / "o.blocks.snps.tsv").dropna()
-    assert used["ID"].tolist() == expected.variants["ID"].tolist()
-    counts = json.loads((tmp_path / "o.blocks.json").read_text())["counts"]
-    assert counts["samples_kept"] == len(expected.samples) < 39
 
 
 def drop_fields(line, count):
@@ -359,27 +274,6 @@ def test_refusals(ships, bfile, tmp_path, command, fault):
     extra = ["--ref-bfile", bfile, "--ref-labels", f"{bfile}.fam"] if command == "assign" else []
     assert words in ships.fails(command, "--bfile", bfile, *extra, "--out", tmp_path / "o")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["x.bed", "x.bim", "x.fam"]
-
-
-@pytest.mark.parametrize(
-    ("options", "words"),
-    [
-        ("--chr 9", "after --chr"),
-        ("--chr 2-1", "backwards"),
-        ("--maf 0.5 --chr 1 --geno 0", "after --maf"),
-        ("--maf 0.7", "between 0 and 0.5"),
-        ("--maf nan", "between 0 and 0.5"),
-        ("--threads 0", "at least 1"),
-        ("--keep a --keep=b", "--keep is given twice"),
-        ("--k 14", "above the 13 samples"),
-        ("--memory 50", "MiB"),
-        ("--keep absent", "absent: No such file"),
-    ],
-)
-def test_refused_options(ships, tmp_path, options, words):
-    bfile = write_fileset(tmp_path / "x", np.abs(CALLS) // 2 % 2)
-    arguments = "--bfile", bfile, *options.split(), "--out", tmp_path / "o"
-    assert words in ships.fails("cluster", *arguments)
 
 
 def test_other_formats_get_the_right_option_or_a_conversion(ships, bfile, tmp_path):

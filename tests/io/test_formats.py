@@ -18,8 +18,15 @@ from ships_cli.io.genotypes import batches, streams
 from ships_cli.io.genotypes.chromosomes import classify_chromosomes
 from ships_cli.io.genotypes.filesets import open_cohort
 from tests.helpers import needs, random_calls, run_tool
-from tests.io.test_vcf import dosages_of
-from tests.io.writers import FORMATS, random_dosages, vcf_text, write_as, write_bgen, write_pgen
+from tests.io.writers import (
+    FORMATS,
+    dosages_of,
+    random_dosages,
+    vcf_text,
+    write_as,
+    write_bgen,
+    write_pgen,
+)
 
 CALLS = random_calls(60, 13, 0.05)
 DOSAGES = random_dosages(60, 13)

@@ -56,9 +56,8 @@ def test_a_stray_code_in_a_trait_is_named(values, code):
 )
 def test_measurements_that_look_like_codes_are_kept(values):
     trait = read_trait(table(y=values), None, False)
-    expected = np.resize(values, N)
     assert not trait.binary
-    np.testing.assert_array_equal(trait.values, np.where(expected == -9, np.nan, expected))
+    np.testing.assert_array_equal(trait.values, np.resize(values, N))
 
 
 def test_several_traits(caplog):

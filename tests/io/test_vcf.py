@@ -8,11 +8,10 @@ import numpy as np
 import pytest
 
 from ships_cli import InputError
-from ships_cli.genotypes.dosages import NO_DOSAGE, ONE_ALLELE, read_dosages
 from ships_cli.io.genotypes import batches
 from ships_cli.io.genotypes.filesets import open_cohort
 from tests.helpers import needs, random_calls, run_tool
-from tests.io.writers import COLUMNS, HEADER, convert, vcf_text, write_as
+from tests.io.writers import COLUMNS, HEADER, convert, dosages_of, vcf_text, write_as
 
 NA = np.nan
 CALLS = random_calls(40, 9, 0.1)
@@ -48,13 +47,6 @@ def write_records(path, *records, header=HEADER):
         lines.append("\t".join([f"1\t{position}\t.\tG", alternate, ".\t.\t.", *rest]))
     path.write_text(header + "\n".join(lines) + "\n")
     return path
-
-
-def dosages_of(cohort):
-    if cohort.dosages is None:
-        return np.where(cohort.genotypes.read() < 0, NA, cohort.genotypes.read())
-    values = read_dosages(cohort.dosages)
-    return np.where(values == NO_DOSAGE, NA, values / ONE_ALLELE)
 
 
 @pytest.mark.parametrize("form", ["vcf", "bcf", "no header lines"])

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from ships_cli.genotypes.dosages import NO_DOSAGE, ONE_ALLELE, read_dosages
 from tests.helpers import write_fileset
 
 COLUMNS = "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT"
@@ -111,3 +112,11 @@ def random_dosages(n_variants, n_samples, seed=0):
     values = np.clip(calls + np.rint(rng.normal(0, 15, calls.shape)) / 64, 0, 2)
     values[::7] = calls[::7]
     return np.where(rng.random(calls.shape) < 0.02, -9, values)
+
+
+def dosages_of(cohort):
+    """As they were read, with NaN for missing."""
+    if cohort.dosages is None:
+        return np.where(cohort.genotypes.read() < 0, np.nan, cohort.genotypes.read())
+    values = read_dosages(cohort.dosages)
+    return np.where(values == NO_DOSAGE, np.nan, values / ONE_ALLELE)

@@ -12,6 +12,7 @@ from scripts.bench.case import Case
 from scripts.bench.inputs import PANELS, SIMULATED, Inputs, UnavailableError
 from scripts.bench.measure import Bench, FailedError, Outcome, Timing
 from ships_cli.cli.main import ships
+from tests.helpers import ROOT
 
 
 def test_every_case_uses_options_and_inputs_that_exist():
@@ -19,6 +20,8 @@ def test_every_case_uses_options_and_inputs_that_exist():
     for case in select(["*"]):
         for template in filter(None, (case.command, case.against, case.check, *case.setup)):
             assert set(re.findall(r"{(\w+)}", template)) <= known
+            for script in re.findall(r"{here}/(\S+)", template):
+                assert (ROOT / "scripts/bench" / script).is_file()
             program, name, *arguments = shlex.split(re.sub(r"{\w+}", "1", template))
             if program == "ships" and name != "--help":
                 ships.get_command(click.Context(ships), name).make_context(name, arguments)

@@ -1,4 +1,3 @@
-import json
 import re
 
 import numpy as np
@@ -12,7 +11,7 @@ from ships_cli.genotypes.view import MISSING
 from ships_cli.io.results.files import load_results
 from ships_cli.report.admix_bars import COLUMNS, BarLayout, bar_figure
 from tests.admixture.model import drawn, log_likelihoods, matched, rmse
-from tests.helpers import TEST_DATA, needs, read_tsv, run_tool, write_fileset
+from tests.helpers import TEST_DATA, needs, read_record, read_tsv, run_tool, write_fileset
 
 CALLS, Q, P = drawn(150, 3000, 3, fst=0.1)
 IDS = [f"s{i}" for i in range(150)]
@@ -54,7 +53,7 @@ def test_plain_keeps_every_sample_and_variant(tmp_path):
     calls[0], calls[1], calls[2], calls[:, 7] = 0, 2, MISSING, MISSING
     found = ships_cli.admix(calls.T, tmp_path / "x", k=3, plain=True)
     q, p = (np.loadtxt(tmp_path / f"x.admix.{letter}") for letter in "QP")
-    record = json.loads((tmp_path / "x.admix.json").read_text())
+    record = read_record(tmp_path / "x.admix")
     assert log_likelihoods(calls, q, p).sum() == pytest.approx(record["log_likelihood"], rel=1e-5)
     assert p[:2].tolist() == [[1e-5] * 3, [0.99999] * 3]
     assert np.flatnonzero(found.proportions["Q1"].isna()).tolist() == [7]
@@ -128,7 +127,7 @@ def test_haplotypes_of_one_region_are_no_sources(tmp_path, populations):
     rows = (f"1 v{row} 0 {1000 * (row + 1)} A C\n" for row in range(len(calls)))
     (tmp_path / "x.bim").write_text("".join(rows))
     assert ships_cli.admix(prefix, prefix).k == populations
-    record = json.loads((tmp_path / "x.admix.json").read_text())
+    record = read_record(tmp_path / "x.admix")
     assert record["supported_k"] == (None if populations == 1 else 2)
     assert "one short region" in record["warnings"][-1]
 

@@ -1,23 +1,28 @@
 """`ships assoc` as users run it."""
 
-import json
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from ships_cli import assoc, ld_blocks
 from tests.association.problems import linked_calls
-from tests.helpers import TEST_DATA, needs, read_tsv, run_tool, write_fileset
+from tests.helpers import (
+    TEST_DATA,
+    needs,
+    read_record,
+    read_tsv,
+    run_tool,
+    sample_ids,
+    write_fileset,
+)
 
 N, SIZES, CAUSAL = 300, np.full(300, 4), 41
 CHROMOSOMES = np.repeat(np.arange(1, 7), 200)
 
 
 def write_table(path, **columns):
-    ids = {"FID": [f"f{i}" for i in range(N)], "IID": [f"s{i}" for i in range(N)]}
-    pd.DataFrame(ids | columns).to_csv(path, sep="\t", index=False, na_rep="NA")
+    sample_ids(N).assign(**columns).to_csv(path, sep="\t", index=False, na_rep="NA")
     return path
 
 
@@ -53,7 +58,7 @@ class Study:
         return self.ships.fails(*self.arguments(options))
 
     def record(self):
-        return json.loads((self.folder / "new.assoc.json").read_text())
+        return read_record(self.folder / "new.assoc")
 
 
 @pytest.fixture(scope="module")

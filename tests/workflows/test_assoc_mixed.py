@@ -1,23 +1,21 @@
 """`ships assoc` on relatives, with several traits, and on awkward data."""
 
 import functools
-import json
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import ships_cli
 from ships_cli.association.mixed.fit import MixedSettings
 from ships_cli.genotypes.view import MISSING
 from ships_cli.workflows.assoc import function
-from tests.helpers import random_calls, read_tsv, write_fileset
+from tests.helpers import random_calls, read_record, read_tsv, sample_ids, write_fileset
 
 FAMILIES, SIBLINGS, VARIANTS, CAUSAL = 60, 6, 1800, 150
 N = FAMILIES * SIBLINGS
 FAMILY = np.arange(N) // SIBLINGS
 CHROMOSOMES = 1 + np.arange(VARIANTS) // 300
-IDS = pd.DataFrame({"FID": [f"f{i}" for i in range(N)], "IID": [f"s{i}" for i in range(N)]})
+IDS = sample_ids(N)
 
 
 class Sibships:
@@ -95,7 +93,7 @@ def test_each_of_several_traits_has_the_result_of_its_own_run(study, ships, tmp_
     for name, alone in (("size__cm_", study.result), ("ill", study.assoc(status))):
         found = read_tsv(tmp_path / f"o.{name}.assoc.tsv")
         np.testing.assert_allclose(found["LOG10_P"], alone.blocks["LOG10_P"], atol=1e-4)
-        warnings = json.loads((tmp_path / f"o.{name}.assoc.json").read_text())["warnings"]
+        warnings = read_record(tmp_path / f"o.{name}.assoc")["warnings"]
         assert any("Skipping a trait. flat" in warning for warning in warnings)
 
 
@@ -109,7 +107,7 @@ def test_traits_side_by_side_give_the_files_and_log_of_one_after_another(study, 
         logs.append([line for line in caplog.messages if not line.startswith("Wrote")])
     assert logs[0] == logs[1]
     for name in "abc":
-        one, two = (json.loads((tmp_path / f"{i}.{name}.assoc.json").read_text()) for i in (1, 2))
+        one, two = (read_record(tmp_path / f"{i}.{name}.assoc") for i in (1, 2))
         assert (one["files"], one["warnings"]) == (two["files"], two["warnings"])
         assert any("The lasso path ends early" in warning for warning in one["warnings"])
 

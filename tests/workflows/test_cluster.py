@@ -1,17 +1,20 @@
-import json
-
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
 import ships_cli
 from ships_cli.genotypes.view import MISSING
 from ships_cli.io.genotypes.filesets import open_cohort
-from ships_cli.population.compare import compare_labels
 from ships_cli.simulation.scenarios import simulate_cohort
-from tests.helpers import TEST_DATA, needs, random_calls, read_tsv, run_tool, write_fileset
+from tests.helpers import (
+    TEST_DATA,
+    needs,
+    random_calls,
+    read_record,
+    read_tsv,
+    run_tool,
+    write_fileset,
+)
 
 KG, KG_LABELS = TEST_DATA / "kg", TEST_DATA / "kg.labels.tsv"
 
@@ -62,10 +65,7 @@ def test_labels_and_threads_change_nothing(ships, out, tmp_path):
     done = ships(
         "cluster", "--bfile", KG, "--threads", 3, "--labels", KG_LABELS, "--out", tmp_path / "o"
     )
-    files = [
-        json.loads(p.with_suffix(".clusters.json").read_text())["files"]
-        for p in (out, tmp_path / "o")
-    ]
+    files = [read_record(f"{p}.clusters")["files"] for p in (out, tmp_path / "o")]
     assert files[0].items() < files[1].items()
     assert done.stdout == ships("compare", KG_LABELS, f"{out}.clusters.tsv").stdout
     expected = adjusted_rand_score(read_tsv(KG_LABELS).iloc[:, 2], table(out)["CLUSTER"])
@@ -167,11 +167,3 @@ def test_bootstrap_supports_populations_and_not_arbitrary_cuts():
     assert real.summary[["BP", "AU"]].min().min() > 0.95
     assert real.clusters["SUPPORT"].mean() > 0.99
     assert arbitrary.summary[["BP", "AU"]].max().max() < 0.5
-
-
-@given(
-    st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from("wxyz")), min_size=1, max_size=30)
-)
-def test_ari_equals_scikit_learn(pairs):
-    first, second = np.array(pairs, object).T
-    assert compare_labels(first, second).ari == pytest.approx(adjusted_rand_score(first, second))

@@ -1,13 +1,11 @@
 """Levels, kinds of structure and artefacts, as `ships cluster` reports them."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import ships_cli
-from tests.helpers import TEST_DATA, write_fileset
+from tests.helpers import TEST_DATA, read_record, write_fileset
 from tests.population.cohorts import ari, draw, drifted, populations, sibship
 
 ROUTES = [{}, {"route": "landmarks", "landmarks": 100}]
@@ -102,7 +100,7 @@ def test_one_long_cloud_is_called_a_continuum(tmp_path, rng):
     share = rng.laplace(0.5, 0.08, (300, 1)).clip(0, 1)
     found = clustered(draw(share * first + (1 - share) * second, rng), out=tmp_path / "o")
     assert found.k == 1
-    assert json.loads((tmp_path / "o.clusters.json").read_text())["continuum"]
+    assert read_record(tmp_path / "o.clusters")["continuum"]
 
 
 def test_an_even_cline_is_called_a_continuum_although_it_is_cut(caplog):

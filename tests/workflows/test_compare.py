@@ -2,10 +2,13 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import adjusted_rand_score
 
 import ships_cli
+from ships_cli.population.compare import compare_labels
 from ships_cli.workflows.compare.function import format_comparison
 
 
@@ -35,3 +38,11 @@ def test_memory_follows_the_samples_and_not_the_table():
     tracemalloc.stop()
     assert (found.ari, lengths) == (1, [1, 10_000, 10_000, 10_000])
     assert peak < 20e6
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from("wxyz")), min_size=1, max_size=30)
+)
+def test_ari_equals_scikit_learn(pairs):
+    first, second = np.array(pairs, object).T
+    assert compare_labels(first, second).ari == pytest.approx(adjusted_rand_score(first, second))

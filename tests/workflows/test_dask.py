@@ -44,6 +44,15 @@ def checksums(out):
     return json.loads(next(out.parent.glob(f"{out.name}.*.json")).read_text())["files"]
 
 
+def assert_workers_change_nothing(ships, cluster, tmp_path, arguments):
+    file, client, _ = cluster
+    ships(*arguments, "--out", tmp_path / "local")
+    before = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
+    ships(*arguments, "--scheduler", file, "--out", tmp_path / "dask")
+    assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > before
+    assert checksums(tmp_path / "dask") == checksums(tmp_path / "local")
+
+
 @pytest.mark.parametrize(
     "command",
     [
@@ -56,24 +65,14 @@ def checksums(out):
     ],
 )
 def test_results_are_byte_identical(ships, cluster, tmp_path, command):
-    file, client, _ = cluster
     arguments = *command.split(), "--bfile", TEST_DATA / "kg"
-    ships(*arguments, "--out", tmp_path / "local")
-    before = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
-    ships(*arguments, "--scheduler", file, "--out", tmp_path / "dask")
-    assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > before
-    assert checksums(tmp_path / "dask") == checksums(tmp_path / "local")
+    assert_workers_change_nothing(ships, cluster, tmp_path, arguments)
 
 
 def test_relatives_are_screened_on_the_workers(ships, cluster, tmp_path):
-    file, client, _ = cluster
     ships("simulate", "pedigrees", "--samples", 3100, "--snps", 3000, "--out", tmp_path / "g")
     arguments = "kinship", "--bfile", tmp_path / "g"
-    ships(*arguments, "--out", tmp_path / "local")
-    before = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
-    ships(*arguments, "--scheduler", file, "--out", tmp_path / "dask")
-    assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > before
-    assert checksums(tmp_path / "dask") == checksums(tmp_path / "local")
+    assert_workers_change_nothing(ships, cluster, tmp_path, arguments)
 
 
 @pytest.mark.parametrize("command", ["similarity", "ld-blocks --bootstrap 1", "kinship"])

@@ -11,6 +11,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from ships_cli.errors import InputError
@@ -151,21 +152,26 @@ def test_a_closed_pipe_is_quiet():
 
 
 def test_cold_jobs_at_once_and_then_a_corrupt_cache(tmp_path):
-    cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    jobs = [similarity(tmp_path / f"o{job % 8}", env=cache) for job in range(16)]
-    assert [finish(job)[0] for job in jobs] == [0] * 16
-    saved = [load_results(tmp_path / f"o{job}", "similarity").record["files"] for job in range(8)]
-    assert all(files == saved[0] for files in saved)
+    def segment(name):  # of the commands with several kernels, it compiles the least
+        arguments = "--matrix", tmp_path / "m.npy", "--out", tmp_path / name
+        return start("segment", *arguments, env={"NUMBA_CACHE_DIR": str(tmp_path / "cache")})
 
-    compiled = sorted(path for path in (tmp_path / "cache").rglob("*") if path.is_file())
-    whole = [path.read_bytes() for path in compiled]
-    assert len(compiled) >= 3
-    damaged = [b"", whole[1][:-99], whole[2][:999] + bytes(99) + whole[2][1098:]]
-    for path, data in zip(compiled, damaged, strict=False):
-        path.write_bytes(data)
-    assert finish(similarity(tmp_path / "again", env=cache))[0] == 0
-    assert load_results(tmp_path / "again", "similarity").record["files"] == saved[0]
-    assert all(path.read_bytes() != data for path, data in zip(compiled, damaged, strict=False))
+    def checksums(name):
+        return load_results(tmp_path / name, "segments").record["files"]
+
+    np.save(tmp_path / "m.npy", np.corrcoef(random_calls(30, 50)))
+    jobs = [segment(f"o{job % 8}") for job in range(16)]
+    assert [finish(job)[0] for job in jobs] == [0] * 16
+    assert all(checksums(f"o{job}") == checksums("o0") for job in range(8))
+
+    compiled = {path: path.read_bytes() for path in (tmp_path / "cache").glob("*/*/*")}
+    (first, one), (second, other), *_ = compiled.items()
+    for damaged in {first: one[:-99], second: other[:999] + bytes(99) + other[1098:]}, {first: b""}:
+        for path, data in damaged.items():
+            path.write_bytes(data)
+        assert finish(segment("again"))[0] == 0
+        assert checksums("again") == checksums("o0")
+        assert all(path.read_bytes() != data for path, data in damaged.items())
 
 
 @needs("setpriv")

@@ -1,6 +1,5 @@
 """The commands give the same tables whatever the format of their genotypes."""
 
-import json
 import os
 import signal
 import subprocess
@@ -11,7 +10,7 @@ import pandas as pd
 import pytest
 
 import ships_cli
-from tests.helpers import SHIPS, needs, read_tsv, run_tool
+from tests.helpers import SHIPS, needs, read_record, read_tsv, run_tool
 from tests.io.writers import FORMATS, random_dosages, vcf_text, write_as, write_bgen
 
 COMMANDS = ("cluster", "ld-blocks", "similarity", "pca", "kinship", "admix")
@@ -136,7 +135,7 @@ def test_a_report_opens_the_genotypes_again(ships, simulated, tmp_path):
     ids, out = tmp_path / "ids.txt", tmp_path / "o"
     ids.write_text("ID\n0\n" + "".join(f"p{i}\n" for i in range(80)))
     ships("ld-blocks", "--bgen", bgen, "--sample", ids, "--out", out)
-    record = json.loads((tmp_path / "o.blocks.json").read_text())
+    record = read_record(tmp_path / "o.blocks")
     assert record["counts"]["filesets"] == [str(bgen), str(ids)]
     ships("report", out, "--region", "1:1-20000")
     moved = bgen.rename(tmp_path / "moved.bgen")

@@ -1,14 +1,12 @@
 """The Python API takes tables and lists in memory as it takes their files."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import ships_cli
 from ships_cli.io.tables.side_tables import read_sample_table
-from tests.helpers import TEST_DATA, random_calls, write_fileset
+from tests.helpers import TEST_DATA, random_calls, read_record, write_fileset
 
 SAMPLES = pd.DataFrame({"FID": ["f0", "f1", "f2"], "IID": ["s0", "s1", "s2"]}, dtype=object)
 FRAME = SAMPLES.assign(pop=["a", "7", None])
@@ -74,7 +72,7 @@ def test_a_list_of_samples_in_any_form(bfile, keep):
 def test_the_record_holds_lists_so_that_a_run_can_be_repeated(bfile, tmp_path):
     options = {"chr": 1, "extract": np.arange(6) < 5, "exclude": (f"rs{i}" for i in (0, 1))}
     ships_cli.similarity(bfile, tmp_path / "o", **options)
-    record = json.loads((tmp_path / "o.similarity.json").read_text())
+    record = read_record(tmp_path / "o.similarity")
     again = ships_cli.similarity(bfile, **record["filters"]).matrix
     np.testing.assert_array_equal(again, ships_cli.similarity(bfile, extract=["rs2", "rs4"]).matrix)
 

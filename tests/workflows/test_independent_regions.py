@@ -1,9 +1,7 @@
-import json
-
 import numpy as np
 import pytest
 
-from tests.helpers import ROOT, TEST_DATA, random_calls, read_tsv, write_fileset
+from tests.helpers import ROOT, TEST_DATA, random_calls, read_record, read_tsv, write_fileset
 
 INDEPENDENT = "ld-blocks", "--select", "independent"
 
@@ -28,7 +26,7 @@ def test_cost_and_mean_ld_are_those_of_the_regions_written(ships, tmp_path):
 
     ships(*INDEPENDENT, "--bfile", fileset, "--out", tmp_path / "o")
 
-    record = json.loads((tmp_path / "o.blocks.json").read_text())
+    record = read_record(tmp_path / "o.blocks")
     limits, regions = record["limits"]["1"], read_tsv(tmp_path / "o.blocks.tsv")
     assert regions.NSNPS.tolist()[-2:] == [3, 1]
     region = np.repeat(np.arange(len(regions) - 2), regions.NSNPS[:-2])

@@ -6,7 +6,6 @@ import pytest
 
 import ships_cli
 from ships_cli.io.results.files import load_results
-from ships_cli.report import style
 from tests.helpers import random_calls, read_tsv, write_fileset
 
 CHROMOSOMES = ["1", "2", "3", "10"]
@@ -34,8 +33,7 @@ def array(tmp_path_factory):
     return folder
 
 
-def test_joined_jobs_are_the_whole_run(ships, array, tmp_path, monkeypatch):
-    monkeypatch.setattr(style, "DPI", 40)
+def test_joined_jobs_are_the_whole_run(ships, array, tmp_path):
     assert len(read_tsv(array / "chr3.assoc.loci.tsv")) == 1
     log = ships("join", *sorted(array.glob("chr*.json")), "--report", "--out", tmp_path / "all")
     joined, whole = load_results(tmp_path / "all", "assoc"), load_results(array / "whole", "assoc")

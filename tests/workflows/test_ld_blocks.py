@@ -1,4 +1,3 @@
-import json
 import pickle
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from ships_cli.workflows.run import start_run
 from ships_cli.workflows.steps import chromosomes as block_chromosomes
 from ships_cli.workflows.steps.cohort import read_cohort
 from tests.blocks.reference import linked_calls
-from tests.helpers import TEST_DATA, read_tsv, write_fileset
+from tests.helpers import TEST_DATA, read_record, read_tsv, write_fileset
 
 TABLES = ("tsv", "snps.tsv", "merges.tsv", "gap.tsv")
 SIZES = {"2": 700, "10": 90, "X": 60, "s9": 1, "s10": 2, "s11": 25}
@@ -143,7 +142,7 @@ def test_the_log_says_where_ld_reaches_past_the_band(ships, tmp_path):
     arguments = ("ld-blocks", "--bfile", bfile, "--ld", "r2", "--out", tmp_path / "o", "--band")
     assert "past the band" not in ships(*arguments, 100).stderr
     assert "past the band at 6:101000-16" in ships(*arguments, 20).stderr
-    record = json.loads((tmp_path / "o.blocks.json").read_text())
+    record = read_record(tmp_path / "o.blocks")
     assert record["band"] == {"6": 20} and len(record["ld_past_band"]) == 1
 
 
@@ -153,7 +152,7 @@ def test_a_wider_band_is_advised_only_where_it_changes_blocks(tmp_path, caplog, 
     calls = linked_calls([5] * 60, 200, flip=0.02)
     calls[120:140] = calls[100:120]
     narrow = ld_blocks(write_fileset(tmp_path / "g", calls), tmp_path / "o", ld=ld, band=20)
-    assert json.loads((tmp_path / "o.blocks.json").read_text())["ld_past_band"]
+    assert read_record(tmp_path / "o.blocks")["ld_past_band"]
     assert "--band" not in caplog.text
     assert narrow.snps.equals(ld_blocks(tmp_path / "g", ld=ld, band=200).snps)
 

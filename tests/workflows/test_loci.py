@@ -6,18 +6,12 @@ import numpy as np
 import pytest
 
 from ships_cli.io.results.files import load_results
-from ships_cli.report import style
 from ships_cli.workflows.report import assoc as assoc_section
 from ships_cli.workflows.report.request import Request
 from ships_cli.workflows.run import start_run
-from tests.helpers import ROOT, random_calls, read_tsv, write_fileset
+from tests.helpers import ROOT, figures, random_calls, read_tsv, write_fileset
 
 GENES = "chr2\t49000\t51500\t<b>near</b>\t0\t+\nchr2\t900000\t901000\tfar\t0\t-\n"
-
-
-@pytest.fixture(autouse=True)
-def coarse_pictures(monkeypatch):
-    monkeypatch.setattr(style, "DPI", 40)
 
 
 @pytest.fixture(scope="module")
@@ -39,10 +33,6 @@ def study(tmp_path_factory):
 
 def assoc(folder, out, *options):
     return "assoc", "--bfile", folder / "x", "--pheno", folder / "traits", "--out", out, *options
-
-
-def figures(prefix):
-    return {path.name.split(".report.")[1][:-4] for path in prefix.parent.glob("*.report.*.png")}
 
 
 def test_a_locus_has_its_lead_set_genes_and_figure(ships, study, tmp_path):

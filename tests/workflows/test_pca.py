@@ -1,12 +1,10 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import ships_cli
 from ships_cli.genotypes.view import MISSING
-from tests.helpers import TEST_DATA, needs, read_tsv, run_tool, write_fileset
+from tests.helpers import TEST_DATA, needs, read_record, read_tsv, run_tool, write_fileset
 from tests.population.cohorts import populations
 
 KG = TEST_DATA / "kg"
@@ -143,7 +141,7 @@ def test_files_report_and_saved_relatives(ships, tmp_path):
     assert "stand above the noise" in said
     table = read_tsv(f"{out}.pca.tsv")
     assert scores_of(table) == pytest.approx(scores_of(ships_cli.pca(KG).pcs), abs=1e-6)
-    record = json.loads((tmp_path / "kg.pca.json").read_text())
+    record = read_record(tmp_path / "kg.pca")
     assert record["variants_used"] == len(read_tsv(f"{out}.pca.loadings.tsv"))
     ships("report", out, "--labels", f"{KG}.labels.tsv")
     assert (tmp_path / "kg.report.pca.png").is_file()

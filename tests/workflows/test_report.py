@@ -9,21 +9,15 @@ from matplotlib.image import imread
 
 from ships_cli.genotypes.view import MISSING
 from ships_cli.io.results.files import load_results
-from ships_cli.report import style
 from ships_cli.simulation.scenarios import simulate_cohort
 from ships_cli.workflows.report.region import read_region
 from ships_cli.workflows.report.request import Request
 from ships_cli.workflows.run import start_run
-from tests.helpers import TEST_DATA, random_calls, write_fileset
+from tests.helpers import TEST_DATA, figures, random_calls, write_fileset
 
 HAPMAP = TEST_DATA / "hapmap_chr22"
 CLUSTER_FIGURES = {"tree", "pcs", "gap", "heatmap", "membership"}
 BLOCK_FIGURES = {"ld-region", "block-sizes", "block-gap"}
-
-
-@pytest.fixture(autouse=True)
-def coarse_pictures(monkeypatch):
-    monkeypatch.setattr(style, "DPI", 40)
 
 
 class Page(HTMLParser):
@@ -38,10 +32,6 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self.text += data
-
-
-def figures(prefix, kind="png"):
-    return {path.name.split(".")[-2] for path in prefix.parent.glob(f"*.report.*.{kind}")}
 
 
 def region_of(prefix, text):

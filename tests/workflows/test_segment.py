@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from ships_cli.workflows.segment.function import segment
-from tests.helpers import read_tsv
+from tests.helpers import read_record, read_tsv
 
 SIZES = [9, 14, 6, 11]
 
@@ -125,7 +123,7 @@ def test_the_command_writes_bed_merges_and_record(ships, tmp_path):
     merges = read_tsv(tmp_path / "two.segments.merges.tsv")
     assert merges.columns.tolist() == ["CHR", "STEP", "BOUNDARY", "HEIGHT"]
     np.testing.assert_allclose(merges.HEIGHT, segment(planted()[23:, 23:]).merges.HEIGHT, 1e-6)
-    record = json.loads((tmp_path / "all.segments.json").read_text())
+    record = read_record(tmp_path / "all.segments")
     assert record["chromosomes"]["chr2"]["band"] == 16
 
 

@@ -14,7 +14,7 @@ from tests.helpers import TEST_DATA
 
 
 @cache
-def linked_calls(samples=1000, seed=0):
+def hapmap_sums(samples=1000, seed=0):
     """(603, samples): each sample is the sum of two HapMap people, so their LD is kept."""
     calls = open_cohort(TEST_DATA / "hapmap_chr22").genotypes.read().astype(float)
     calls[calls < 0] = np.nan

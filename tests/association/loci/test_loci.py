@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from ships_cli.association.loci import fine_mapping, grouping
 from ships_cli.association.loci.genes import GeneMap
-from tests.association.loci.cohorts import PlainModel, linked_calls, loci_of, standardised
+from tests.association.loci.cohorts import PlainModel, hapmap_sums, loci_of, standardised
 from tests.helpers import random_calls
 
 POSITIONS = 1000 * np.arange(1, 604)
@@ -28,7 +28,7 @@ def sets_of(found):
 
 
 def test_the_many_blocks_of_one_peak_are_one_locus():
-    found, blocks = loci_of(PlainModel.of(linked_calls(), {300: 1}), POSITIONS, 3)
+    found, blocks = loci_of(PlainModel.of(hapmap_sums(), {300: 1}), POSITIONS, 3)
     (locus,) = found.tables["loci"].itertuples()
     hits = blocks[blocks["P_ADJ"] < 0.05]
     assert locus.NBLOCKS == len(hits) > 30
@@ -93,7 +93,7 @@ def test_a_z_score_that_the_test_does_not_bear_out_makes_no_set():
 
 
 def test_no_significant_block_gives_empty_tables():
-    found, _ = loci_of(PlainModel.of(linked_calls(), {}), POSITIONS, 10)
+    found, _ = loci_of(PlainModel.of(hapmap_sums(), {}), POSITIONS, 10)
     assert found.tables["loci"].empty
     assert " ".join(found.tables["loci"].columns[:8]) == "LOCUS CHR BP1 BP2 LEAD P NBLOCKS GENES"
     assert " ".join(found.tables["credible"].columns[:4]) == "LOCUS SET ID PIP"
@@ -101,7 +101,7 @@ def test_no_significant_block_gives_empty_tables():
 
 
 def test_limits_on_what_is_held_at_once_keep_the_loci(monkeypatch):
-    model = PlainModel.of(linked_calls(), {100: 0.8, 500: 0.5})
+    model = PlainModel.of(hapmap_sums(), {100: 0.8, 500: 0.5})
     whole, _ = loci_of(model, 20 * POSITIONS)
     monkeypatch.setattr(grouping, "_BATCH", 7)
     monkeypatch.setattr(fine_mapping, "MOST_VARIANTS", 60)
@@ -113,7 +113,7 @@ def test_limits_on_what_is_held_at_once_keep_the_loci(monkeypatch):
 @settings(max_examples=10)
 @given(st.dictionaries(st.integers(0, 200), st.floats(-0.8, 0.8), max_size=4), st.integers(1, 5))
 def test_each_significant_block_has_one_locus_whatever_the_threads(effects, size):
-    model = PlainModel.of(linked_calls()[::3], effects)
+    model = PlainModel.of(hapmap_sums()[::3], effects)
     chromosomes = np.where(np.arange(201) < 120, "1", "2")
     (found, blocks), (threaded, _) = (
         loci_of(model, 50 * POSITIONS[:201], size, chromosomes, threads=count) for count in (1, 2)

@@ -11,7 +11,7 @@ from ships_cli.association.loci.credible import credible_sets, effect_sets
 from ships_cli.association.loci.evidence import Evidence, chi_square
 from ships_cli.association.loci.pairs import _posterior
 from ships_cli.association.loci.susie import fit_single_effects
-from tests.association.loci.cohorts import PlainModel, linked_calls, standardised
+from tests.association.loci.cohorts import PlainModel, hapmap_sums, standardised
 from tests.helpers import needs, random_calls, run_tool
 
 SUSIE_R = """
@@ -33,7 +33,7 @@ def test_inclusion_and_sets_are_those_of_susier(tmp_path):
     if subprocess.run(["Rscript", "-e", "find.package('susieR')"], capture_output=True).returncode:
         pytest.skip("susieR is not installed")
     effects = [{20: 0.25}, {60: 0.3, 150: -0.2}, {10: 0.2, 100: 0.6, 180: 0.25}]
-    models = [PlainModel.of(linked_calls()[:200], each, seed) for seed, each in enumerate(effects)]
+    models = [PlainModel.of(hapmap_sums()[:200], each, seed) for seed, each in enumerate(effects)]
     models[0].values.tofile(tmp_path / "x")
     np.array([model.trait for model in models]).tofile(tmp_path / "y")
     lines = run_tool("Rscript", "-e", SUSIE_R.format(tmp_path)).splitlines()
@@ -50,7 +50,7 @@ def test_inclusion_and_sets_are_those_of_susier(tmp_path):
 
 @given(st.integers(0, 602), st.floats(0.2, 1), st.integers(0, 99))
 def test_one_effect_is_bayes_rule_at_the_most_likely_prior_variance(causal, size, seed):
-    evidence = evidence_of(PlainModel.of(linked_calls(), {causal: size}, seed), binary=True)
+    evidence = evidence_of(PlainModel.of(hapmap_sums(), {causal: size}, seed), binary=True)
     priors = np.geomspace(0.1, 3000, 2000)[:, None]
     log_factors = (evidence.z**2 * priors / (1 + priors) - np.log1p(priors)) / 2
     expected = softmax(log_factors[logsumexp(log_factors, axis=1).argmax()])
@@ -58,7 +58,7 @@ def test_one_effect_is_bayes_rule_at_the_most_likely_prior_variance(causal, size
 
 
 def test_conditioning_is_regression_with_those_variants_as_covariates():
-    model = PlainModel.of(linked_calls()[::30], {3: 0.5, 4: 0.2})
+    model = PlainModel.of(hapmap_sums()[::30], {3: 0.5, 4: 0.2})
     others, kept = np.array([3, 9]), np.array([0, 4, 5, 10])
     basis = np.linalg.qr(model.values[others].T)[0]
     rows, trait = (x - x @ basis @ basis.T for x in (model.values[kept], model.trait))
@@ -69,7 +69,7 @@ def test_conditioning_is_regression_with_those_variants_as_covariates():
 
 
 def test_copies_of_the_causal_variant_share_its_set_equally():
-    calls = linked_calls()[::30]
+    calls = hapmap_sums()[::30]
     evidence = evidence_of(PlainModel.of(np.vstack([calls, *[4 - calls[5]] * 29]), {5: 1}))
     fit = fit_single_effects(evidence)
     (found,) = credible_sets(evidence, fit)
@@ -89,7 +89,7 @@ def test_a_set_of_a_variant_that_tags_two_causal_ones_gains_them():
 
 
 def test_the_posterior_of_one_cause_or_two_is_that_of_normal_z_scores():
-    evidence = evidence_of(PlainModel.of(linked_calls()[:60:12], {1: 0.15}), binary=True)
+    evidence = evidence_of(PlainModel.of(hapmap_sums()[:60:12], {1: 0.15}), binary=True)
     r, prior = evidence.correlation, (evidence.z**2).max() - 1
     weights = np.zeros((5, 5))  # single causes on the diagonal
     for i, j in np.ndindex(5, 5):
@@ -104,7 +104,7 @@ def test_sets_hold_a_causal_variant_on_real_ld():
     for seed in range(100):
         causal = rng.choice(100, 1 + seed % 3, replace=False)
         effects = dict(zip(causal, rng.choice([-0.22, 0.22], 3), strict=False))
-        evidence = evidence_of(PlainModel.of(linked_calls()[:500:5], effects, seed))
+        evidence = evidence_of(PlainModel.of(hapmap_sums()[:500:5], effects, seed))
         sets = credible_sets(evidence, fit_single_effects(evidence))
         held += [np.isin(causal, found.variants).any() for found in sets]
     assert len(held) > 140
@@ -112,7 +112,7 @@ def test_sets_hold_a_causal_variant_on_real_ld():
 
 
 def test_a_trait_that_is_a_genotype_has_one_set():
-    rows = standardised(linked_calls()[::10])
+    rows = standardised(hapmap_sums()[::10])
     evidence = evidence_of(PlainModel(rows, rows[7]))
     sets = credible_sets(evidence, fit_single_effects(evidence))
     assert [found.variants.tolist() for found in sets] == [[7]]
@@ -120,7 +120,7 @@ def test_a_trait_that_is_a_genotype_has_one_set():
 
 def test_no_effect_has_no_set():
     for seed in range(5):
-        evidence = evidence_of(PlainModel.of(linked_calls()[:200], {}, seed))
+        evidence = evidence_of(PlainModel.of(hapmap_sums()[:200], {}, seed))
         assert not credible_sets(evidence, fit_single_effects(evidence))
 
 

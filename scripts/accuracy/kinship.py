@@ -146,6 +146,26 @@ def unmapped(known: Known, rng: Generator) -> Known:
     return rng.permutation(known[0], axis=1), known[1]
 
 
+def haplotypes(rng: Generator, count: int, snps: int, crossovers: float) -> np.ndarray:
+    """(count, snps): one stretch, after a population of that many has drifted and recombined."""
+    alleles = (rng.random((count, snps)) < 0.5).astype(np.int8)
+    for _ in range(count // 2):
+        alleles = alleles[rng.integers(0, count, count)]
+        for first, second in rng.integers(0, count, (rng.poisson(crossovers * count / 2), 2)):
+            cut = rng.integers(snps)
+            alleles[[first, second], cut:] = alleles[[second, first], cut:]
+    return alleles
+
+
+def strangers(
+    rng: Generator, samples: int, snps: int, crossovers: float, regions: int = 1
+) -> Known:
+    """Haplotypes paired at random, in a few regions with no order; and one duplicate."""
+    parts = [haplotypes(rng, 4 * samples, snps // regions, crossovers) for _ in range(regions)]
+    calls = np.hstack(parts)[: 2 * samples].reshape(samples, 2, -1).sum(axis=1, dtype=np.int8)
+    return unmapped((np.vstack([calls, calls[:1]]), {(0, samples): "duplicate"}), rng)
+
+
 def _drifted(rng: Generator, fst: float, populations: int, snps: int) -> np.ndarray:
     ancestral, size = rng.uniform(0.1, 0.9, snps), (1 - fst) / fst
     return rng.beta(ancestral * size, (1 - ancestral) * size, (populations, snps))

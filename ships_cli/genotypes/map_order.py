@@ -1,5 +1,6 @@
 """The analysed variants in map order, chromosome by chromosome."""
 
+import enum
 import functools
 import re
 from dataclasses import dataclass, replace
@@ -11,7 +12,18 @@ from ships_cli.genotypes.runs import edges_of, parts
 from ships_cli.genotypes.view import Genotypes, Index
 
 _ONE_REGION = 10_000_000  # base pairs: LD can join the ends of a shorter stretch
+# Base pairs: the most that a gap between variants and a chromosome count for, and a genome's least.
+_LONGEST_GAP, _LONGEST_CHROMOSOME, _GENOME = 1_000_000, 25_000_000, 100_000_000
 _MOST_CHROMOSOMES = 100  # more are scaffolds or RAD loci, whose order means nothing
+
+
+class Extent(enum.Enum):
+    """How much of a genome a map shows the variants to cover."""
+
+    UNKNOWN = enum.auto()
+    REGION = enum.auto()  # so short that LD can join its ends
+    CHROMOSOME = enum.auto()  # one or two
+    GENOME = enum.auto()
 
 
 def is_autosomal(variants: pd.DataFrame) -> np.ndarray:
@@ -95,6 +107,17 @@ class Layout:
         placed = not lacks_chromosomes(self.variants)
         spaced = np.count_nonzero(np.diff(self.positions) > 1) > len(self.rows) / 2
         return bool(placed and spaced and len(self.names) <= _MOST_CHROMOSOMES)
+
+    @property
+    def extent(self) -> Extent:
+        gaps = np.diff(self.positions, prepend=0).clip(0, _LONGEST_GAP)
+        gaps[self.edges[:-1]] = 0
+        if np.add.reduceat(gaps, self.edges[:-1]).clip(0, _LONGEST_CHROMOSOME).sum() >= _GENOME:
+            return Extent.GENOME
+        if len(self.names) > 2 or not self.is_map:
+            return Extent.UNKNOWN
+        short = len(self.names) == 1 and np.ptp(self.positions) < _ONE_REGION
+        return Extent.REGION if short else Extent.CHROMOSOME
 
     @property
     def spans(self) -> list[slice]:

@@ -96,17 +96,6 @@ def test_only_relatives_have_low_coverage(rows):
     assert {found.get(pair) for pair in first} == {"parent-child", "sibling"}
 
 
-def test_one_region_gives_only_duplicates(tmp_path, caplog):
-    """Mosaics of a few haplotypes, which strangers share as parents and children do."""
-    rng = np.random.default_rng(0)
-    founders = rng.integers(0, 2, (40, 3000), np.int8)
-    copied = rng.integers(0, 40, (2, 150, 2)).repeat(1500, axis=2)
-    calls = founders[copied, np.arange(3000)].sum(axis=0)
-    write_fileset(tmp_path / "g", np.vstack([calls, calls[:1]]).T)
-    assert ships_cli.kinship(tmp_path / "g").pairs["DEGREE"].tolist() == ["duplicate"]
-    assert "cannot tell a kinship below about 0.45" in caplog.text
-
-
 def test_tiny_populations_at_low_coverage_are_no_families(caplog):
     cohort = ships_cli.simulate("subtle", samples=240, snps=8000, fst=0.15, populations=80)
     calls = known.low_coverage(

@@ -64,10 +64,10 @@ def _by_kinship(pairs: Pairs, duplicate: np.ndarray) -> tuple[np.ndarray, np.nda
     return degree, certain & ((degree > 0) | (pairs.kinship >= INBRED_DUPLICATE))
 
 
-def _parent_and_child(
-    pairs: Pairs, first_degree: np.ndarray, sums: SampleSums, causes: Causes
+def opposite_homozygotes(
+    pairs: Pairs, sums: SampleSums, causes: Causes
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Whether a pair has next to no opposite homozygotes, and whether the answer is clear."""
+    """Each pair's, less those of lost calls; and as many as it would have if it were unrelated."""
     counts = without_losses(pairs.counts, causes.lost[pairs.samples])
     controls = without_losses(sums.control_counts, causes.lost[sums.panel.controls])
     hets, control_hets = (some[:, [FIRST_HETS, SECOND_HETS]] for some in (counts, controls))
@@ -77,7 +77,14 @@ def _parent_and_child(
         rate = np.clip(np.median(rates), 0, rate)
     # Siblings have them only where neither parent is homozygous by descent.
     outcrossed = 1 - causes.usual_inbreeding[pairs.samples].mean(axis=1)
-    unrelated, opposite = rate * hets.max(axis=1) * outcrossed**2, counts[:, OPPOSITE]
+    return counts[:, OPPOSITE], rate * hets.max(axis=1) * outcrossed**2
+
+
+def _parent_and_child(
+    pairs: Pairs, first_degree: np.ndarray, sums: SampleSums, causes: Causes
+) -> tuple[np.ndarray, np.ndarray]:
+    """Whether a pair has next to no opposite homozygotes, and whether the answer is clear."""
+    opposite, unrelated = opposite_homozygotes(pairs, sums, causes)
     # Siblings of related parents reach below the usual limit. Follow their tail down to a gap.
     shares = opposite[first_degree] / np.maximum(unrelated[first_degree], 1e-9)
     crowds, edges = np.histogram(shares, 5, (0, 1.25 * _PARENT_CHILD))

@@ -9,9 +9,11 @@ from ships_cli.algebra.kinship.background import background_kinship
 from ships_cli.algebra.kinship.causes import settle_causes
 from ships_cli.algebra.kinship.degrees import Pairs, name_degrees
 from ships_cli.algebra.kinship.estimator import Causes, Estimator, Profiles, unlinked_noise
-from ships_cli.algebra.kinship.relatives import Request, least_kinship
+from ships_cli.algebra.kinship.relatives import NOTHING_DETECTABLE, Request, least_kinship
 from ships_cli.algebra.kinship.search import Measured
+from ships_cli.algebra.kinship.short_genome import Stretches, judge_stretches
 from ships_cli.algebra.kinship.stretches import identical_shares
+from ships_cli.genotypes.map_order import Extent
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.kernels.kinship.pairs import CALLED, INBRED_DUPLICATE, OPPOSITE, SCALE
 from ships_cli.runtime.parallel import Threads
@@ -20,10 +22,8 @@ _FALSE_SHARE = 0.002  # of the listed pairs, if errors were normal. Their real t
 # Genotypes match by chance at about half of the variants, so being identical is worth no more than
 # this correlation.
 _ALIKE = 0.83
-NOTHING_DETECTABLE = 0.5  # with this limit, as within one gene, not even duplicates are listed
 _PROMISING = 3  # standard errors: fewer are never enough to be listed
 _NEAR_BACKGROUND = 0.11  # more kinship is that of relatives whatever their population has
-_LINKED = 2  # times the noise of unlinked variants
 _IN_STRETCHES = 0.7  # of their kinship, in a quarter of the close lines: the map then shows them
 
 
@@ -36,6 +36,7 @@ class Listed:
     called: np.ndarray  # variants called in both
     degree: np.ndarray  # text, from DEGREES
     certain: np.ndarray  # the data exclude the other degrees
+    few_stretches: bool  # as in short_genome.py
     least_detectable: float  # the kinship that stands out from noise in a typical pair
     taken_for_drift: int  # pairs that would otherwise be of the second degree or closer
     excess: np.ndarray  # each sample's, of homozygotes
@@ -43,9 +44,9 @@ class Listed:
 
 
 def list_relatives(
-    measured: Measured, genotypes: Genotypes, request: Request, one_region: bool, threads: Threads
+    measured: Measured, genotypes: Genotypes, request: Request, extent: Extent, threads: Threads
 ) -> Listed:
-    """`genotypes` are those that were measured, and may all lie in `one_region` of the map."""
+    """`genotypes` are those that were measured, and `extent` is what their map covers."""
     profiles, causes = settle_causes(measured, genotypes, request, threads)
     adjusted, sums, n = profiles.estimator(causes), measured.sums, genotypes.n_samples
     estimator, noise = Estimator.king(n) if request.king else adjusted, adjusted.noise(sums)
@@ -75,11 +76,15 @@ def list_relatives(
     needed = _needed_deviations(deviations[found.kinship >= request.least], n * (n - 1) // 2)
     distant, first = needed * noise.typical * np.array([noise.background, noise.sampling])
     least = float(max(min(distant, max(first, least_kinship(1))), measured.floor))
-    listed = (deviations >= needed) & (least < NOTHING_DETECTABLE)
-    if one_region and noise.sampling > _LINKED * unlinked_noise(sums):
-        # Strangers can share a haplotype from end to end, as a parent and child do.
-        least = max(least, INBRED_DUPLICATE)
-        listed &= found.kinship >= least
+    listed = deviations >= needed
+    stretches = Stretches()
+    if not request.king:
+        inflation = noise.sampling / (unlinked_noise(sums) or 1)
+        stretches = judge_stretches(
+            found, listed, least, genotypes, sums, causes, inflation, extent
+        )
+    least = max(least, stretches.least)
+    listed &= (found.kinship >= stretches.least) & (least < NOTHING_DETECTABLE)
     listed |= request.king
     found.error[:] *= noise.sampling * np.sqrt(1 - np.clip(2 * scale * found.kinship, 0, 1) ** 2)
     found = found.take(listed & (found.kinship >= request.least))
@@ -88,7 +93,8 @@ def list_relatives(
     return Listed(
         *(found.samples, found.kinship, found.error, found.counts[:, OPPOSITE] / called, called),
         degree=degree,
-        certain=certain,
+        certain=certain & (not stretches.few),
+        few_stretches=stretches.few,
         least_detectable=least,
         taken_for_drift=_taken_for_drift(measured, profiles, causes),
         excess=profiles.residuals.excess,

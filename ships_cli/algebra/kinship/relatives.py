@@ -11,6 +11,7 @@ STEPS = dict(zip(DEGREES, (0, 1, 1, 2, 3), strict=True))
 DEGREE_WORDS = ("duplicate", "first-degree", "second-degree", "third-degree")  # by step
 
 LARGE_COHORT = 20_000
+NOTHING_DETECTABLE = 0.5  # with this limit, as within one gene, not even duplicates are listed
 
 _FAMILY_SIZES = (20, 100)  # between these, a tenth of the cohort can be chained into one family
 _CLOSE_KNIT = 0.5  # the share of the pairs between two groups that joins them at any size

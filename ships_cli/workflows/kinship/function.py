@@ -68,7 +68,7 @@ def kinship(
         run.write_table(".keep", result.keep, header=False)
         summary = summarise(found.relatives)
         method = {
-            "least_detectable_kinship": found.least_detectable,
+            **found.limits,
             "pairs_ranked": found.measured.ranked,
             "ancestry_axes": found.measured.sums.panel.axes.shape[1],
         }

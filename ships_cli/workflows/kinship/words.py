@@ -5,10 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ships_cli.algebra.kinship.listing import NOTHING_DETECTABLE
-from ships_cli.algebra.kinship.relatives import DEGREE_WORDS, Request, least_kinship
+from ships_cli.algebra.kinship.relatives import (
+    DEGREE_WORDS,
+    NOTHING_DETECTABLE,
+    Request,
+    least_kinship,
+)
 from ships_cli.workflows.run import log
-from ships_cli.workflows.steps.relatives import Found
+from ships_cli.workflows.steps.relatives import FEW_STRETCHES, Found
 
 _MANY = 0.25  # of the pairs: some lie near a limit in any cohort
 _NOTABLY = 0.1  # of the heterozygous calls
@@ -85,7 +89,15 @@ def explain_limits(found: Found, request: Request) -> None:
             DEGREE_WORDS[lost[0]],
             ", and most beyond," if len(lost) > 1 else "",
         )
-    if (doubtful := np.sum(~listed.certain)) > _MANY * len(listed.certain):
+    if listed.few_stretches:
+        log.warning(
+            "%s %s",
+            FEW_STRETCHES,
+            "DEGREE describes those stretches and not the pedigree, so CERTAIN is 0."
+            if len(listed.pairs)
+            else "Finding relatives needs variants from across the genome.",
+        )
+    elif (doubtful := np.sum(~listed.certain)) > _MANY * len(listed.certain):
         log.warning(
             "The data cannot tell the degree of %d of the %d pairs (CERTAIN is 0); DEGREE has the "
             "likeliest.",

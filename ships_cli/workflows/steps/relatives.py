@@ -17,7 +17,7 @@ from ships_cli.algebra.kinship.relatives import (
 from ships_cli.algebra.products import standardise
 from ships_cli.algebra.store import PackedStore
 from ships_cli.errors import InputError
-from ships_cli.genotypes.map_order import Layout, is_one_region
+from ships_cli.genotypes.map_order import Layout
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.genotypes.plink_tables import id_order, sample_ids
@@ -36,6 +36,10 @@ _ENOUGH_UNRELATED, _ENOUGH_UNRELATED_SHARE = 100, 0.15  # either will do
 _PAIR_BYTES = 300
 _ORDERING_CALLS, _ORDERING_VARIANTS = 1 << 22, 512  # the second at least
 DECIMALS = 7  # that a saved table keeps, so that it gives the same families
+FEW_STRETCHES = (
+    "The variants lie in few independently inherited stretches, such as one region or chromosome, "
+    "where strangers can share as much as relatives do."
+)
 
 
 class RelativesRecord(TypedDict):
@@ -53,8 +57,11 @@ class Found:
     missing: np.ndarray  # each row's share of missing calls
 
     @property
-    def least_detectable(self) -> float:
-        return round(self.listed.least_detectable, 4)
+    def limits(self) -> dict[str, Any]:
+        return {
+            "least_detectable_kinship": round(self.listed.least_detectable, 4),
+            "few_stretches": self.listed.few_stretches,
+        }
 
 
 def find_relatives(
@@ -70,9 +77,11 @@ def find_relatives(
     degree = degree_for_components(len(cohort.samples)) if degree is None else degree
     if saved is None:
         found = search_relatives(run, cohort, Request(degree, pairs_only=True))
-        relatives, source = found.relatives, {"least_detectable_kinship": found.least_detectable}
+        relatives, source = found.relatives, found.limits
     else:
         relatives, source = _saved_relatives(run, cohort, saved, degree)
+    if source["few_stretches"]:
+        log.warning("%s Haplotypes that they share can also look like ancestry.", FEW_STRETCHES)
     enough = min(_ENOUGH_UNRELATED, _ENOUGH_UNRELATED_SHARE * len(cohort.samples))
     while degree and relatives.unrelated.sum() < enough:
         degree -= 1
@@ -101,7 +110,8 @@ def search_relatives(run: Run, cohort: Cohort, request: Request) -> Found:
     from ships_cli.algebra.kinship.listing import list_relatives
     from ships_cli.algebra.kinship.search import measure, search_bytes
 
-    rows = Layout.of_autosomes(cohort.variants).rows
+    layout = Layout.of_autosomes(cohort.variants)
+    rows = layout.rows
     need = search_bytes(len(cohort.samples), len(rows), request.king)
     run.require_memory(need, "Finding relatives needs that. Raise --memory, or use fewer samples.")
     spare, genotypes = run.spare_memory, cohort.genotypes.take(rows)
@@ -118,8 +128,7 @@ def search_relatives(run: Run, cohort: Cohort, request: Request) -> Found:
         order = _shuffled(run, cohort.samples, genotypes)
         genotypes = genotypes.take(samples=order)
         measured = measure(genotypes, request, run.threads, run.workers, track)
-        short = is_one_region(cohort.variants.iloc[rows])
-        listed = list_relatives(measured, genotypes, request, short, run.threads)
+        listed = list_relatives(measured, genotypes, request, layout.extent, run.threads)
         listed = replace(listed, kinship=listed.kinship.round(DECIMALS))
         missing = (1 - measured.sums.calls / len(rows))[np.argsort(order)].round(DECIMALS)
         ranks = _preference(order, missing, order[listed.pairs])
@@ -179,4 +188,5 @@ def _saved_relatives(
     ranks = _preference(_shuffled(run, cohort.samples, autosomal), missing, pairs[used])
     kinship, degrees = table["KINSHIP"].to_numpy(float), table["DEGREE"].to_numpy(object)
     relatives = Relatives.of(pairs[used], kinship[used], degrees[used], ranks)
-    return relatives, {"saved": str(saved.path("").absolute())}
+    few = saved.record.get("few_stretches", False)
+    return relatives, {"saved": str(saved.path("").absolute()), "few_stretches": few}

@@ -1,0 +1,71 @@
+"""In one region or a few, strangers share haplotypes as relatives do. They are not listed."""
+
+import numpy as np
+import pytest
+
+import ships_cli
+from scripts.accuracy import kinship as known
+from ships_cli.algebra.kinship.short_genome import _closure
+from tests.helpers import write_fileset
+
+SAID = "few independently inherited stretches"
+
+
+@pytest.fixture(scope="module")
+def region():
+    return known.haplotypes(np.random.default_rng(0), 600, 3000, 0.4)
+
+
+def paired(haplotypes):
+    return haplotypes[::2] + haplotypes[1::2]
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_one_region_without_a_map(region, shuffled, caplog):
+    calls = paired(region[:300])
+    calls = np.random.default_rng(0).permutation(calls, axis=1) if shuffled else calls
+    assert len(ships_cli.kinship(calls, estimator="king").pairs) > 500
+    assert ships_cli.kinship(calls).pairs.empty and SAID in caplog.text
+
+
+def test_a_region_cut_into_scaffolds(region, tmp_path, caplog):
+    write_fileset(tmp_path / "g", paired(region[:300]).T, np.arange(3000) // 150 + 1)
+    assert ships_cli.kinship(tmp_path / "g").pairs.empty and SAID in caplog.text
+
+
+def test_one_region_of_inbred_lines(region, caplog):
+    assert ships_cli.kinship(2 * region[:200]).pairs.empty and SAID in caplog.text
+
+
+def test_a_few_regions(caplog):
+    calls, truth = known.strangers(np.random.default_rng(0), 120, 3000, 0.2, regions=2)
+    pairs = ships_cli.kinship(calls).pairs
+    assert len(pairs) <= len(truth) and not pairs["CERTAIN"].any() and SAID in caplog.text
+
+
+@pytest.mark.parametrize("positions", [None, np.zeros(3000, int)], ids=["map", "no map"])
+def test_copies_of_a_few_haplotypes_give_only_duplicates(positions, tmp_path, caplog):
+    rng = np.random.default_rng(0)
+    calls = paired(rng.integers(0, 2, (150, 3000), np.int8)[rng.integers(0, 150, 200)])
+    write_fileset(tmp_path / "g", np.vstack([calls, calls[:1]]).T, positions=positions)
+    assert set(ships_cli.kinship(tmp_path / "g").pairs["DEGREE"]) == {"duplicate"}
+    assert "cannot tell a kinship below about 0.45" in caplog.text
+
+
+def test_families_in_a_whole_genome_with_as_much_ld_are_kept(caplog):
+    rng = np.random.default_rng(0)
+    # Each of 22 chromosomes is a mosaic of eight founders', as in a heterogeneous stock.
+    founders = rng.integers(0, 2, (8, 4400), np.int8)
+    people = founders[rng.integers(0, 8, (130, 2, 220)).repeat(20, axis=2), np.arange(4400)]
+    families = (known.three_generations(list(people[at : at + 4]), rng) for at in range(0, 32, 4))
+    calls, truth = known.unmapped(known.gathered(list(people[32:].sum(axis=1)), families), rng)
+    pairs = ships_cli.kinship(calls).pairs
+    assert (pairs["DEGREE"] == "parent-child").sum() >= list(truth.values()).count("parent-child")
+    assert pairs["CERTAIN"].any() and SAID not in caplog.text
+
+
+def test_closure_equals_that_of_the_matrix():
+    linked = np.triu(np.random.default_rng(0).random((40, 40)) < 0.2, 1)
+    both = (linked | linked.T).astype(int)
+    paths = np.triu(both @ both, 1)
+    assert _closure(np.argwhere(linked)) == (paths.sum(), (paths * both).sum() / paths.sum())

@@ -98,11 +98,17 @@ def test_males_count_twice_with_ds_alone(tmp_path, monkeypatch, caplog, form):
     assert "who is male" not in caplog.text
 
 
-def test_a_short_stretch_of_x_does_not_show_who_is_male(tmp_path, caplog):
-    written = np.tile([0.0, 1, 1, 2], (400, 1))  # one haplotype
-    path = write_dosages(tmp_path / "x.vcf", ["X"] * 400, np.arange(1, 401) * 100, written)
-    np.testing.assert_array_equal(open_cohort(path).genotypes.read(), written)
-    assert "do not show who is male" in caplog.text
+@pytest.mark.parametrize(
+    ("row", "is_clear"), [([0, 1, 1, 2], False), ([0, 1, 1, 0], True), ([2, 2, NA, 2], True)]
+)
+def test_a_short_stretch_of_x_is_used_only_if_all_are_on_one_scale(tmp_path, caplog, row, is_clear):
+    written, chromosomes = np.tile(row, (400, 1)).astype(float), ["1", "X"] * 200  # one haplotype
+    path = write_dosages(tmp_path / "x.vcf", chromosomes, np.arange(1, 401) * 100, written)
+    if not is_clear:
+        written[1::2] = NA
+    for dosages in False, True:
+        np.testing.assert_array_equal(dosages_of(open_cohort(path, dosages=dosages)), written)
+    assert ("do not show who is male" in caplog.text) != is_clear
 
 
 def test_fields_of_stacks_ipyrad_and_gatk_are_passed_over(tmp_path):

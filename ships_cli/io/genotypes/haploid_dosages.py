@@ -38,6 +38,23 @@ class Doubled:
         return values
 
 
+@dataclass(frozen=True)
+class Withheld:
+    """Reads uint16 dosages, which are missing in the rows of a mask."""
+
+    values: Source
+    variants: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.values.shape
+
+    def read(self, variants: np.ndarray, samples: np.ndarray) -> np.ndarray:
+        values = self.values.read(variants, samples)
+        values[self.variants[variants]] = NO_DOSAGE
+        return values
+
+
 def with_haploids_doubled(
     path: Path, values: Source, variants: pd.DataFrame, unsure: np.ndarray
 ) -> Source:
@@ -51,11 +68,13 @@ def with_haploids_doubled(
             haploid = np.ones(dosages.n_samples, bool)
             once = ~_any_above_one(dosages)
         elif (found := _haploid_part_of_x(dosages, table["BP"].to_numpy())) is None:
+            # Were males counted from 0 to 1, each variant would mark any trait that differs by sex.
             log.warning(
-                "%s has DS alone on chromosome %s, and its dosages do not show who is male. Any "
-                "males that it counts from 0 to 1 stay so. Give a file that has GT too.",
+                "%s has DS alone on chromosome %s, and its dosages do not show who is male, so "
+                "they count as missing. Give a file that has GT too, or the whole chromosome.",
                 *(path, name),
             )
+            doubled = Withheld(doubled, np.isin(np.arange(len(variants)), rows))
             continue
         else:
             once, haploid = found
@@ -81,9 +100,13 @@ def _haploid_part_of_x(
         diploid |= (known & (values > _ABOVE_ONE)).any(axis=0)
         mean = (values * known).sum(axis=1) / np.maximum(known.sum(axis=1), 1)
         expected += np.square(mean / (2 * ONE_ALLELE)) @ known
-    haploid = ~diploid & (expected >= _FEWEST_EXPECTED)
-    if not diploid.all() and (span < _SHORTEST or not diploid.any() or not haploid.any()):
+    told = (expected >= _FEWEST_EXPECTED) & (span >= _SHORTEST)
+    all_diploid = diploid.any() and diploid[expected > 0].all()
+    if all_diploid or not _any_above_one(dosages).any():  # all are on one scale
+        return inner, np.zeros_like(diploid)
+    if told.mean() < 0.5:
         return None
+    haploid = told & ~diploid
     marked = positions[_any_above_one(dosages.take(samples=haploid))]
     first = marked[marked < positions[0] + span / 2].max(initial=-1)
     last = marked[marked > first].min(initial=positions[-1] + 1)

@@ -169,11 +169,9 @@ def test_chromosome_x_gives_populations_and_not_sexes(tmp_path, rng):
         ships_cli.cluster(bfile)
 
 
-def test_components_found_beside_the_search_are_the_same(monkeypatch):
+def test_components_found_beside_the_search_are_the_same():
     calls = populations([50, 50])[0].T
-    in_turn = ships_cli.cluster(calls, threads=2)
-    monkeypatch.setattr("ships_cli.workflows.steps.populations._SEARCHED_IN_PYTHON", range(200))
-    beside = ships_cli.cluster(calls, threads=2)
+    in_turn, beside = (ships_cli.cluster(calls, threads=threads) for threads in (1, 2))
     assert beside.pcs.equals(in_turn.pcs) and beside.clusters.equals(in_turn.clusters)
 
 

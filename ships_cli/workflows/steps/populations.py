@@ -1,12 +1,13 @@
 """The ways from an input to a clustering: a given matrix, the full matrix, or landmarks."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from hashlib import blake2s
+from threading import Event
 from typing import NotRequired, TypedDict
 
 import numpy as np
@@ -32,7 +33,7 @@ from ships_cli.population.landmarks.search import LandmarkSearch
 from ships_cli.population.landmarks.tree import cluster_by_landmarks, landmark_bytes
 from ships_cli.population.matrices import block
 from ships_cli.population.tree import cluster_names
-from ships_cli.runtime.parallel import SERIAL, Threads
+from ships_cli.runtime.parallel import SERIAL, Item, Result, Threads
 from ships_cli.workflows.run import Run, log
 from ships_cli.workflows.steps.cohort import without_sex_chromosomes
 from ships_cli.workflows.steps.compared_variants import compared_variants
@@ -42,7 +43,7 @@ ROUTES = ("auto", "exact", "landmarks")
 EXACT_UP_TO = 20_000  # samples. Fixed, so that the machine never changes the result.
 LANDMARKS = 2000
 _LEAST_LANDMARKS = 20
-_SEARCHED_IN_PYTHON = range(1000, 4000)  # samples: fewer take no time, and more use the threads
+_MOST_SEARCHED_ALONE = 6000  # samples. Up to here the search is mostly Python.
 _OTHER_WORK_BYTES = 512 << 20
 _USE_LANDMARKS = "Raise --memory. In ships cluster, --route landmarks needs no full matrix."
 
@@ -166,20 +167,31 @@ def fit_genotypes(
 def _leaves_threads_idle(run: Run, n: int, settings: ClusterSettings, route: Route) -> bool:
     exact = settings.method != "paper" and not route.uses_landmarks(n, settings.method)
     room = run.spare_memory > matrix_bytes(n) + genome_wide_bytes(n) + _OTHER_WORK_BYTES
-    return exact and room and run.threads.count > 1 and n in _SEARCHED_IN_PYTHON
+    return exact and room and run.threads.count > 1 and n <= _MOST_SEARCHED_ALONE
+
+
+@dataclass(frozen=True)
+class _Lending(Threads):
+    """Threads of which one is at other work until it is `returned`."""
+
+    returned: Event = field(default_factory=Event)
+
+    def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        return Threads(self.count - (not self.returned.is_set())).map(task, items)
 
 
 @contextmanager
 def _beside(run: Run, work: Callable[[Run], object] | None) -> Iterator[Threads]:
-    """Start any `work` on all threads but one. Yields those that are left."""
+    """Start any `work`. Yields the threads that it leaves to the caller."""
     if work is None:
         yield run.threads
         return
-    side = copy.copy(run)
-    side.threads, side.stage_seconds = Threads(run.threads.count - 1), {}
+    side, lending = copy.copy(run), _Lending(run.threads.count)
+    side.threads, side.stage_seconds = lending, {}
     with ThreadPoolExecutor(1) as pool:
         started = pool.submit(work, side)
         yield SERIAL
+        lending.returned.set()
         started.result()
 
 

@@ -4,11 +4,11 @@ import numpy as np
 
 from ships_cli.errors import InputError
 from ships_cli.genotypes.view import Genotypes
-from ships_cli.runtime.parallel import Threads
+from ships_cli.runtime.parallel import SERIAL, Threads, spans
 
 LEAST_VARIANTS = 200  # about what tells continents apart, if they are not chosen for it
 _LEAST_SHARE = 0.1  # of a typical sample's calls, where that is fewer
-_PROBES, _SCREEN_VARIANTS = 64, 128
+_PROBES, _SCREEN_VARIANTS, _SCREEN_SAMPLES = 64, 128, 4096
 _MOST_STRANGERS = 1 / 3  # of the others, that a sample may be unable to meet
 _MOST_LEFT_OUT = 0.1
 
@@ -18,9 +18,13 @@ def comparable_samples(genotypes: Genotypes, threads: Threads) -> np.ndarray:
     n = genotypes.n_samples
     probes = np.arange(0, n, -(-n // _PROBES))
     screen = genotypes.thinned(_SCREEN_VARIANTS)
+
+    def doubted(span: slice) -> np.ndarray:
+        joint = _joint_calls(screen, np.r_[span], probes, SERIAL)[:, :-1]
+        return (joint < screen.n_variants / 4).mean(axis=1) > _MOST_STRANGERS
+
     # A few variants clear nearly everyone; only the rest are read in full.
-    joint = _joint_calls(screen, np.arange(n), probes, threads)[:, :-1]
-    doubtful = np.flatnonzero((joint < screen.n_variants / 4).mean(axis=1) > _MOST_STRANGERS)
+    doubtful = np.flatnonzero(np.concatenate(list(threads.map(doubted, spans(n, _SCREEN_SAMPLES)))))
     usable = np.ones(n, bool)
     if not len(doubtful):
         return usable

@@ -128,7 +128,7 @@ class LandmarkSearch:
     def _shuffled(self, members: np.ndarray) -> np.ndarray:
         salt = self._rng.integers(2**63, size=2, dtype=np.uint64) | np.uint64(1)
         mixed = self.keys[members].astype(np.uint64) * salt[0]
-        return members[np.argsort((mixed ^ mixed >> np.uint64(32)) * salt[1], kind="stable")]
+        return members[np.argsort((mixed ^ mixed >> np.uint64(32)) * salt[1])]
 
     def _draw(self, members: np.ndarray) -> np.ndarray:
         members = self._shuffled(members)

@@ -55,8 +55,11 @@ class Samples:
 
     def table(self, columns: dict[str, np.ndarray]) -> pd.DataFrame:
         """FID, IID and columns given for the placed samples; the others get NA."""
-        rows = np.flatnonzero(self.placed)
-        given = {name: pd.Series(values, rows, values.dtype) for name, values in columns.items()}
+        rows = self.ids.index if self.placed.all() else pd.Index(np.flatnonzero(self.placed))
+        given = {
+            name: pd.Series(values, rows, values.dtype, copy=False)
+            for name, values in columns.items()
+        }
         return pd.concat([self.ids, pd.DataFrame(given, self.ids.index)], axis=1)
 
 
@@ -95,7 +98,7 @@ def add_levels(result: ClusterResult, counts: Counts) -> None:
         cut = result.pruning[f"K{count}"]
         clusters[name] = cut.map({f"C{i}": f"{name[0]}{i}" for i in range(1, count + 1)})
         result.gap[name] = (result.gap["K"] == count).astype(np.int8)
-    levels = clusters[["CLUSTER", "BROAD", "FINE"]].dropna().drop_duplicates().groupby("CLUSTER")
+    levels = clusters[["CLUSTER", "BROAD", "FINE"]].drop_duplicates().dropna().groupby("CLUSTER")
     summary["BROAD"] = summary["CLUSTER"].map(levels["BROAD"].first())
     summary["NFINE"] = summary["CLUSTER"].map(levels.size())
 

@@ -23,6 +23,7 @@ from ships_cli.algebra.kinship.planes import SAMPLE_SUMS, Chunk
 from ships_cli.algebra.products import WIDTH
 from ships_cli.genotypes.runs import evenly
 from ships_cli.kernels.kinship.pairs import WEIGHT_UNIT
+from ships_cli.runtime.parallel import Threads, spans
 
 PANEL = 1024  # the first samples, from which the panel is drawn
 MANY_AXES = 20  # those of dozens of populations, or of LD where variants are few
@@ -39,6 +40,7 @@ _IDENTICAL = 0.05  # of the median distance
 # One more column goes through the same products.
 _TRIES = (2 * WIDTH - 1, 8), (4 * WIDTH - 1, 12)
 LEAST_EIGENVALUE = 0.5  # above the noise, in variances of one sample
+_ROWS_IN_TASK = 64  # of a square matrix: they stay in the cache
 _NEIGHBOURS, _CONTROLS = 32, 8  # the very nearest would too often be undetected relatives
 
 
@@ -60,7 +62,7 @@ def homozygous_samples(hets: np.ndarray, variances: np.ndarray, selfing: bool) -
     return hets <= _SELFING / 4 * np.minimum(variances, 2 * np.median(known) if len(known) else 0)
 
 
-def choose_panel(chunks: Iterable[Chunk]) -> Panel:
+def choose_panel(chunks: Iterable[Chunk], threads: Threads) -> Panel:
     """It takes one chunk of the candidates' variants, or more if they have few calls in common."""
     totals, sums = None, np.zeros((SAMPLE_SUMS, 1))
     for chunk in islice(chunks, _MOST_CHUNKS):
@@ -76,11 +78,11 @@ def choose_panel(chunks: Iterable[Chunk]) -> Panel:
     if len(usable) < 2:
         return Panel(np.arange(n), np.empty((n, 0)), np.empty((0, 2), np.int32), False, 1)
     sums = sums[:, usable]
-    distances = _Distances(*(_among(matrix[:, :n], usable) for matrix in totals))
+    distances = _Distances(*(_among(matrix[:, :n], usable) for matrix in totals), threads)
     usual = _usual(distances, sums)
     kept = _without_pairs(_close_pairs(distances, usual), len(usable))
     axes, scores = _axes(_among(distances.matrix, kept), (usual.outbred + usual.excess)[kept])
-    controls = usable[kept][_controls(scores)].astype(np.int32)
+    controls = usable[kept][_controls(scores, threads)].astype(np.int32)
     return Panel(usable[kept], axes, controls, usual.selfing, usual.most_per_het)
 
 
@@ -91,8 +93,8 @@ def _among(matrix: np.ndarray, samples: np.ndarray) -> np.ndarray:
 class _Distances:
     """Of all pairs, from the two square sums of `add_squared_differences`."""
 
-    def __init__(self, squares: np.ndarray, weights: np.ndarray) -> None:
-        self._weights, unknown = weights, weights == 0
+    def __init__(self, squares: np.ndarray, weights: np.ndarray, threads: Threads) -> None:
+        self._weights, self._threads, unknown = weights, threads, weights == 0
         self.matrix = squares * np.float32(WEIGHT_UNIT)
         self.matrix /= weights + unknown
         self.matrix[unknown] = self.matrix.sum() / max(unknown.size - np.count_nonzero(unknown), 1)
@@ -102,23 +104,36 @@ class _Distances:
         """By how much those pairs of outbred samples may fall short of that distance by chance."""
         return _NOISE * np.sqrt(expected * WEIGHT_UNIT / np.maximum(self._weights[pairs], 1e-9))
 
-    def plus(self, added: np.ndarray) -> np.ndarray:
-        """With a number added for each of a pair's samples."""
-        matrix = self.matrix + added
-        matrix += added[:, None]
-        np.fill_diagonal(matrix, 0)
-        return matrix
+    def plus(self, added: np.ndarray, pairs: tuple[np.ndarray, ...]) -> np.ndarray:
+        """Those of some pairs, with a number added for each of a pair's samples."""
+        return self.matrix[pairs] + added[pairs[1]] + added[pairs[0]]
+
+    def scan(
+        self, added: np.ndarray, places: list[int], limits: np.ndarray | None = None
+    ) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
+        """With `added` as in `plus`: each sample's distances at those `places` from the nearest,
+        and the pairs that lie within their earlier sample's limit."""
+
+        def scan(rows: slice) -> tuple[np.ndarray, np.ndarray]:
+            band = self.matrix[rows] + added
+            band += added[rows, None]
+            np.fill_diagonal(band[:, rows], 0)
+            within = (
+                np.empty(0, int) if limits is None else np.flatnonzero(band < limits[rows, None])
+            )
+            band.sort(axis=1)
+            return band[:, places], within + rows.start * len(added)
+
+        ranked, within = zip(
+            *self._threads.map(scan, spans(len(added), _ROWS_IN_TASK)), strict=True
+        )
+        first, second = np.divmod(np.concatenate(within), len(added))
+        return np.concatenate(ranked).T, (first[first < second], second[first < second])
 
 
 def _beyond_family(n: int) -> int:
     """The place of the first neighbour that no family reaches."""
     return min(LARGEST_FAMILY, n // 2 + 1, n - 1)
-
-
-def _where(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The pairs of a square mask, on and below its diagonal left out."""
-    first, second = np.divmod(np.flatnonzero(mask), len(mask))
-    return first[first < second], second[first < second]
 
 
 @dataclass(frozen=True)
@@ -137,7 +152,7 @@ def _usual(distances: _Distances, sums: np.ndarray) -> _Usual:
     """Heterozygosity gives the variance, as in KING. Samples that lack it go by neighbours."""
     hets, n = (sums[1] / sums[2]).astype(np.float32), sums.shape[1]
     places = [1, min(3, n - 1), _beyond_family(n), n // 2]
-    nearest, near, far, typical = np.sort(distances.matrix, axis=1)[:, places].T / 2
+    nearest, near, far, typical = distances.scan(0 * hets, places)[0] / 2
     # Near neighbours, since a few samples of another species look inbred beside the rest.
     selfing = bool(np.mean(hets <= _SELFING * near) > 0.5)
     homozygous = homozygous_samples(hets, far if selfing else near, selfing)
@@ -148,12 +163,11 @@ def _usual(distances: _Distances, sums: np.ndarray) -> _Usual:
         low, high = (np.median(d[~homozygous] / hets[~homozygous]) for d in (nearest, typical))
         per_het = float(np.clip(np.clip(1, low, high), *_PER_HET))
     # With both heterozygosities added, a distance no longer depends on inbreeding or coverage.
-    unbred = distances.plus(hets)
-    diversity = np.partition(unbred, places[2], axis=1)[:, places[2]] / 4
+    diversity = distances.scan(hets, places)[0][2] / 4
     excess = 1 - hets / np.maximum(diversity, 1e-9)
     excess *= (excess > NOTABLE) & (n > LARGEST_FAMILY)
     signs = lies_in_runs(excess, *sums[4:]), thinly_covered(excess, sums[2])
-    drift = drift_of(excess, *_mates(distances, unbred, diversity, excess), *signs)
+    drift = drift_of(excess, *_mates(distances, hets, diversity, excess), *signs)
     drift[homozygous] = 0
     own = homozygous | (excess > drift)
     outbred = np.where(own, diversity * (1 - drift), per_het * hets).astype(np.float32)
@@ -162,16 +176,17 @@ def _usual(distances: _Distances, sums: np.ndarray) -> _Usual:
 
 
 def _mates(
-    distances: _Distances, unbred: np.ndarray, diversity: np.ndarray, excess: np.ndarray
+    distances: _Distances, hets: np.ndarray, diversity: np.ndarray, excess: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """With their kinship beside the first neighbours beyond any family, who define `diversity`."""
     some = np.flatnonzero(excess)
     limits = 4 * (1 - _THIRD / 2) * diversity[some]
-    ends = _where(_among(unbred, some) < np.maximum(limits, limits[:, None]))
-    i, j = some[ends[0]], some[ends[1]]
+    unbred = _among(distances.matrix, some) + hets[some] + hets[some, None]
+    ends = np.divmod(np.flatnonzero(unbred < np.maximum(limits, limits[:, None])), len(some))
+    i, j = (some[end[ends[0] < ends[1]]] for end in ends)
     expected = diversity[i] + diversity[j]
     kinship, noise = (
-        1 - unbred[i, j] / expected / 2,
+        1 - distances.plus(hets, (i, j)) / expected / 2,
         distances.noise((i, j), expected) / expected / 2,
     )
     beyond = kinship - np.minimum(excess[i], excess[j])
@@ -182,18 +197,17 @@ def _mates(
 def _close_pairs(distances: _Distances, usual: _Usual) -> np.ndarray:
     """(pairs, 2): those that are much closer than unrelated samples would be."""
     outbred, homozygous, place = usual.outbred, usual.homozygous, _beyond_family(len(usual.outbred))
-    adjusted = distances.plus(-usual.excess)
     limits = np.where(
         homozygous, np.maximum(usual.identical, 2 * outbred), (2 - 2 * _THIRD) * outbred
     )
-    pairs = i, j = _where(adjusted < limits[:, None])
-    apart, expected = adjusted[pairs], 2 * np.minimum(outbred[i], outbred[j])
+    (beyond,), pairs = distances.scan(-usual.excess, [place], limits)
+    i, j = pairs
+    apart, expected = distances.plus(-usual.excess, pairs), 2 * np.minimum(outbred[i], outbred[j])
     spread = np.sqrt(1 + (usual.excess / np.maximum(outbred, 1e-9)).clip(0, 1))
     noise = distances.noise(pairs, expected) * spread[i] * spread[j]
     close = expected - apart > np.maximum(_SECOND * expected, noise)
     # Distant relatives must also be closer than neighbours beyond a family, which hybrids are not.
-    adjusted.partition(place, axis=1)
-    far = np.where(homozygous, -np.inf, np.minimum(2 * outbred, adjusted[:, place]))
+    far = np.where(homozygous, -np.inf, np.minimum(2 * outbred, beyond))
     close |= np.minimum(far[i], far[j]) - apart > np.maximum(_THIRD * expected, noise)
     close |= (distances.matrix[pairs] < usual.identical) & homozygous[i] & homozygous[j]
     return np.column_stack(pairs)[close]
@@ -240,17 +254,22 @@ def _centred(symmetric: np.ndarray) -> np.ndarray:
     return symmetric
 
 
-def _controls(scores: np.ndarray) -> np.ndarray:
+def _controls(scores: np.ndarray, threads: Threads) -> np.ndarray:
     """Pairs of each sample with some that lie near it."""
     n = len(scores)
     count = min(_NEIGHBOURS, n - 1)
     # A last, negligible coordinate decides where there are no others.
     places = np.column_stack([scores, np.arange(n) * 1e-6 / n])
-    apart = places @ (-2 * places.T)
-    apart += np.square(places).sum(axis=1)
-    np.fill_diagonal(apart, np.inf)
-    nearest = np.argpartition(apart, max(count - 1, 0), axis=1)[:, :count]
-    order = np.argsort(np.take_along_axis(apart, nearest, 1), axis=1)
-    nearest = np.take_along_axis(nearest, order[:, evenly(count, _CONTROLS)], 1)
+    across, lengths = -2 * places.T, np.square(places).sum(axis=1)
+
+    def near(rows: slice) -> np.ndarray:
+        apart = places[rows] @ across
+        apart += lengths
+        np.fill_diagonal(apart[:, rows], np.inf)
+        nearest = np.argpartition(apart, max(count - 1, 0), axis=1)[:, :count]
+        order = np.argsort(np.take_along_axis(apart, nearest, 1), axis=1)
+        return np.take_along_axis(nearest, order[:, evenly(count, _CONTROLS)], 1)
+
+    nearest = np.concatenate(list(threads.map(near, spans(n, _ROWS_IN_TASK))))
     pairs = np.column_stack([np.repeat(np.arange(n), nearest.shape[1]), nearest.ravel()])
     return np.column_stack(np.divmod(np.unique(pairs.min(axis=1) * n + pairs.max(axis=1)), n))

@@ -22,7 +22,8 @@ from ships_cli.runtime.parallel import Threads, spans
 
 SAMPLE_SUMS = 6
 _STRIPE = 512  # samples in a task
-_PAIRS_IN_TASK = 1 << 14
+_PAIRS_IN_TASK = 1 << 12
+_WORDS_IN_TASK = 1 << 18
 _BAND = 16  # samples whose planes stay in the fastest cache
 _SQUARE_BITS = 7
 _SQUARE_UNIT = (2**_SQUARE_BITS - 1) / 4
@@ -40,6 +41,12 @@ def every_pair(samples: np.ndarray) -> np.ndarray:
 def room_for(n_samples: int, n_variants: int) -> np.ndarray:
     """Memory for `sample_planes` to use again and again."""
     return aligned_zeros((n_samples * -(-n_variants // BITS) * 2 * LANES,), np.int64)
+
+
+def touch(words: np.ndarray, threads: Threads) -> None:
+    """Have the system hand out fresh memory a part at a time. Tasks that write all over it would
+    wait for each other at every page."""
+    threads.run(lambda span: words[span].fill(0), spans(len(words), _WORDS_IN_TASK))
 
 
 def sample_planes(
@@ -109,6 +116,15 @@ class Chunk:
         bits = np.bitwise_count(self.weights.view(np.uint64)).sum(axis=(0, 2))
         return float(bits @ 2 ** np.arange(WEIGHT_BITS)) / WEIGHT_UNIT
 
+    def packed(self, samples: np.ndarray, n_variants: int) -> Genotypes:
+        """A store of a few samples. Turning their planes back is quicker than unpacking them."""
+        words = self.planes[samples].transpose(0, 2, 1, 3).reshape(2 * len(samples), -1)
+        rows = np.append(np.arange(len(words)), np.full(-len(words) % BITS, -1))
+        out = aligned_vectors(len(self.weights) * BITS + 1, len(rows) // BITS)
+        targets = np.arange(len(out) - 1) * out[0].size
+        transpose(words, rows, 0, targets, LANES, aligned_vectors(BITS), out.ravel())
+        return Genotypes.of(PackedStore(out.reshape(len(out), -1)[:n_variants], len(samples)))
+
     def count_pairs(self, pairs: np.ndarray, counts: np.ndarray | None = None) -> np.ndarray:
         """int32 (pairs, N_COUNTS), added to `counts` if those are given."""
         out = np.zeros((len(pairs), N_COUNTS), np.int32) if counts is None else counts
@@ -127,7 +143,7 @@ class Chunk:
                     self.planes, self.weights, first, min(first + _BAND, stripe.stop), sums
                 )
 
-        self.threads.run(add, spans(len(self.planes), 8 * _BAND)[::-1])
+        self.threads.run(add, spans(len(self.planes), 2 * _BAND)[::-1])
 
     def sample_sums(self, means: np.ndarray | None = None) -> np.ndarray:
         """(SAMPLE_SUMS, samples). Over each sample's calls g: their number, the number of

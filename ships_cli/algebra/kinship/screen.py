@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ships_cli.algebra.kinship.estimator import Estimator
-from ships_cli.algebra.kinship.planes import Stripes, bit_planes, room_for, sample_planes
+from ships_cli.algebra.kinship.planes import Stripes, bit_planes, room_for, sample_planes, touch
 from ships_cli.algebra.store import PackedStore
 from ships_cli.genotypes.runs import edges_of, evenly, ranks
 from ships_cli.genotypes.view import Genotypes
@@ -124,6 +124,8 @@ class Slots:
         shape = len(self.variants), genotypes.n_samples
         carried = aligned_zeros((*shape, _SET_WORDS), np.int64)
         picks = np.empty((*shape, WINDOWS), np.uint16)
+        for array in carried, picks:
+            touch(array.ravel(), threads)
 
         def pick(one: int, stripes: Stripes, flipped: np.ndarray, span: slice) -> None:
             samples = stripes.samples[span]

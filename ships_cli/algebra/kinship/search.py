@@ -14,7 +14,7 @@ from ships_cli.algebra.kinship import screen as screening
 from ships_cli.algebra.kinship.ancestry import PANEL, choose_panel
 from ships_cli.algebra.kinship.estimator import Estimator, Profiles
 from ships_cli.algebra.kinship.homozygosity import NOTABLE
-from ships_cli.algebra.kinship.planes import Chunk, every_pair, room_for
+from ships_cli.algebra.kinship.planes import Chunk, every_pair, room_for, touch
 from ships_cli.algebra.kinship.relatives import LARGE_COHORT, Request, least_kinship
 from ships_cli.algebra.kinship.sums import SampleSums
 from ships_cli.algebra.products import count_packed
@@ -72,6 +72,7 @@ def measure(
     weight = np.sum(2 * frequencies * (1 - frequencies))
     chunks = _chunks(frequencies, n - tally[:, 3], request.king)
     room = room_for(n, max(map(len, chunks)))
+    touch(room, threads)
 
     def load(variants: np.ndarray) -> Chunk:
         return Chunk.of(genotypes.take(variants), frequencies[variants], threads, room)
@@ -83,11 +84,12 @@ def measure(
             yield Chunk.of(some, frequencies[variants], threads, own_room)
 
     chunk = load(chunks[0])
-    sums = SampleSums(n, choose_panel(panel_chunks()))
+    sums = SampleSums(n, choose_panel(panel_chunks(), threads))
     sums.add(genotypes.take(chunks[0]), chunk, tally[chunks[0]])
     ranked, floor, drift = n > (_UNRANKED_KING if request.king else _UNSCREENED), 0.0, 0.0
-    if n <= (_UNSCREENED_KING if request.king else _UNSCREENED):
-        pairs, interim = every_pair(np.arange(n)), None
+    screened = n > (_UNSCREENED_KING if request.king else _UNSCREENED)
+    if not screened:
+        pairs = every_pair(np.arange(n))
     else:
         profiles = Profiles(sums, request.lines)
         drift = 0.0 if request.king else _common_drift(profiles, chunk)
@@ -103,15 +105,15 @@ def measure(
         )
         pairs = screen.run(chunk.planes, seen, threads, workers, tracker)
         floor = rule.chance * interim.noise.typical
-    counts = chunk.count_pairs(pairs)
+    counts, may_end = chunk.count_pairs(pairs), False
     for done, variants in enumerate(chunks[1:], 1):
-        if done.bit_count() == 1:
-            if done > 1 or interim is None:
-                interim = _Interim(Profiles(sums, request.lines), request, drift, weight)
-            possible = interim.may_reach(pairs, counts)
+        if may_end or (done.bit_count() == 1 and not (screened and done == 1)):
+            interim = _Interim(Profiles(sums, request.lines), request, drift, weight)
+            possible, reached = interim.may_reach(pairs, counts)
             pairs, counts = pairs[possible], counts[possible]
-            if request.pairs_only and not len(pairs):
-                break
+            may_end = request.pairs_only and not reached
+        if request.pairs_only and not len(pairs):
+            break
         chunk = load(variants)
         sums.add(genotypes.take(variants), chunk, tally[variants])
         chunk.count_pairs(pairs, counts)
@@ -149,10 +151,12 @@ class _Interim:
             chance = -self.noise.sampling * NormalDist().inv_cdf(min(_chance_partners(n) / n, 0.5))
         return screening.Rule(self.doubt, chance)
 
-    def may_reach(self, pairs: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    def may_reach(self, pairs: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, bool]:
+        """A mask of the pairs that could yet reach their degree, and whether any already does."""
         kinship, error = self.estimator.estimate(pairs, counts)
         least = np.maximum(*self.estimator.terms[:, LEAST].copy()[pairs.T])
-        return ~(kinship < least - self.doubt * error)  # as may one with no call yet
+        # A pair with no call yet counts for both.
+        return ~(kinship < least - self.doubt * error), not np.all(kinship < least)
 
 
 def _common_drift(profiles: Profiles, chunk: Chunk) -> float:

@@ -51,7 +51,8 @@ class SampleSums:
 
     def add(self, genotypes: Genotypes, chunk: Chunk, counts: np.ndarray) -> None:
         """`counts` is the cohort's tally of these variants."""
-        panel = standardise(genotypes.take(samples=self.panel.samples), chunk.threads, "none")
+        packed = chunk.packed(self.panel.samples, genotypes.n_variants)
+        panel = standardise(packed, chunk.threads, "none")
         overall = 2 * allele_frequencies(counts)
         means = np.where(panel.counts[:, 3] < panel.shape[1], panel.mean, overall)
         everyone = StandardisedCalls(genotypes, means, np.ones(len(means)), counts, chunk.threads)

@@ -94,11 +94,18 @@ class _Distances:
     """Of all pairs, from the two square sums of `add_squared_differences`."""
 
     def __init__(self, squares: np.ndarray, weights: np.ndarray, threads: Threads) -> None:
-        self._weights, self._threads, unknown = weights, threads, weights == 0
-        self.matrix = squares * np.float32(WEIGHT_UNIT)
-        self.matrix /= weights + unknown
-        self.matrix[unknown] = self.matrix.sum() / max(unknown.size - np.count_nonzero(unknown), 1)
-        np.fill_diagonal(self.matrix, 0)
+        """`squares` is overwritten."""
+        self.matrix, self._weights, self._threads = squares, weights, threads
+
+        def divide(rows: slice) -> int:
+            squares[rows] *= WEIGHT_UNIT
+            squares[rows] /= np.maximum(weights[rows], 1)
+            return int(np.sum(weights[rows] > 0))
+
+        known = sum(threads.map(divide, spans(len(squares), _ROWS_IN_TASK)))
+        if known < squares.size - len(squares):
+            squares[weights == 0] = squares.sum() / max(known, 1)
+            np.fill_diagonal(squares, 0)
 
     def noise(self, pairs: tuple[np.ndarray, ...], expected: np.ndarray) -> np.ndarray:
         """By how much those pairs of outbred samples may fall short of that distance by chance."""

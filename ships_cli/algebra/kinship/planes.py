@@ -22,7 +22,7 @@ from ships_cli.runtime.parallel import Threads, spans
 
 SAMPLE_SUMS = 6
 _STRIPE = 512  # samples in a task
-_PAIRS_IN_TASK = 1 << 12
+_PAIRS_IN_TASK = 1 << 11
 _WORDS_IN_TASK = 1 << 18
 _BAND = 16  # samples whose planes stay in the fastest cache
 _SQUARE_BITS = 7

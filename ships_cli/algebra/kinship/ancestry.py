@@ -78,7 +78,8 @@ def choose_panel(chunks: Iterable[Chunk], threads: Threads) -> Panel:
     if len(usable) < 2:
         return Panel(np.arange(n), np.empty((n, 0)), np.empty((0, 2), np.int32), False, 1)
     sums = sums[:, usable]
-    distances = _Distances(*(_among(matrix[:, :n], usable) for matrix in totals), threads)
+    squares, weights = (_among(matrix[:, :n], usable) for matrix in totals)
+    distances = _Distances(squares, weights, threads)
     usual = _usual(distances, sums)
     kept = _without_pairs(_close_pairs(distances, usual), len(usable))
     axes, scores = _axes(_among(distances.matrix, kept), (usual.outbred + usual.excess)[kept])

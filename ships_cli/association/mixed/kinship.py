@@ -77,12 +77,12 @@ class KinshipMatrices:
         self._kept: dict[int, list[np.ndarray]] = {}
         self._keeps = False
 
-    def keep_groups(self, memory: float) -> int:
+    def keep_groups(self, memory: float, threads: Threads | None = None) -> int:
         """Form `whole` now, and keep its terms if they fit. Returns the bytes newly taken."""
         if "whole" in vars(self):
             return 0
         size = 2 * self._n * (self._n + _STRIP) * (int(self._groups.max()) + 1)
-        self._keeps = size <= memory
+        self._keeps, self._threads = size <= memory, threads or self._threads
         return self.whole.nbytes + size * self._keeps
 
     @cached_property

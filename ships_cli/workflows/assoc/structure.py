@@ -10,6 +10,7 @@ import pandas as pd
 from ships_cli.algebra.products import standardise
 from ships_cli.association.design import admixture
 from ships_cli.association.mixed.families import Families
+from ships_cli.association.mixed.fit import ALWAYS_EXACT
 from ships_cli.association.mixed.kinship import Kinship, chromosome_groups, kinship_variants
 from ships_cli.errors import InputError
 from ships_cli.genotypes.map_order import Layout, is_autosomal, lacks_chromosomes
@@ -87,21 +88,26 @@ def computed_structure(run: Run, cohort: Cohort, model: str, kinship: PathLike |
     (n, count), p = components.scores.shape, len(components.variants)
     harmless = np.arange(1, count + 1) * n / p**2 < _TOLERATED_LEAK
     scores = components.scores[:, harmless | components.axes.above_noise]
-    ancestry = pd.DataFrame(
-        {"CLUSTER": default_clusters(run, cohort, relatives).names}, dtype=object
-    )
+    families = Families.of(relatives)
+
+    @cache
+    def open_genome() -> Genome | None:
+        return _genome(run, cohort, ancestry, lambda: families, np.arange(n))
+
+    def form_kinship(side: Run) -> None:
+        if side is not run and (genome := open_genome()):  # these threads would be idle
+            run.hold(genome.kinship.matrices.keep_groups(run.spare_memory / 8, side.threads))
+
+    ancestry = pd.DataFrame()  # known later; only a genome without chromosomes needs it
+    is_needed = model != "plain" and n <= ALWAYS_EXACT and not lacks_chromosomes(cohort.variants)
+    clusters = default_clusters(run, cohort, relatives, form_kinship if is_needed else None)
+    ancestry = pd.DataFrame({"CLUSTER": clusters.names}, dtype=object)
     ancestry, strong = ancestry.assign(**component_columns(scores)), components.axes.above_noise
     if ancestry["CLUSTER"].nunique() > 1 and strong.any():
         units = components.scores[:, strong] / np.nanstd(components.scores[:, strong], axis=0)
         strengths = np.sqrt(components.axes.eigenvalues[strong])
         ancestry["ADMIXTURE"] = admixture(ancestry["CLUSTER"].to_numpy(), units * strengths)
-    families = Families.of(relatives)
-    return Structure(
-        ancestry,
-        families,
-        {**related, "thinned_snps": p},
-        open_genome=lambda: _genome(run, cohort, ancestry, lambda: families, np.arange(n)),
-    )
+    return Structure(ancestry, families, {**related, "thinned_snps": p}, open_genome=open_genome)
 
 
 def saved_ancestry(run: Run, cohort: Cohort, prefix: PathLike) -> tuple[pd.DataFrame, Saved]:

@@ -227,10 +227,15 @@ class DefaultClusters:
         return cluster_names(self.labels)
 
 
-def default_clusters(run: Run, cohort: Cohort, relatives: Relatives) -> DefaultClusters:
+def default_clusters(
+    run: Run,
+    cohort: Cohort,
+    relatives: Relatives,
+    other_work: Callable[[Run], object] | None = None,
+) -> DefaultClusters:
     """The CLUSTER column that `ships cluster` gives this cohort."""
     cohort, _ = without_sex_chromosomes(cohort)
-    fit = fit_genotypes(run, cohort, relatives, ClusterSettings(seed=run.seed), Route())
+    fit = fit_genotypes(run, cohort, relatives, ClusterSettings(seed=run.seed), Route(), other_work)
     found, labels = fit.clustering.labels, np.full(len(fit.placed), -1)
     labels[fit.placed] = found
     return DefaultClusters(labels, pd.unique(found[fit.clustering.tree.leaf_order()]))

@@ -3,7 +3,9 @@ import pandas as pd
 import pytest
 
 import ships_cli
-from tests.helpers import random_calls, write_fileset
+from ships_cli.io.genotypes.filesets import open_cohort
+from tests.blocks.reference import linked_calls
+from tests.helpers import TEST_DATA, random_calls, write_fileset
 
 N = 200
 MALE = np.arange(N) % 2 == 0
@@ -44,6 +46,17 @@ def test_a_stray_code_among_cases_and_controls_is_refused(bfile):
 def test_zeros_that_count_as_missing_are_mentioned(bfile, caplog):
     assert len(assoc(bfile, np.arange(N) % 3).samples) == 133
     assert "67 values of 0 count as missing" in caplog.text
+
+
+def test_one_region_without_a_map_is_refused_or_doubted(tmp_path, caplog):
+    def run(calls):
+        unmapped = write_fileset(tmp_path / "x", calls, [0] * len(calls), [0] * len(calls))
+        ships_cli.assoc(unmapped, pheno=NOISE[: calls.shape[1]])
+
+    with pytest.raises(ships_cli.InputError, match="must lie in one region"):
+        run(linked_calls([60] * 5, N, flip=0.01))
+    run(open_cohort(TEST_DATA / "hapmap_chr22").genotypes.read())
+    assert "absorbs the loci" in caplog.text
 
 
 def test_yes_and_no(bfile):

@@ -7,6 +7,7 @@ from functools import cache, cached_property
 import numpy as np
 import pandas as pd
 
+from ships_cli.algebra.kinship.relatives import NOTHING_DETECTABLE
 from ships_cli.algebra.products import standardise
 from ships_cli.association.design import admixture
 from ships_cli.association.mixed.families import Families
@@ -26,7 +27,7 @@ from ships_cli.workflows.run import Run, log
 from ships_cli.workflows.steps.cohort import read_cohort
 from ships_cli.workflows.steps.components import component_columns, principal_components
 from ships_cli.workflows.steps.populations import default_clusters
-from ships_cli.workflows.steps.relatives import find_relatives
+from ships_cli.workflows.steps.relatives import RelativesRecord, find_relatives
 from ships_cli.workflows.steps.saved_genotypes import saved_genotypes, saved_place
 from ships_cli.workflows.steps.store import packed_cohort
 
@@ -83,6 +84,8 @@ def computed_structure(run: Run, cohort: Cohort, model: str, kinship: PathLike |
         raise InputError(f"Too few SNPs vary to estimate population structure. {_REMEDY}")
     relatives, related = find_relatives(run, cohort, kinship, degree=3)
     components = principal_components(run, cohort, relatives, COMPONENTS[model])
+    if lacks_chromosomes(cohort.variants):
+        _check_extent(related, len(components.variants) / len(cohort.variants))
     # A component of noise mixes the SNPs, causal ones too, and so passes their effects on to all
     # others: each adds up to n / p² to every chi-square. That matters when SNPs are few.
     (n, count), p = components.scores.shape, len(components.variants)
@@ -108,6 +111,22 @@ def computed_structure(run: Run, cohort: Cohort, model: str, kinship: PathLike |
         strengths = np.sqrt(components.axes.eigenvalues[strong])
         ancestry["ADMIXTURE"] = admixture(ancestry["CLUSTER"].to_numpy(), units * strengths)
     return Structure(ancestry, families, {**related, "thinned_snps": p}, open_genome=open_genome)
+
+
+def _check_extent(related: RelativesRecord, thinned_share: float) -> None:
+    """Without a map, only LD and the sharing of strangers show that the variants are one region."""
+    found = related["relatives"]
+    if found["least_detectable_kinship"] >= NOTHING_DETECTABLE and thinned_share < 0.5:
+        raise InputError(
+            "The variants are in so much LD that they must lie in one region. Population "
+            f"structure cannot be estimated there without absorbing the loci under test. {_REMEDY}"
+        )
+    if found["few_stretches"]:
+        log.warning(
+            "The data cannot tell one region from a whole genome with few founders. If they are "
+            "one region, its structure absorbs the loci under test. %s",
+            _REMEDY,
+        )
 
 
 def saved_ancestry(run: Run, cohort: Cohort, prefix: PathLike) -> tuple[pd.DataFrame, Saved]:

@@ -188,5 +188,8 @@ def _saved_relatives(
     ranks = _preference(_shuffled(run, cohort.samples, autosomal), missing, pairs[used])
     kinship, degrees = table["KINSHIP"].to_numpy(float), table["DEGREE"].to_numpy(object)
     relatives = Relatives.of(pairs[used], kinship[used], degrees[used], ranks)
-    few = saved.record.get("few_stretches", False)
-    return relatives, {"saved": str(saved.path("").absolute()), "few_stretches": few}
+    limits = {
+        "least_detectable_kinship": saved.record["least_detectable_kinship"],
+        "few_stretches": saved.record.get("few_stretches", False),
+    }
+    return relatives, {"saved": str(saved.path("").absolute()), **limits}

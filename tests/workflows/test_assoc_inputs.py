@@ -54,7 +54,7 @@ def test_one_region_without_a_map_is_refused_or_doubted(tmp_path, caplog):
         ships_cli.assoc(unmapped, pheno=NOISE[: calls.shape[1]])
 
     with pytest.raises(ships_cli.InputError, match="must lie in one region"):
-        run(linked_calls([60] * 5, N, flip=0.01))
+        run(linked_calls([20] * 15, N, flip=0.01))
     run(open_cohort(TEST_DATA / "hapmap_chr22").genotypes.read())
     assert "absorbs the loci" in caplog.text
 

@@ -116,12 +116,13 @@ def computed_structure(run: Run, cohort: Cohort, model: str, kinship: PathLike |
 def _check_extent(related: RelativesRecord, thinned_share: float) -> None:
     """Without a map, only LD and the sharing of strangers show that the variants are one region."""
     found = related["relatives"]
-    if found["least_detectable_kinship"] >= NOTHING_DETECTABLE and thinned_share < 0.5:
+    few_loci = found["least_detectable_kinship"] >= NOTHING_DETECTABLE
+    if few_loci and thinned_share < 0.5:
         raise InputError(
             "The variants are in so much LD that they must lie in one region. Population "
             f"structure cannot be estimated there without absorbing the loci under test. {_REMEDY}"
         )
-    if found["few_stretches"]:
+    if few_loci or found["few_stretches"]:
         log.warning(
             "The data cannot tell one region from a whole genome with few founders. If they are "
             "one region, its structure absorbs the loci under test. %s",

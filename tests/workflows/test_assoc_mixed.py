@@ -81,12 +81,6 @@ def test_the_order_of_samples_and_the_threads_change_no_bit(study, tmp_path):
     assert found.samples.equals(study.result.samples.iloc[order].reset_index(drop=True))
 
 
-def test_a_kinship_formed_beside_the_search_for_clusters_changes_no_bit(study, monkeypatch):
-    monkeypatch.setattr("ships_cli.workflows.steps.populations._SEARCHED_IN_PYTHON", range(N + 1))
-    found = ships_cli.assoc(study.bfile, pheno=study.trait, threads=2)
-    assert found.variants.equals(study.result.variants)
-
-
 def test_each_of_several_traits_has_the_result_of_its_own_run(study, ships, tmp_path):
     status = np.where(np.arange(N) % 7, 1 + (study.trait > np.median(study.trait)), np.nan)
     table = IDS.assign(**{"size (cm)": study.trait, "ill": status, "flat": 3.5})

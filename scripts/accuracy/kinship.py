@@ -171,8 +171,9 @@ def _drifted(rng: Generator, fst: float, populations: int, snps: int) -> np.ndar
     return rng.beta(ancestral * size, (1 - ancestral) * size, (populations, snps))
 
 
-def planted(prefix: Path, rng: Generator) -> Known:
-    """Descendants of a real panel's unrelated samples, each family within one label."""
+def planted(prefix: Path, rng: Generator) -> tuple[Known, np.ndarray]:
+    """Descendants of a real panel's unrelated samples, each family within one label; and a mask
+    of the real samples and their duplicates."""
     calls = open_bed(f"{prefix}.bed").read(dtype="int8")
     samples = ships_cli.kinship(prefix).samples
     labels = pd.read_csv(f"{prefix}.labels.tsv", sep="\t").iloc[:, 2][samples["UNRELATED"]]
@@ -193,10 +194,14 @@ def planted(prefix: Path, rng: Generator) -> Known:
             np.where(calls[rows[k % 4]] < 0, MISSING, one) for k, one in enumerate(members)
         ], pairs
 
-    return gathered(list(calls[np.setdiff1d(labels.index, fours)]), map(family, fours))
+    others = list(calls[np.setdiff1d(labels.index, fours)])
+    real = [1] * 3 + [0] * 3 + [1] if inbred else [1] * 4 + [0] * 4 + [1]
+    return gathered(others, map(family, fours)), np.array(
+        [1] * len(others) + real * len(fours), bool
+    )
 
 
-def score(name: str, known: Known, real: bool = False, **options: str) -> str:
+def score(name: str, known: Known, real: np.ndarray | None = None, **options: str) -> str:
     calls, truth = known
     pairs = ships_cli.kinship(calls, **options).pairs
     rows = (pairs[end].str[1:].astype(int) - 1 for end in ("IID1", "IID2"))
@@ -206,10 +211,10 @@ def score(name: str, known: Known, real: bool = False, **options: str) -> str:
         right = [found.get(pair) == degree for pair in truth if truth[pair] == degree]
         cells.append(f"{np.mean(right):.1%}" if right else "")
     close = np.mean([pair in found for pair in truth if truth[pair] != "third"])
-    # Before the first family lie a real panel's own samples, whose relatives are not known.
-    judged = {pair for pair in found if not real or pair[1] >= min(truth)[0]}
+    # The relatives of a real panel's own samples are not known.
+    judged = {pair for pair in found if real is None or pair in truth or not real[[*pair]].all()}
     false = len(judged - truth.keys()) / max(len(judged), 1)
-    own = f" {len(found) - len(judged)} |" if real else ""
+    own = f" {len(found) - len(judged)} |" if real is not None else ""
     return f"| {name} | {' | '.join(cells)} | {close:.1%} | {false:.1%} |{own}"
 
 
@@ -237,6 +242,8 @@ SIMULATED: dict[str, Callable[[Generator], Known]] = {
     "Partial selfers, F 0.2": lambda rng: inbred(rng, selfing=1 / 3),
     "Partial selfers, F 0.4": lambda rng: inbred(rng, selfing=4 / 7),
     "Partial selfers, F 0.6": lambda rng: inbred(rng, selfing=3 / 4),
+    "Strangers in one region": lambda rng: strangers(rng, 300, 6000, 0.3),
+    "Strangers in three regions": lambda rng: strangers(rng, 300, 6000, 0.1, regions=3),
     "Depth 4": lambda rng: low_coverage(pedigrees(rng), rng, (4, 4)),
     "Depth 1 to 15": lambda rng: low_coverage(pedigrees(rng), rng, (1, 15)),
 }
@@ -261,11 +268,12 @@ def main() -> None:
     logging.disable(logging.WARNING)
     columns = *DEGREES, "Listed, to the second degree", "Not relatives", "Pairs of real samples"
     print(f"| Data | {' | '.join(columns[: None if options.plant else -1])} |")
-    makers = {name: SIMULATED[name] for name in options.only}
-    makers |= {path.name: lambda rng, path=path: planted(path, rng) for path in options.plant}
-    for name, make in makers.items():
-        known = make(np.random.default_rng(options.seed))
-        print(score(name, known, name not in SIMULATED, estimator=options.estimator), flush=True)
+    for name in options.only:
+        known = SIMULATED[name](np.random.default_rng(options.seed))
+        print(score(name, known, estimator=options.estimator), flush=True)
+    for path in options.plant:
+        known, real = planted(path, np.random.default_rng(options.seed))
+        print(score(path.name, known, real, estimator=options.estimator), flush=True)
     if options.panels:
         print(f"\n| Panel | Samples | {' | '.join(DEGREES)} | Largest family | Unrelated set |")
         print(*map(describe, options.panels), sep="\n")

@@ -187,6 +187,13 @@ def test_dozens_of_populations_on_few_linked_variants_give_no_false_pairs():
     assert right(found, truth, "duplicate", "parent-child", "sibling") > 0.99
 
 
+def test_axes_that_are_blocks_of_ld_give_no_false_pairs():
+    calls, truth = known.pedigrees(np.random.default_rng(3), snps=1000)
+    found = degrees(calls)
+    assert len(found.keys() - truth.keys()) < 0.01 * len(found)
+    assert right(found, truth, "duplicate", "parent-child") > 0.97
+
+
 def test_a_cohort_of_many_tiny_populations_holds_no_families():
     cohort = ships_cli.simulate("subtle", samples=300, snps=8000, fst=0.15, populations=100)
     assert ships_cli.kinship(cohort).pairs.empty

@@ -75,6 +75,14 @@ class Estimator:
         terms[:, LEVERAGE] += terms[:, SCORES:] ** 2 @ (1 / (lengths + 1e-9))
         return Estimator(terms).estimate(ends.astype(np.int32), counts)[0]
 
+    def with_ancestry(self, pairs: np.ndarray, kinship: np.ndarray) -> np.ndarray:
+        """Those pairs' `kinship`, had nothing been taken off for the scores."""
+        variances, scores = self.terms[pairs, VARIANCE], self.terms[pairs, SCORES:]
+        unit = 2 * np.sqrt(self.terms[pairs, SCALE].prod(axis=1))
+        shared = kinship * np.sqrt(variances.prod(axis=1))
+        shared += np.einsum("pk,pk->p", scores[:, 0], scores[:, 1]) / unit
+        return shared / np.sqrt((variances + np.square(scores).sum(axis=2)).prod(axis=1))
+
     def noise(self, sums: SampleSums) -> Noise:
         """Measured on the controls, and never below what theory gives for unlinked variants."""
         unlinked = unlinked_noise(sums)

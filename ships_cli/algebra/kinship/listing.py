@@ -5,6 +5,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from ships_cli.algebra.kinship.ancestry import MANY_AXES
 from ships_cli.algebra.kinship.background import background_kinship
 from ships_cli.algebra.kinship.causes import settle_causes
 from ships_cli.algebra.kinship.degrees import Pairs, name_degrees
@@ -23,6 +24,7 @@ _FALSE_SHARE = 0.002  # of the listed pairs, if errors were normal. Their real t
 # this correlation.
 _ALIKE = 0.83
 _PROMISING = 3  # standard errors: fewer are never enough to be listed
+_MOST_GAIN = 1.25  # the factor by which taking ancestry off may raise the evidence
 _NEAR_BACKGROUND = 0.11  # more kinship is that of relatives whatever their population has
 _IN_STRETCHES = 0.7  # of their kinship, in a quarter of the close lines: the map then shows them
 
@@ -61,7 +63,14 @@ def list_relatives(
         found.kinship[:] -= background
     # Kinship times twice this is a correlation, with normal errors after Fisher's transformation.
     scale = np.sqrt(adjusted.terms[found.samples, SCALE].prod(axis=1, dtype=float))
-    deviations = np.arctanh(np.clip(2 * scale * found.kinship, 0, _ALIKE))
+    tested = found.kinship.copy()
+    if sums.panel.axes.shape[1] >= MANY_AXES:
+        # Such axes can be those of LD, on which relatives are alike too. Strangers whose scores
+        # are unlike look related when those are taken off.
+        some = tested > _PROMISING * noise.sampling * found.error
+        plain = adjusted.with_ancestry(found.samples[some], tested[some])
+        tested[some] = np.minimum(tested[some], _MOST_GAIN * plain)
+    deviations = np.arctanh(np.clip(2 * scale * tested, 0, _ALIKE))
     deviations /= 2 * scale * found.error * noise.sampling
     if not request.king:
         some = (found.kinship > least_kinship(2)) & (deviations > _PROMISING)

@@ -36,9 +36,9 @@ def block(matrix: np.ndarray, members: np.ndarray, threads: Threads = SERIAL) ->
 
 def times(matrix: np.ndarray, vectors: np.ndarray, threads: Threads = SERIAL) -> np.ndarray:
     """matrix @ vectors, in bands of rows that the threads share."""
-    bands = row_bands(len(matrix), len(matrix) // 8)
-    if len(bands) == 1:
+    if matrix.size <= 8 * _BAND_CELLS:
         return matrix @ vectors
+    bands = row_bands(len(matrix), len(matrix) // 8)
     return np.concatenate(list(threads.map(lambda band: matrix[band] @ vectors, bands)))
 
 

@@ -1,13 +1,9 @@
 """The ways from an input to a clustering: a given matrix, the full matrix, or landmarks."""
 
-import copy
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from hashlib import blake2s
-from threading import Event
 from typing import NotRequired, TypedDict
 
 import numpy as np
@@ -33,7 +29,7 @@ from ships_cli.population.landmarks.search import LandmarkSearch
 from ships_cli.population.landmarks.tree import cluster_by_landmarks, landmark_bytes
 from ships_cli.population.matrices import block
 from ships_cli.population.tree import cluster_names
-from ships_cli.runtime.parallel import SERIAL, Item, Result, Threads
+from ships_cli.workflows.overlap import beside
 from ships_cli.workflows.run import Run, log
 from ships_cli.workflows.steps.cohort import without_sex_chromosomes
 from ships_cli.workflows.steps.compared_variants import compared_variants
@@ -118,7 +114,7 @@ def fit_genotypes(
     route: Route,
     other_work: Callable[[Run], object] | None = None,
 ) -> PopulationFit:
-    """`other_work` is done first, or beside the search if that could not use the threads."""
+    """`other_work` is done first, or `beside` a search that would leave the threads idle."""
     if other_work and not _leaves_threads_idle(run, len(cohort.samples), settings, route):
         other_work(run)
         other_work = None
@@ -148,7 +144,7 @@ def fit_genotypes(
         return PopulationFit(record, placed, found, drawn, similarity, rows, pairs)
     log.info("Route: exact, on all pairs of %d samples at %d variants.", n, len(rows))
     similarity = whole_matrix(run, genotypes, _USE_LANDMARKS)
-    with run.stage("clusters"), _beside(run, other_work) as threads:
+    with run.stage("clusters"), beside(run, other_work) as threads:
         fill_unknown(similarity)
         found = find_clusters(
             similarity,
@@ -168,31 +164,6 @@ def _leaves_threads_idle(run: Run, n: int, settings: ClusterSettings, route: Rou
     exact = settings.method != "paper" and not route.uses_landmarks(n, settings.method)
     room = run.spare_memory > matrix_bytes(n) + genome_wide_bytes(n) + _OTHER_WORK_BYTES
     return exact and room and run.threads.count > 1 and n <= _MOST_SEARCHED_ALONE
-
-
-@dataclass(frozen=True)
-class _Lending(Threads):
-    """Threads of which one is at other work until it is `returned`."""
-
-    returned: Event = field(default_factory=Event)
-
-    def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        return Threads(self.count - (not self.returned.is_set())).map(task, items)
-
-
-@contextmanager
-def _beside(run: Run, work: Callable[[Run], object] | None) -> Iterator[Threads]:
-    """Start any `work`. Yields the threads that it leaves to the caller."""
-    if work is None:
-        yield run.threads
-        return
-    side, lending = copy.copy(run), _Lending(run.threads.count)
-    side.threads, side.stage_seconds = lending, {}
-    with ThreadPoolExecutor(1) as pool:
-        started = pool.submit(work, side)
-        yield SERIAL
-        lending.returned.set()
-        started.result()
 
 
 def fit_matrix(run: Run, matrix: SampleMatrix, settings: ClusterSettings) -> PopulationFit:

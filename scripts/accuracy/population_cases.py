@@ -27,7 +27,7 @@ from ships_cli.simulation.scenarios import simulate_cohort
 from ships_cli.workflows.run import Run
 from ships_cli.workflows.steps.cohort import read_cohort, without_sex_chromosomes
 from ships_cli.workflows.steps.compared_variants import compared_variants
-from ships_cli.workflows.steps.populations import Route, close_pairs, fit_genotypes
+from ships_cli.workflows.steps.populations import Route, alike_pairs, fit_genotypes
 from ships_cli.workflows.steps.relatives import find_relatives
 from ships_cli.workflows.steps.store import packed_cohort
 
@@ -86,7 +86,7 @@ class Case:
             rows, chromosomes = variants(tuning.thin_below)
             if len(rows) not in searches:
                 genotypes = self.cohort.genotypes.take(rows)
-                pairs = without_isolates(close_pairs(self.relatives), genotypes, run.threads)
+                pairs = without_isolates(alike_pairs(self.relatives), genotypes, run.threads)
                 fill_unknown(similarity := allele_sharing(genotypes))
                 found = search_matrix(
                     Splitter(similarity, n_snps=len(rows)), genotypes, chromosomes, pairs

@@ -52,6 +52,15 @@ def test_copies_of_a_few_haplotypes_give_only_duplicates(positions, tmp_path, ca
     assert "cannot tell a kinship below about 0.45" in caplog.text
 
 
+def test_carriers_of_one_haplotype_are_no_cluster_and_no_relatives(tmp_path):
+    rng = np.random.default_rng(0)
+    calls = paired(rng.integers(0, 2, (250, 3000), np.int8)[rng.integers(0, 250, 600)])
+    ships_cli.kinship(calls, tmp_path / "k")
+    for saved in None, tmp_path / "k.kinship":
+        found = ships_cli.cluster(calls, kinship=saved).clusters
+        assert found["FINE"].nunique() == 1 and (found["FLAG"] == "relative").mean() < 0.1
+
+
 def test_families_in_a_whole_genome_with_as_much_ld_are_kept(caplog):
     rng = np.random.default_rng(0)
     # Each of 22 chromosomes is a mosaic of eight founders', as in a heterogeneous stock.

@@ -39,6 +39,7 @@ class Listed:
     degree: np.ndarray  # text, from DEGREES
     certain: np.ndarray  # the data exclude the other degrees
     few_stretches: bool  # as in short_genome.py
+    lookalikes: np.ndarray  # as in `Relatives`
     least_detectable: float  # the kinship that stands out from noise in a typical pair
     taken_for_drift: int  # pairs that would otherwise be of the second degree or closer
     excess: np.ndarray  # each sample's, of homozygotes
@@ -93,9 +94,11 @@ def list_relatives(
             found, listed, least, genotypes, sums, causes, inflation, extent
         )
     least = max(least, stretches.least)
+    alike = listed & (found.kinship >= least_kinship(2)) & stretches.few
     listed &= (found.kinship >= stretches.least) & (least < NOTHING_DETECTABLE)
     listed |= request.king
     found.error[:] *= noise.sampling * np.sqrt(1 - np.clip(2 * scale * found.kinship, 0, 1) ** 2)
+    lookalikes = found.samples[alike & ~listed]
     found = found.take(listed & (found.kinship >= request.least))
     degree, certain = name_degrees(found, sums, None if request.king else causes)
     called = found.counts[:, CALLED]
@@ -104,6 +107,7 @@ def list_relatives(
         degree=degree,
         certain=certain & (not stretches.few),
         few_stretches=stretches.few,
+        lookalikes=lookalikes,
         least_detectable=least,
         taken_for_drift=_taken_for_drift(measured, profiles, causes),
         excess=profiles.residuals.excess,

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -51,6 +51,9 @@ class Relatives:
     unrelated: np.ndarray  # a mask of samples that holds no pair
     ranks: np.ndarray  # of the samples: other things equal, the lower is kept as unrelated
     whole: "Relatives | None" = None  # with the pairs that `up_to` left out
+    # (pairs, 2): strangers, as far as few stretches of genome can tell, who share them as close
+    # relatives would.
+    lookalikes: np.ndarray = field(default_factory=lambda: np.empty((0, 2), int))
 
     @classmethod
     def of(

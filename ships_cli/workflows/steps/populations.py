@@ -89,6 +89,13 @@ def close_pairs(relatives: Relatives, degree: int = 2) -> ClosePairs:
     return ClosePairs(relatives.first[close], relatives.second[close])
 
 
+def alike_pairs(relatives: Relatives) -> ClosePairs:
+    """Close relatives and lookalikes: either kind would make small clusters of its own."""
+    return ClosePairs(
+        *np.hstack([close_pairs(relatives), (relatives.whole or relatives).lookalikes.T])
+    )
+
+
 def matrix_bytes(n_samples: int) -> int:
     """The matrix, and the copies of its largest nodes."""
     return 9 * n_samples**2
@@ -126,7 +133,7 @@ def fit_genotypes(
     rows, chromosomes = compared_variants(run, cohort, thin_below)
     genotypes, n = cohort.genotypes.take(rows), len(cohort.samples)
     with run.stage("relatives"):
-        pairs = without_isolates(close_pairs(relatives).among(placed), genotypes, run.threads)
+        pairs = without_isolates(alike_pairs(relatives).among(placed), genotypes, run.threads)
     record = RouteRecord(route="exact", variants_compared=len(rows))
     if route.uses_landmarks(n, settings.method):
         count = route.landmarks or LANDMARKS

@@ -75,11 +75,15 @@ def find_relatives(
     Pack the cohort first if later steps read its genotypes too.
     """
     degree = degree_for_components(len(cohort.samples)) if degree is None else degree
+    request = Request(degree, pairs_only=True)
     if saved is None:
-        found = search_relatives(run, cohort, Request(degree, pairs_only=True))
+        found = search_relatives(run, cohort, request)
         relatives, source = found.relatives, found.limits
     else:
         relatives, source = _saved_relatives(run, cohort, saved, degree)
+        if source["few_stretches"]:  # a saved run does not list them
+            lookalikes = search_relatives(run, cohort, request).relatives.lookalikes
+            relatives = replace(relatives, lookalikes=lookalikes)
     if source["few_stretches"]:
         log.warning("%s Haplotypes that they share can also look like ancestry.", FEW_STRETCHES)
     enough = min(_ENOUGH_UNRELATED, _ENOUGH_UNRELATED_SHARE * len(cohort.samples))
@@ -133,6 +137,7 @@ def search_relatives(run: Run, cohort: Cohort, request: Request) -> Found:
         missing = (1 - measured.sums.calls / len(rows))[np.argsort(order)].round(DECIMALS)
         ranks = _preference(order, missing, order[listed.pairs])
         relatives = Relatives.of(order[listed.pairs], listed.kinship, listed.degree, ranks)
+        relatives = replace(relatives, lookalikes=order[listed.lookalikes])
     run.hold(run.spare_memory - spare)  # a store that was filled here is freed here
     return Found(relatives, listed, measured, order, missing)
 

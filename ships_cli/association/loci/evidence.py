@@ -33,7 +33,7 @@ class WhitenedChromosome(Protocol):
         """What `rows` does to genotypes, for any float32 (k, samples)."""
 
 
-class TraitModel(Protocol):
+class ChromosomeModels(Protocol):
     def chromosome(self, variant: int) -> WhitenedChromosome:
         """The chromosome of that variant, under its own covariance."""
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ships_cli.algebra.products import Standardised
+from ships_cli.algebra.thinning import unit_residuals
 from ships_cli.association.mixed.kinship import MOST_GROUPS, chromosome_groups
-from ships_cli.association.panel import unit_rows
 from ships_cli.genotypes.runs import evenly
 from ships_cli.runtime.parallel import Threads, spans
 
@@ -24,8 +24,7 @@ def linkage_groups(genotypes: Standardised, ancestry: np.ndarray, threads: Threa
     (p, n), basis = genotypes.shape, ancestry.astype(np.float32)
 
     def adjusted(variants: np.ndarray) -> np.ndarray:
-        rows = genotypes.rows(variants)
-        return unit_rows(rows - (rows @ basis) @ basis.T)
+        return unit_residuals(genotypes.rows(variants), basis)
 
     anchors = evenly(p, _MOST_ANCHORS)
     anchor_rows, count = adjusted(anchors), min(_PARTNERS + 1, len(anchors))

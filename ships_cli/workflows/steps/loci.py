@@ -6,12 +6,12 @@ from typing import Any, TypedDict
 import numpy as np
 import pandas as pd
 
-from ships_cli.association.loci.evidence import TraitModel
+from ships_cli.association.loci.evidence import ChromosomeModels
 from ships_cli.association.loci.fine_mapping import (
     LEVEL,
     MOST_VARIANTS,
     Locus,
-    Scan,
+    VariantTests,
     chromosome_loci,
     chromosomes_with_hits,
 )
@@ -61,7 +61,7 @@ class Loci:
 
 def find_loci(
     run: Run,
-    model: TraitModel,
+    model: ChromosomeModels,
     variants: pd.DataFrame,
     blocks: pd.DataFrame,
     genes: pd.DataFrame | None,
@@ -72,7 +72,7 @@ def find_loci(
 ) -> Loci:
     """`variants` has CHR KIND ID BP BLOCK LOG10_P for the model's; `blocks` is OUT.assoc.tsv."""
     of_variants = pd.Index(blocks["BLOCK"]).get_indexer(variants["BLOCK"])
-    scan = Scan(
+    tests = VariantTests(
         pd.factorize(variants["CHR"].to_numpy())[0],
         variants["BP"].to_numpy(np.int64),
         np.where(has_no_place(variants), -1, of_variants),
@@ -82,13 +82,13 @@ def find_loci(
         genome_variants,
     )
     with run.stage("loci"):
-        chromosomes = chromosomes_with_hits(scan)
+        chromosomes = chromosomes_with_hits(tests)
         held = min(max(map(len, chromosomes), default=1), MOST_VARIANTS)
         affordable = run.spare_memory // (_BYTES_PER_CALL * held * (samples + 4 * held))
         threads = Threads(max(min(run.threads.count, affordable), 1))
-        tasks = threads.map(lambda rows: chromosome_loci(model, scan, rows), chromosomes)
+        tasks = threads.map(lambda rows: chromosome_loci(model, tests, rows), chromosomes)
         loci = [locus for found in run.track(tasks, len(chromosomes), "Loci") for locus in found]
-        loci.sort(key=lambda locus: -round(scan.log10_p[locus.lead], 3))
+        loci.sort(key=lambda locus: -round(tests.log10_p[locus.lead], 3))
         found = _tabled(variants, blocks, genes, loci)
     if genes is not None:
         _warn_of_bare_chromosomes(found.tables["loci"])

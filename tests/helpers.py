@@ -34,6 +34,15 @@ def random_calls(n_variants, n_samples, missing=0.0, seed=0):
     return calls
 
 
+def reference_sharing(calls):
+    called = (calls >= 0).astype(float)
+    one_way = sum((calls >= bit).T @ (called - (calls >= bit)) for bit in (1, 2))
+    with np.errstate(invalid="ignore"):
+        sharing = 1 - (one_way + one_way.T) / (2 * called.T @ called)
+    np.fill_diagonal(sharing, 1)
+    return sharing
+
+
 def write_fileset(prefix, calls, chromosomes=None, positions=None, sex=None, alleles=None):
     """Write samples f0 s0, f1 s1, ... and variants rs0, rs1, ..., without the product's code."""
     n_variants, n_samples = calls.shape

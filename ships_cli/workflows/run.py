@@ -183,4 +183,5 @@ def start_run(
             },
             run.threads,
         )
-        log.info("Wrote %s and %d more files in %.1f s.", paths[0], len(paths) - 1, seconds)
+        others = paths[1] if len(paths) == 2 else f"{len(paths) - 1} more files"
+        log.info("Wrote %s and %s in %.1f s.", paths[0], others, seconds)

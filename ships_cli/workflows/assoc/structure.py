@@ -95,13 +95,12 @@ def computed_structure(run: Run, cohort: Cohort, model: str, kinship: PathLike |
 
     @cache
     def open_genome() -> Genome | None:
-        return _genome(run, cohort, ancestry, lambda: families, np.arange(n))
+        return _genome(run, cohort, lambda: ancestry, lambda: families, np.arange(n))
 
     def form_kinship(side: Run) -> None:
         if side is not run and (genome := open_genome()):  # these threads would be idle
             run.hold(genome.kinship.matrices.keep_groups(run.spare_memory / 8, side.threads))
 
-    ancestry = pd.DataFrame()  # known later; only a genome without chromosomes needs it
     is_needed = model != "plain" and n <= ALWAYS_EXACT and not lacks_chromosomes(cohort.variants)
     clusters = default_clusters(run, cohort, relatives, form_kinship if is_needed else None)
     ancestry = pd.DataFrame({"CLUSTER": clusters.names}, dtype=object)
@@ -169,7 +168,7 @@ def saved_structure(
             raise InputError(f"The genotypes behind {saved.path('.json')} have changed since then.")
         if not is_genome_wide(whole):
             return None
-        return _genome(run, whole, ancestry, cache(lambda: families_of(whole)), rows)
+        return _genome(run, whole, lambda: ancestry, cache(lambda: families_of(whole)), rows)
 
     def families_of(whole: Cohort) -> Families:
         relatives, related = find_relatives(run, whole, kinship, degree=3)
@@ -182,14 +181,15 @@ def saved_structure(
 def _genome(
     run: Run,
     cohort: Cohort,
-    ancestry: pd.DataFrame,
+    ancestry: Callable[[], pd.DataFrame],
     families: Callable[[], Families],
     rows: np.ndarray,
 ) -> Genome | None:
+    """Only a genome without chromosomes asks for the `ancestry`, so others need not wait for it."""
     with run.stage("kinship"):
         if lacks_chromosomes(cohort.variants):
             variants = np.flatnonzero(is_autosomal(cohort.variants))
-            linked = groups_by_ld(run, cohort.genotypes.take(variants), ancestry, rows)
+            linked = groups_by_ld(run, cohort.genotypes.take(variants), ancestry(), rows)
             variants, linked = variants[np.argsort(linked, kind="stable")], np.sort(linked)
         else:
             layout = Layout.of(

@@ -25,11 +25,11 @@ def test_lost_heterozygotes_make_no_cluster(calls, lost, route):
 
 
 @pytest.mark.parametrize("mean_depth", [1.5, 2, 3, 4, 6])
-def test_families_in_a_low_coverage_batch_make_no_cluster(mean_depth):
+@pytest.mark.parametrize("batch", [np.r_[:10, 70:80, 140:170], np.r_[140:150]], ids=["all", "two"])
+def test_families_in_a_low_coverage_batch_make_no_cluster(batch, mean_depth):
     rng = np.random.default_rng(1)  # not the stream that drew the frequencies
     calls, _, frequencies = populations([70, 70], fst=0.02, snps=8000)
     calls = np.hstack([calls, *(sibship(frequencies[i % 2], 5, rng) for i in range(6))]).T
-    batch = np.r_[:10, 70:80, 140:170]
     depth = rng.poisson(mean_depth, calls[batch].shape)
     reads = rng.binomial(depth, calls[batch] / 2)
     calls[batch] = np.select([depth == 0, reads == 0, reads == depth], [MISSING, 0, 2], 1)

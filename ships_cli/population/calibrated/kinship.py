@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ships_cli.algebra.kinship.homozygosity import thinly_covered
 from ships_cli.algebra.sharing import allele_sharing
 from ships_cli.genotypes.tallies import (
     allele_frequencies,
@@ -17,8 +18,10 @@ from ships_cli.population.calibrated.evidence import Evidence
 from ships_cli.population.calibrated.thresholds import (
     FAMILY_DISTANCE,
     FAMILY_SHARE,
+    LOW_HETEROZYGOSITY,
     MINOR_FAMILY,
     SIGNIFICANT,
+    STRONG_SIZE,
 )
 from ships_cli.population.completion import fill_unknown
 from ships_cli.population.groups import UNPLACED, Groups
@@ -28,11 +31,21 @@ HALVED_SAMPLES = 768  # compared on each half of the genome
 _STRETCHES = 8  # dealt to the halves in turn: so long that LD hardly joins them
 
 
-def worse_called(genotypes: Genotypes, threads: Threads) -> np.ndarray:
-    """A mask of the samples that lack clearly more calls than the best-called quarter does."""
-    missing = tally_samples(genotypes, threads)[1]
-    usual = np.quantile(missing, 0.25)
-    return np.asarray(missing > 2 * usual + SIGNIFICANT * np.sqrt(usual + 1))
+def low_coverage(genotypes: Genotypes, unrelated: np.ndarray, threads: Threads) -> np.ndarray:
+    """A mask of the samples with few heterozygous calls: very few, or fewer than is usual and
+    clearly more missing ones than the best-called quarter has.
+
+    A small population has few too. So enough `unrelated` samples must be like that, or else a
+    sample's missing calls must imply its loss.
+    """
+    heterozygous, missing = tally_samples(genotypes, threads)
+    best, called = np.quantile(missing, 0.25), genotypes.n_variants - missing
+    own = heterozygous / called.clip(1)
+    lacking = missing > 2 * best + SIGNIFICANT * np.sqrt(best + 1)
+    poor = own < np.where(lacking, 1, LOW_HETEROZYGOSITY) * np.median(own)
+    if np.count_nonzero(poor & unrelated) >= STRONG_SIZE:
+        return np.asarray(poor)
+    return thinly_covered(poor * (1 - own / (np.median(own) or 1)), called) & lacking
 
 
 def unrelated_distances(genotypes: Genotypes, threads: Threads) -> np.ndarray:

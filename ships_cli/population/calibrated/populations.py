@@ -20,8 +20,8 @@ from ships_cli.population.calibrated.kinship import (
     GenomeKinship,
     Kinship,
     MatrixKinship,
+    low_coverage,
     unrelated_distances,
-    worse_called,
 )
 from ships_cli.population.calibrated.levels import Levels, find_levels
 from ships_cli.population.calibrated.search import ROUNDS, find_groups, reassign
@@ -69,11 +69,7 @@ def find_checked_populations(
     variants = Variants.of(genotypes, chromosomes, threads)
     artefacts: list[Artefact] = []
     split = replace(split, is_genome_wide=GenomeWide(genotypes, threads, chromosomes))
-    screen = variants.screen
-    find = partial(
-        find_groups,
-        coverage=lambda: (unrelated_distances(screen, threads), worse_called(screen, threads)),
-    )
+    find = partial(find_groups, shallow=partial(low_coverage, variants.screen, core, threads))
     groups = find(split, order, core)
     for _ in range(_RETRIES):
         found = find_artefacts(variants, groups, order, threads)

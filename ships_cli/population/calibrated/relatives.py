@@ -6,7 +6,7 @@ import numpy as np
 
 from ships_cli.genotypes.runs import edges_of
 from ships_cli.genotypes.view import Genotypes
-from ships_cli.population.calibrated.kinship import unrelated_distances, worse_called
+from ships_cli.population.calibrated.kinship import low_coverage, unrelated_distances
 from ships_cli.population.calibrated.thresholds import LARGE_FAMILY, SMALLEST
 from ships_cli.population.matrices import row_bands
 from ships_cli.population.outliers import RARE_DEVIATION, SD_PER_MAD
@@ -38,14 +38,15 @@ class ClosePairs(NamedTuple):
 def without_isolates(pairs: ClosePairs, genotypes: Genotypes, threads: Threads) -> ClosePairs:
     """Less the pairs that are hardly more alike than the two genomes within each of them.
 
-    Such samples are from one small population, which has drifted as far as a family. Where both
-    lack calls, low coverage may have taken their heterozygotes, so that says nothing.
+    Such samples are from one small population, which has drifted as far as a family. Where low
+    coverage has taken the heterozygotes of both, that says nothing.
     """
     some, ends = np.unique(np.array(pairs), return_inverse=True)
     if not len(some):
         return pairs
     genotypes = genotypes.thinned(_CHECKED_VARIANTS)
-    shallow = worse_called(genotypes, threads)[np.array(pairs)].all(axis=0)
+    unrelated = pairs.partners(genotypes.n_samples) == 0
+    shallow = low_coverage(genotypes, unrelated, threads)[np.array(pairs)].all(axis=0)
     genotypes = genotypes.take(samples=some)
     expected = unrelated_distances(genotypes, threads)[ends].mean(axis=0)
 

@@ -11,7 +11,6 @@ from ships_cli.population.calibrated.small_groups import has_small_groups, neigh
 from ships_cli.population.calibrated.splitting import Splitter
 from ships_cli.population.calibrated.thresholds import (
     FEW_LOCI,
-    LOW_HETEROZYGOSITY,
     SMALLEST,
     STRONG_EVIDENCE,
     STRONG_SIZE,
@@ -31,11 +30,11 @@ def find_groups(
     core: np.ndarray,
     start: np.ndarray | int = 0,
     rounds: int = ROUNDS,
-    coverage: Callable[[], tuple[np.ndarray, np.ndarray]] | None = None,
+    shallow: Callable[[], np.ndarray] | None = None,
 ) -> Groups:
     """Distinct groups of the samples marked in `core`, from the labels `start` onwards.
 
-    Outliers are left unplaced. `coverage` gives `unrelated_distances` and `worse_called`.
+    Outliers are left unplaced. `shallow` gives the mask of `low_coverage`.
     """
     groups = _settled(split, np.where(core, start, UNPLACED), core)
     groups = _search(groups, split, order, core, rounds)
@@ -43,12 +42,8 @@ def find_groups(
     # A small isolated population looks like one family, but lies far from every cluster.
     outliers = find_outliers(groups)
     released = outliers & ~core
-    if released.any() and coverage:
-        # So does a family at low coverage. Then many unrelated samples lack heterozygotes too.
-        own, lacking = coverage()
-        usual = np.median(own[groups.labels != UNPLACED])
-        poor = own < np.where(lacking, 1, LOW_HETEROZYGOSITY) * usual
-        released &= ~poor | (np.count_nonzero(poor & core) < STRONG_SIZE)
+    if released.any() and shallow:
+        released &= ~shallow()  # so does a family at low coverage
     if released.any():
         groups = _search(groups, split, order, core | released, rounds)
     return groups

@@ -104,6 +104,12 @@ def test_tiny_populations_at_low_coverage_are_no_families(caplog):
     assert degrees(calls[0]) == {} and "from members of a small population" in caplog.text
 
 
+def test_drift_just_below_the_third_degree_at_low_coverage():
+    cohort = ships_cli.simulate("subtle", samples=240, snps=10_000, fst=0.04, populations=60)
+    calls = cohort.genotypes.read().T.copy()
+    assert degrees(known.low_coverage((calls, {}), np.random.default_rng(0), (6, 6))[0]) == {}
+
+
 def test_lines_of_a_small_population_are_no_sisters():
     rng = np.random.default_rng(0)
     calls, truth = known.inbred(rng, known.sister_lines, generations=12, size=9, snps=16_000)

@@ -173,7 +173,8 @@ class Profiles:
         error *= as_own.noise(self.sums).sampling
         least = excess[pairs].min(axis=1)
         chance = -NormalDist().inv_cdf(_CHANCE_MATES / len(self.excess))
-        mates = kinship > np.maximum(third, chance * error)
+        # Beside low coverage, the excess does not show drift that is just short of a degree.
+        mates = kinship > np.maximum(np.where(least > 2 * NOTABLE, NOTABLE, third), chance * error)
         mates &= kinship - least < np.maximum(third, _RELATED * error * (least > NOTABLE))
         return pairs[mates], kinship[mates]
 

@@ -140,7 +140,7 @@ class _Interim:
         mates = profiles.undecided & (profiles.excess > 2 * NOTABLE) & (not request.king)
         # Lines can turn out closer, by their stretches.
         least = np.where(profiles.homozygous, least_kinship(max(request.degree, 2)), request.least)
-        self.estimator.terms[:, LEAST] = np.where(mates, least_kinship(3), least)
+        self.estimator.terms[:, LEAST] = np.where(mates, NOTABLE, least)
 
     def rule(self, last: bool) -> screening.Rule:
         """For the screen, on the first variants, which may also be the `last`."""

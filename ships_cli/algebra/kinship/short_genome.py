@@ -34,7 +34,7 @@ _FEWEST_PAIRS, _MOST = 5, 0.7
 _BY_MEIOSIS = 0.04  # of the second degree may share as much as siblings, in a short genome
 # Two samples that share a haplotype with a third share it with each other half of the time, or
 # 2^-k over k stretches. Two siblings of a third are always related.
-_FOUR_STRETCHES, _ONE_STRETCH, _FAMILIES = 0.1, 0.3, 0.6
+_FOUR_STRETCHES, _TWO_STRETCHES, _ONE_STRETCH, _FAMILIES = 0.1, 0.25, 0.4, 0.6
 _FEWEST_TRIPLES, _MOST_TRIPLES = 20, 100_000
 _SELFERS = 0.1  # the inbreeding at which a parent can give all its children one haplotype
 _AS_FORETOLD = 0.4, 4  # times the identical lines that LD foretells
@@ -76,7 +76,7 @@ def judge_stretches(
         one &= identical <= _AS_FORETOLD[1] * n_pairs * proxies
         few, families = False, True  # lines have no further sign
     else:
-        chance = n_pairs * (2 * pooled) ** 2
+        chance = n_pairs * (2 * proxies) ** 2
         one, few, families = _by_inheritance(found, sums, causes, linked)
     rare = chance <= _CHANCE_SHARE * max(identical, 1)
     least = INBRED_DUPLICATE if rare else NOTHING_DETECTABLE
@@ -124,7 +124,8 @@ def _by_inheritance(
     both = 4 * found.kinship - 1 + neither  # the shares with no allele in common, and with two
     triples, closed = _closure(found.samples[(neither < _NONE) & (both < _BOTH_ALLELES[1])])
     # In a pedigree, no three samples are each other's parent or child.
-    triangles = triples * closed / 3 * (closed >= _ONE_STRETCH)
+    triangles = triples * closed / 3 * (closed >= _TWO_STRETCHES)
+    one = triangles >= _FEWEST_PAIRS and closed >= _ONE_STRETCH
     families = triples >= _FEWEST_TRIPLES and closed < _FOUR_STRETCHES
     triples, closed = _closure(found.samples)
     families |= triples >= _FEWEST_TRIPLES and closed > _FAMILIES
@@ -132,7 +133,7 @@ def _by_inheritance(
     beyond_second = neither < np.minimum(_AS_SIBLINGS, 0.5 - 3 * np.sqrt(0.5 / unrelated))
     single = both[(neither >= _NONE) & beyond_second] < _BOTH_ALLELES[0]
     least = max(2 if linked else _FEWEST_PAIRS, _MOST * len(single), _BY_MEIOSIS * len(both))
-    return triangles >= _FEWEST_PAIRS, bool(triangles > 1.5 or single.sum() >= least), families
+    return one, bool(triangles > 1.5 or single.sum() >= least), families
 
 
 def _closure(pairs: np.ndarray) -> tuple[int, float]:

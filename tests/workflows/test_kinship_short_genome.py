@@ -33,8 +33,10 @@ def test_a_region_cut_into_scaffolds(region, tmp_path, caplog):
     assert ships_cli.kinship(tmp_path / "g").pairs.empty and SAID in caplog.text
 
 
-def test_one_region_of_inbred_lines(region, caplog):
-    assert ships_cli.kinship(2 * region[:200]).pairs.empty and SAID in caplog.text
+def test_one_region_of_inbred_lines(region, tmp_path, caplog):
+    assert not ships_cli.kinship(2 * region[:200]).pairs["CERTAIN"].any() and SAID in caplog.text
+    write_fileset(tmp_path / "g", 2 * region[:200].T, positions=10_000 * np.arange(1, 3001))
+    assert ships_cli.kinship(tmp_path / "g").pairs.empty
 
 
 def test_a_few_regions(caplog):

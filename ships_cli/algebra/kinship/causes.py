@@ -3,6 +3,7 @@
 import numpy as np
 
 from ships_cli.algebra.kinship.estimator import Causes, Profiles
+from ships_cli.algebra.kinship.planes import both
 from ships_cli.algebra.kinship.relatives import Request, least_kinship
 from ships_cli.algebra.kinship.search import Measured
 from ships_cli.algebra.kinship.stretches import identical_shares
@@ -37,10 +38,10 @@ def _are_lines(
     measured: Measured, profiles: Profiles, genotypes: Genotypes, threads: Threads
 ) -> bool:
     """Whether the closest pairs of the samples that look pseudo-haploid share stretches."""
-    both = profiles.pseudo_haploid[measured.pairs].all(axis=1)
-    if not both.any():
+    some = both(profiles.pseudo_haploid, measured.pairs)
+    if not some.any():
         return False
-    pairs, counts = measured.pairs[both], measured.counts[both]
+    pairs, counts = measured.pairs[some], measured.counts[some]
     correlation = profiles.estimator(profiles.causes()).estimate(pairs, counts)[0]
     close = np.flatnonzero(correlation > least_kinship(1))
     close = close[np.argsort(-correlation[close], kind="stable")[:_PROBED_PAIRS]]
@@ -56,7 +57,7 @@ def _lost_no_calls(measured: Measured, profiles: Profiles, causes: Causes) -> bo
     Lost heterozygous calls would give even duplicates, or a parent and child, opposite homozygotes.
     """
     lost = causes.lost * ~profiles.pseudo_haploid
-    some = (lost > 0)[measured.pairs].any(axis=1)
+    some = ~both(~(lost > 0), measured.pairs)
     if not some.any():
         return False
     pairs, counts = measured.pairs[some], measured.counts[some]
@@ -74,9 +75,9 @@ def without_losses(counts: np.ndarray, lost: np.ndarray) -> np.ndarray:
     lost, true = np.where(lost < 0.99, lost, 0), counts.astype(float)
     seen = counts[:, [FIRST_HETS, SECOND_HETS]]
     true[:, [FIRST_HETS, SECOND_HETS]] = hets = seen / (1 - lost)
-    both = (seen.sum(axis=1) - counts[:, UNLIKE]) / 2 / (1 - lost).prod(axis=1)
-    both = np.minimum(both, hets.min(axis=1))
+    shared = (seen.sum(axis=1) - counts[:, UNLIKE]) / 2 / (1 - lost).prod(axis=1)
+    shared = np.minimum(shared, hets.min(axis=1))
     true[:, OPPOSITE] -= (
-        (lost * (hets - both[:, None])).sum(axis=1) + lost.prod(axis=1) * both
+        (lost * (hets - shared[:, None])).sum(axis=1) + lost.prod(axis=1) * shared
     ) / 2
     return true

@@ -14,6 +14,7 @@ from ships_cli.algebra.kinship.homozygosity import (
     lies_in_runs,
     thinly_covered,
 )
+from ships_cli.algebra.kinship.planes import both
 from ships_cli.algebra.kinship.relatives import least_kinship
 from ships_cli.algebra.kinship.sums import SampleSums, Shared
 from ships_cli.kernels.kinship.pairs import (
@@ -163,15 +164,14 @@ class Profiles:
     def mates(self, pairs: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Those of the pairs that are related unless their excess is drift, and their kinship."""
         excess = self.residuals.excess
-        some = np.flatnonzero(self.undecided[pairs[:, 0]] | self.undecided[pairs[:, 1]])
-        some = some[(excess[pairs[some]] > 0).all(axis=1)]
-        pairs, counts = pairs[some], counts[some]
+        some = both(excess > 0, pairs) & ~both(~self.undecided, pairs)
+        pairs, counts = pairs.compress(some, axis=0), counts.compress(some, axis=0)
         if not len(pairs):
             return pairs, np.empty(0)
         as_own = self.estimator(self.causes())
         (kinship, error), third = as_own.estimate(pairs, counts), least_kinship(3)
         error *= as_own.noise(self.sums).sampling
-        least = excess[pairs].min(axis=1)
+        least = np.minimum(*excess[pairs.T])
         chance = -NormalDist().inv_cdf(_CHANCE_MATES / len(self.excess))
         # Beside low coverage, the excess does not show drift that is just short of a degree.
         mates = kinship > np.maximum(np.where(least > 2 * NOTABLE, NOTABLE, third), chance * error)
@@ -183,18 +183,18 @@ class Profiles:
         mates, kinship = self.mates(pairs, counts)
         thin = thinly_covered(self.excess, self.sums.seen)
         # Samples of a distant population lack calls too, but the same ones.
-        both = np.flatnonzero(thin[pairs[:, 0]] & thin[pairs[:, 1]])
-        seen = self.sums.seen[pairs[both]]
-        overlap = counts[both, WEIGHT] / (WEIGHT_UNIT * self.sums.weight) - seen.prod(axis=1)
-        thin[pairs[both[overlap > _SAME_GAPS * np.sqrt((seen * (1 - seen)).prod(axis=1))]]] = False
+        some = np.flatnonzero(both(thin, pairs))
+        seen = self.sums.seen[pairs[some]]
+        overlap = counts[some, WEIGHT] / (WEIGHT_UNIT * self.sums.weight) - seen.prod(axis=1)
+        thin[pairs[some[overlap > _SAME_GAPS * np.sqrt((seen * (1 - seen)).prod(axis=1))]]] = False
         return drift_of(self.excess, mates.astype(int), kinship, self.in_runs, thin)
 
     def shared(self, pairs: np.ndarray, counts: np.ndarray) -> Shared | None:
         """What close relatives share with samples of the panel; None if there are none."""
         sums, in_panel = self.sums, np.zeros(len(self.excess), bool)
         in_panel[sums.panel.samples] = sums.panel.axes.size > 0
-        some = in_panel[pairs].any(axis=1)
-        pairs, counts = pairs[some], counts[some]
+        some = ~both(~in_panel, pairs)
+        pairs, counts = pairs.compress(some, axis=0), counts.compress(some, axis=0)
         if not len(pairs):
             return None
         estimator = self.estimator(self.causes(self.drift(pairs, counts)))

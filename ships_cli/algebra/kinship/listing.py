@@ -10,6 +10,7 @@ from ships_cli.algebra.kinship.background import background_kinship
 from ships_cli.algebra.kinship.causes import settle_causes
 from ships_cli.algebra.kinship.degrees import Pairs, name_degrees
 from ships_cli.algebra.kinship.estimator import Causes, Estimator, Profiles, unlinked_noise
+from ships_cli.algebra.kinship.planes import both
 from ships_cli.algebra.kinship.relatives import NOTHING_DETECTABLE, Request, least_kinship
 from ships_cli.algebra.kinship.search import Measured
 from ships_cli.algebra.kinship.short_genome import Stretches, judge_stretches
@@ -134,7 +135,7 @@ def _by_stretches(lines: Pairs, genotypes: Genotypes, threads: Threads) -> np.nd
 
 
 def _taken_for_drift(measured: Measured, profiles: Profiles, causes: Causes) -> int:
-    some = (causes.drift > least_kinship(2))[measured.pairs].all(axis=1)
+    some = both(causes.drift > least_kinship(2), measured.pairs)
     kinship = profiles.mates(measured.pairs[some], measured.counts[some])[1]
     return int(np.sum(kinship > least_kinship(2)))
 

@@ -38,6 +38,11 @@ def every_pair(samples: np.ndarray) -> np.ndarray:
     )
 
 
+def both(mask: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """Whether both samples of each pair are in the mask. NumPy reduces short rows slowly."""
+    return np.asarray(mask[pairs[:, 0]] & mask[pairs[:, 1]])
+
+
 def room_for(n_samples: int, n_variants: int) -> np.ndarray:
     """Memory for `sample_planes` to use again and again."""
     return aligned_zeros((n_samples * -(-n_variants // BITS) * 2 * LANES,), np.int64)

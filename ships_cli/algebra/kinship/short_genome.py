@@ -72,9 +72,10 @@ def judge_stretches(
     # In one stretch, two haplotypes are the same about as often as two variants are proxies.
     if causes.lines.mean() > 0.5:
         chance = n_pairs * pooled
-        one = identical >= max(_AS_FORETOLD[0] * chance, _FEWEST_PAIRS)
-        one &= identical <= _AS_FORETOLD[1] * n_pairs * proxies
-        few, families = False, True  # lines have no further sign
+        few = identical >= max(_AS_FORETOLD[0] * chance, _FEWEST_PAIRS)
+        few &= identical <= _AS_FORETOLD[1] * n_pairs * proxies
+        # A crop with few founders can look just so, and its lines have no further sign.
+        one, families = few and mapped, True
     else:
         chance = n_pairs * (2 * proxies) ** 2
         one, few, families = _by_inheritance(found, sums, causes, linked)

@@ -175,7 +175,7 @@ class Profiles:
         chance = -NormalDist().inv_cdf(_CHANCE_MATES / len(self.excess))
         # Beside low coverage, the excess does not show drift that is just short of a degree.
         mates = kinship > np.maximum(np.where(least > 2 * NOTABLE, NOTABLE, third), chance * error)
-        mates &= kinship - least < np.maximum(third, _RELATED * error * (least > NOTABLE))
+        mates &= kinship - least < np.maximum(third, np.where(least > NOTABLE, _RELATED * error, 0))
         return pairs[mates], kinship[mates]
 
     def drift(self, pairs: np.ndarray, counts: np.ndarray) -> np.ndarray:

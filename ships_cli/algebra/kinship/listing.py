@@ -55,7 +55,7 @@ def list_relatives(
     adjusted, sums, n = profiles.estimator(causes), measured.sums, genotypes.n_samples
     estimator, noise = Estimator.king(n) if request.king else adjusted, adjusted.noise(sums)
     kinship, error = estimator.estimate(measured.pairs, measured.counts)
-    close = np.flatnonzero(kinship >= min(request.least, least_kinship(2)))
+    close = np.flatnonzero((kinship >= min(request.least, least_kinship(2))) & np.isfinite(error))
     found = Pairs(measured.pairs[close], measured.counts[close], kinship[close], error[close])
     background = np.zeros(len(close))
     if not request.king:

@@ -98,23 +98,21 @@ def _samples(
     if not lines or "IID" not in names:
         raise InputError(f"{path} lists no samples. It needs a line of FID and IID for each.")
 
-    def column(name: str, default: str) -> np.ndarray:
-        cells = cells_at(names.index(name), default) if name in names else [default] * len(lines)
-        return np.fromiter(cells, object, len(lines))
-
-    def converted(cells: np.ndarray, convert: Callable[[str], object], kind: type) -> np.ndarray:
-        known = {cell: convert(unquoted(cell)) for cell in set(cells)}
-        return np.fromiter(map(known.get, cells), kind, len(cells))
+    def column(name: str, default: str) -> list[str]:
+        return cells_at(names.index(name), default) if name in names else [default] * len(lines)
 
     trait = next((name for name in names if name not in [*_FAM_COLUMNS[:5], "SID"]), "PHENO")
-    columns = {
-        "FID": column("FID", "0"),
-        "IID": column("IID", ""),
-        "SEX": converted(column("SEX", "0"), lambda sex: _SEX_CODES.get(sex.lower(), 0), int),
-        "PHENO": converted(column(trait, "NA"), str, object),
-    }
-    samples = _table(columns)
-    if len(set(columns["IID"])) < len(lines):
+    ids, sexes = column("IID", ""), column("SEX", "0")
+    codes = {sex: _SEX_CODES.get(unquoted(sex).lower(), 0) for sex in set(sexes)}
+    samples = _table(
+        {
+            "FID": np.fromiter(column("FID", "0"), object),
+            "IID": np.fromiter(ids, object),
+            "SEX": np.fromiter(map(codes.get, sexes), int),
+            "PHENO": np.fromiter(map(unquoted, column(trait, "NA")), object),
+        }
+    )
+    if len(set(ids)) < len(ids):
         _refuse_repeats(path, samples, lines)
     return samples
 

@@ -79,15 +79,16 @@ def explain_limits(found: Found, request: Request) -> None:
             "These data cannot tell a kinship of any degree: too few variants are unlinked."
         )
     elif lost:
-        most = least > 2**0.5 * least_kinship(lost[0])
+        share = "Most" if least > 2**0.5 * least_kinship(lost[0]) else "Some"
+        beyond = ", and most beyond," if len(lost) > 1 else ""
         log.warning(
             "These data cannot tell a kinship below about %.2f from that of unrelated samples: "
             "the variants are too few or too linked, or distant kinship is everywhere. "
-            "%s %s pairs%s are not listed.",
+            "%s",
             least,
-            "Most" if most else "Some",
-            DEGREE_WORDS[lost[0]],
-            ", and most beyond," if len(lost) > 1 else "",
+            "Only duplicates can be listed."
+            if least > least_kinship(0)
+            else f"{share} {DEGREE_WORDS[lost[0]]} pairs{beyond} are not listed.",
         )
     if listed.few_stretches:
         log.warning(

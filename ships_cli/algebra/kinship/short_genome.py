@@ -88,7 +88,9 @@ def judge_stretches(
     if not few:
         if proxies <= max(_OF_A_REGION[0], _OF_A_REGION[1] / inflation**2):
             return Stretches(linked)
-        if not mapped:  # the LD may be that of many short stretches, whose tail ends soon
+        # The LD may be that of many short stretches. Chance pairs would crowd near the limit.
+        far = found.kinship > _SHORT_TAIL * normal_limit
+        if not mapped and far.sum() >= _MOST * len(far):
             least = min(least, _SHORT_TAIL * normal_limit)
     foretold = n_pairs * max(pooled, _OF_A_CHROMOSOME)
     return Stretches(True, min(least, _standing_out(found.kinship, pairs.kinship, foretold)))

@@ -1,11 +1,13 @@
 """In one region or a few, strangers share haplotypes as relatives do. They are not listed."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 import ships_cli
 from scripts.accuracy import kinship as known
-from ships_cli.algebra.kinship.short_genome import _closure
+from ships_cli.algebra.kinship.short_genome import _chains
 from tests.helpers import write_fileset
 
 SAID = "few independently inherited stretches"
@@ -75,8 +77,53 @@ def test_families_in_a_whole_genome_with_as_much_ld_are_kept(caplog):
     assert pairs["CERTAIN"].any() and SAID not in caplog.text
 
 
-def test_closure_equals_that_of_the_matrix():
-    linked = np.triu(np.random.default_rng(0).random((40, 40)) < 0.2, 1)
-    both = (linked | linked.T).astype(int)
-    paths = np.triu(both @ both, 1)
-    assert _closure(np.argwhere(linked)) == (paths.sum(), (paths * both).sum() / paths.sum())
+def sibships(rng, n_snps):
+    """Forty families of eight, from a stock of eight founders: LD as strong as in one region."""
+    founders, blocks = rng.integers(0, 2, (8, 4400), np.int8), (40, 2, 2, 110)
+    parents = founders[rng.integers(0, 8, blocks).repeat(40, axis=3), np.arange(4400)]
+    calls = [known.gamete(a, rng) + known.gamete(b, rng) for a, b in parents for _ in range(8)]
+    return np.array(calls, np.int8)[:, rng.permutation(4400)[:n_snps]]
+
+
+@pytest.mark.parametrize("degree", [1, 3])
+@pytest.mark.parametrize("n_snps", [350, 600])
+def test_a_sparse_panel_lists_the_same_siblings_without_its_map(n_snps, degree, tmp_path):
+    calls = sibships(np.random.default_rng(n_snps), n_snps)
+    write_fileset(tmp_path / "g", calls.T, np.arange(n_snps) + 1)
+    mapped = ships_cli.kinship(tmp_path / "g", degree=degree).pairs
+    assert len(mapped) > 100
+    assert ships_cli.kinship(calls, degree=degree).pairs["KINSHIP"].equals(mapped["KINSHIP"])
+
+
+def test_rad_loci_are_a_whole_genome(tmp_path, caplog):
+    rng = np.random.default_rng(0)
+    people = rng.integers(0, 2, (80, 2, 400), np.int8)
+    children = [known.gamete(people[i], rng) + known.gamete(people[i + 1], rng) for i in (0, 2)]
+    calls = np.vstack([people.sum(axis=1), children]).repeat(3, axis=1)
+    write_fileset(tmp_path / "g", calls.T, [f"locus{i // 3}" for i in range(1200)])
+    pairs = ships_cli.kinship(tmp_path / "g").pairs
+    assert pairs["DEGREE"].tolist() == ["parent-child"] * 4 and SAID not in caplog.text
+
+
+def test_clusters_of_one_gene_come_with_a_warning(caplog):
+    rng = np.random.default_rng(0)
+    ships_cli.cluster(paired(known.haplotypes(rng, 400, 300, 0.005)))
+    assert SAID in caplog.text
+
+
+def test_chains_equal_those_of_the_matrix():
+    rng = np.random.default_rng(0)
+    kinship = np.triu(rng.random((40, 40)), 1)
+
+    def pairs_above(least):
+        return SimpleNamespace(
+            samples=np.argwhere(kinship > least), kinship=kinship[kinship > least]
+        )
+
+    links, ends = _chains(pairs_above(0.8), pairs_above(0.3))
+    linked = (kinship + kinship.T > 0.8).astype(int)
+    paths = np.triu(linked @ linked, 1)
+    assert len(links) == paths.sum()
+    assert ends.sum() == pytest.approx((paths * kinship)[kinship > 0.3].sum())
+    summed = (linked * (kinship + kinship.T)).sum(axis=1)
+    assert links.sum() == pytest.approx(summed @ (linked.sum(axis=1) - 1) / 2)

@@ -33,12 +33,11 @@ _BOTH_ALLELES = 0.06, 0.25  # shares of the genome: more than noise, and more th
 _FEWEST_PAIRS, _MOST = 5, 0.7
 _BY_MEIOSIS = 0.04  # of the second degree may share as much as siblings, in a short genome
 # Two samples that share a haplotype with a third share it with each other half of the time, or
-# 2^-k over k stretches. Two siblings of a third are always related.
-_FOUR_STRETCHES, _TWO_STRETCHES, _ONE_STRETCH, _FAMILIES = 0.1, 0.25, 0.4, 0.6
+# 2^-k over k stretches. So they are half as alike, at most. Siblings of a third are as alike.
+_FOUR_STRETCHES, _TWO_STRETCHES, _ONE_STRETCH, _SIBSHIPS = 0.1, 0.2, 0.4, 0.625
 _FEWEST_TRIPLES, _MOST_TRIPLES = 20, 100_000
 _SELFERS = 0.1  # the inbreeding at which a parent can give all its children one haplotype
 _AS_FORETOLD = 0.4, 4  # times the identical lines that LD foretells
-_SHORT_TAIL = 1.75  # times the least kinship that passes normal errors
 _CHANCE_SHARE, _SHOULDER = 0.2, 0.75  # both as in `_standing_out`
 
 
@@ -61,14 +60,18 @@ def judge_stretches(
     """`listed` marks the `pairs` that pass normal errors, as a typical one does from
     `normal_limit`. `inflation` is the noise of kinship over that of unlinked variants, and
     `extent` what the map shows."""
-    if extent is Extent.GENOME or not listed.any():
+    in_doubt = listed.any() or normal_limit >= NOTHING_DETECTABLE or extent is Extent.REGION
+    if extent is Extent.GENOME or not in_doubt:
         return Stretches()
     n_pairs = genotypes.n_samples * (genotypes.n_samples - 1) / 2
     pooled, proxies = proxy_shares(genotypes, sums.panel)
+    if normal_limit >= NOTHING_DETECTABLE:  # the axes of ancestry may have taken up all the LD
+        return Stretches(pooled > _OF_A_REGION[1])
     found = pairs.take(listed & (pairs.kinship < INBRED_DUPLICATE))
     identical = int(listed.sum()) - len(found.kinship)
     mapped = extent is not Extent.UNKNOWN
     linked = proxies > _OF_A_CHROMOSOME and (mapped or inflation > _LINKED)
+    chains, likeness = _likeness_of_partners(found, pairs)
     # In one stretch, two haplotypes are the same about as often as two variants are proxies.
     if causes.lines.mean() > 0.5:
         chance = n_pairs * pooled
@@ -78,20 +81,22 @@ def judge_stretches(
         one, families = few and mapped, True
     else:
         chance = n_pairs * (2 * proxies) ** 2
-        one, few, families = _by_inheritance(found, sums, causes, linked)
+        sibships = chains >= _FEWEST_TRIPLES and likeness > _SIBSHIPS
+        one, few, trios = _by_inheritance(found, sums, causes, linked)
+        one, families = one and not sibships, sibships or trios
     rare = chance <= _CHANCE_SHARE * max(identical, 1)
     least = INBRED_DUPLICATE if rare else NOTHING_DETECTABLE
     if one or (extent is Extent.REGION and inflation > _LINKED):
         return Stretches(True, least)
+    closest = Stretches(True, least_kinship(1))  # strangers crowd the more distant degrees
     if families:
-        return Stretches(few or (linked and mapped))
+        return closest if few or (linked and mapped) else Stretches()
     if not few:
         if proxies <= max(_OF_A_REGION[0], _OF_A_REGION[1] / inflation**2):
             return Stretches(linked)
-        # The LD may be that of many short stretches. Chance pairs would crowd near the limit.
-        far = found.kinship > _SHORT_TAIL * normal_limit
-        if not mapped and far.sum() >= _MOST * len(far):
-            least = min(least, _SHORT_TAIL * normal_limit)
+        # Data without a map are seldom one region, and few founders give a genome as much LD.
+        if not mapped and (chains < _FEWEST_TRIPLES or proxies <= _OF_A_REGION[1]):
+            return closest
     foretold = n_pairs * max(pooled, _OF_A_CHROMOSOME)
     return Stretches(True, min(least, _standing_out(found.kinship, pairs.kinship, foretold)))
 
@@ -119,40 +124,61 @@ def proxy_shares(genotypes: Genotypes, panel: Panel) -> tuple[float, float]:
 def _by_inheritance(
     found: Pairs, sums: SampleSums, causes: Causes, linked: bool
 ) -> tuple[bool, bool, bool]:
-    """Whether the pairs show one stretch, or few; and whether they form true families."""
+    """Whether the pairs show one stretch, or few; and whether they form trios."""
     opposite, unrelated = opposite_homozygotes(found, sums, causes)
     unrelated = np.maximum(unrelated, 1e-9)
     plain = ~(causes.lines | causes.pseudo_haploid) & (causes.usual_inbreeding < _SELFERS)
     neither = np.where(plain[found.samples].all(axis=1), opposite / unrelated, 1)
     both = 4 * found.kinship - 1 + neither  # the shares with no allele in common, and with two
-    triples, closed = _closure(found.samples[(neither < _NONE) & (both < _BOTH_ALLELES[1])])
+    halves = (neither < _NONE) & (both < _BOTH_ALLELES[1])
     # In a pedigree, no three samples are each other's parent or child.
+    triples, closed = _closure(found.take(halves))
+    one = triples * closed / 3 >= _FEWEST_PAIRS and closed >= _ONE_STRETCH
+    trios = triples >= _FEWEST_TRIPLES and closed < _FOUR_STRETCHES
+    # On few variants, some siblings have no opposite homozygotes by chance.
+    triples, closed = _closure(found.take(halves & (0.25 - 3 * np.sqrt(0.25 / unrelated) > _NONE)))
     triangles = triples * closed / 3 * (closed >= _TWO_STRETCHES)
-    one = triangles >= _FEWEST_PAIRS and closed >= _ONE_STRETCH
-    families = triples >= _FEWEST_TRIPLES and closed < _FOUR_STRETCHES
-    triples, closed = _closure(found.samples)
-    families |= triples >= _FEWEST_TRIPLES and closed > _FAMILIES
     # Over a whole genome only siblings share that much, and they have both alleles in a quarter.
     beyond_second = neither < np.minimum(_AS_SIBLINGS, 0.5 - 3 * np.sqrt(0.5 / unrelated))
     single = both[(neither >= _NONE) & beyond_second] < _BOTH_ALLELES[0]
     least = max(2 if linked else _FEWEST_PAIRS, _MOST * len(single), _BY_MEIOSIS * len(both))
-    return one, bool(triangles > 1.5 or single.sum() >= least), families
+    return one, bool(triangles > 1.5 or single.sum() >= least), trios
 
 
-def _closure(pairs: np.ndarray) -> tuple[int, float]:
-    """The number of two pairs with a sample in common (at most about `_MOST_TRIPLES`), and the
-    share whose other samples are a pair too."""
-    keys = np.sort(np.vstack([pairs, pairs[:, ::-1]]).astype(int) @ [1 << 32, 1])
+def _closure(pairs: Pairs) -> tuple[int, float]:
+    """The number of chains, and the share whose ends are a pair too."""
+    links, ends = _chains(pairs, pairs)
+    return len(links), float(np.mean(ends > 0)) if len(links) else 0
+
+
+def _likeness_of_partners(found: Pairs, measured: Pairs) -> tuple[int, float]:
+    """The number of chains, and the kinship of their ends over that of their links."""
+    links, ends = _chains(found, measured)
+    return len(links), float(ends.sum() / links.sum()) if len(links) else 0
+
+
+def _chains(pairs: Pairs, among: Pairs) -> tuple[np.ndarray, np.ndarray]:
+    """For two `pairs` with a sample in common, up to about `_MOST_TRIPLES` times: their mean
+    kinship, and that of the other two samples if they are `among` those pairs, or else 0."""
+    (keys, kinship), (known, values) = _both_ways(pairs), _both_ways(among)
     samples, partners = keys >> 32, keys & 0xFFFFFFFF
-    triples = closed = 0
+    links, ends = [np.empty(0)], [np.empty(0)]
     for lag in range(1, len(keys)):
         same = samples[lag:] == samples[:-lag]
-        if not same.any() or triples > _MOST_TRIPLES:
+        if not same.any() or sum(map(len, links)) > _MOST_TRIPLES:
             break
         wanted = partners[lag:][same] << 32 | partners[:-lag][same]
-        closed += int(np.sum(keys[np.searchsorted(keys[:-1], wanted)] == wanted))
-        triples += len(wanted)
-    return triples, closed / max(triples, 1)
+        at = np.searchsorted(known[:-1], wanted)
+        links.append((kinship[lag:][same] + kinship[:-lag][same]) / 2)
+        ends.append(values[at] * (known[at] == wanted))
+    return np.concatenate(links), np.concatenate(ends)
+
+
+def _both_ways(pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair from either side, as sorted keys of sample and partner, with its kinship."""
+    keys = np.vstack([pairs.samples, pairs.samples[:, ::-1]]).astype(int) @ [1 << 32, 1]
+    order = keys.argsort()
+    return keys[order], np.tile(pairs.kinship, 2)[order]
 
 
 def _standing_out(listed: np.ndarray, kinship: np.ndarray, foretold: float) -> float:

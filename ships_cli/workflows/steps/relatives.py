@@ -17,7 +17,7 @@ from ships_cli.algebra.kinship.relatives import (
 from ships_cli.algebra.products import standardise
 from ships_cli.algebra.store import PackedStore
 from ships_cli.errors import InputError
-from ships_cli.genotypes.map_order import Layout
+from ships_cli.genotypes.map_order import Extent, Layout
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.io.genotypes.filesets import Cohort
 from ships_cli.io.genotypes.plink_tables import id_order, sample_ids
@@ -37,8 +37,8 @@ _PAIR_BYTES = 300
 _ORDERING_CALLS, _ORDERING_VARIANTS = 1 << 22, 512  # the second at least
 DECIMALS = 7  # that a saved table keeps, so that it gives the same families
 FEW_STRETCHES = (
-    "The variants lie in few independently inherited stretches, such as one region or chromosome, "
-    "where strangers can share as much as relatives do."
+    "The variants behave as few independently inherited stretches, as in one region or chromosome, "
+    "or after a severe bottleneck. Strangers can then share as much as relatives do."
 )
 
 
@@ -131,8 +131,11 @@ def search_relatives(run: Run, cohort: Cohort, request: Request) -> Found:
     with run.stage("relatives"):
         order = _shuffled(run, cohort.samples, genotypes)
         genotypes = genotypes.take(samples=order)
-        measured = measure(genotypes, request, run.threads, run.workers, track)
-        listed = list_relatives(measured, genotypes, request, layout.extent, run.threads)
+        extent, sought = layout.extent, request
+        if extent is not Extent.GENOME and not request.king:  # a short genome shows in more degrees
+            sought = replace(request, degree=max(request.degree, 2))
+        measured = measure(genotypes, sought, run.threads, run.workers, track)
+        listed = list_relatives(measured, genotypes, request, extent, run.threads)
         listed = replace(listed, kinship=listed.kinship.round(DECIMALS))
         missing = (1 - measured.sums.calls / len(rows))[np.argsort(order)].round(DECIMALS)
         ranks = _preference(order, missing, order[listed.pairs])

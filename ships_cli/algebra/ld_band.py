@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, Protocol
 
 import numpy as np
@@ -85,16 +86,18 @@ class Band:
 class BandMemory(threading.local):
     """Room for one band after another in each thread. Fresh memory costs a fifth of filling it."""
 
-    _held = np.empty(0, np.float32)
+    def __init__(self, most_values: int) -> None:
+        self._most_values = most_values
+
+    @cached_property
+    def _held(self) -> np.ndarray:
+        return np.empty(self._most_values, np.float32)  # pages cost nothing until they are used
 
     def take(self, n_snps: int, width: int) -> np.ndarray:
-        if len(self._held) < n_snps * width:
-            self._held = BandMemory._held  # frees the smaller one first
-            self._held = np.empty(n_snps * width, np.float32)
         return self._held[: n_snps * width].reshape(n_snps, width)
 
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return BandMemory, ()
+    def __reduce__(self) -> tuple[type, tuple[int]]:
+        return BandMemory, (self._most_values,)
 
 
 def _groups(n_snps: int) -> int:

@@ -54,7 +54,7 @@ def find_blocks(
         probed = [one.take_samples(samples) for one in chromosomes]
         ancestry = AncestrySource.of(_genome(layout, chromosomes), samples)
     reaches = run_stage(run, layout, [ReachTask(one, settings) for one in probed], "band width")
-    bands = BandMemory()
+    bands = BandMemory(max(len(reach) * int(reach.max()) for reach in reaches))
     tasks = [
         TreeTask(one, reach, settings.statistic, cut, run.seed, ancestry, bands)
         for one, reach in zip(chromosomes, reaches, strict=True)

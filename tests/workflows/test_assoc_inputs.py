@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import ships_cli
+from scripts.accuracy import kinship as known
 from ships_cli.io.genotypes.filesets import open_cohort
 from tests.blocks.reference import linked_calls
 from tests.helpers import TEST_DATA, random_calls, write_fileset
@@ -53,9 +54,11 @@ def test_one_region_without_a_map_is_refused_or_doubted(tmp_path, caplog):
         unmapped = write_fileset(tmp_path / "x", calls, [0] * len(calls), [0] * len(calls))
         ships_cli.assoc(unmapped, pheno=NOISE[: calls.shape[1]])
 
-    with pytest.raises(ships_cli.InputError, match="must lie in one region"):
-        run(linked_calls([20] * 15, N, flip=0.01))
-    run(open_cohort(TEST_DATA / "hapmap_chr22").genotypes.read())
+    megabase = open_cohort(TEST_DATA / "hapmap_chr22").genotypes.read()
+    for region in linked_calls([20] * 15, N, flip=0.01), megabase:
+        with pytest.raises(ships_cli.InputError, match="must lie in one region"):
+            run(region)
+    run(known.strangers(np.random.default_rng(0), 120, 3000, 0.2, regions=2)[0].T)
     assert "absorbs the loci" in caplog.text
 
 

@@ -65,6 +65,8 @@ class PackedStore:
         p, n = genotypes.n_variants, genotypes.n_samples
         size = min(_FILL_CALLS // max(n, 1), genotypes.share(threads.count))
         runs = spans(p, max(size, _FEWEST_FILLED))
+        if getattr(genotypes.source, "threads", 1) > 1:  # leave room for its own
+            threads = Threads(max(threads.count // 2, 1))
         if store_bytes(p, n) > memory:
             chunks = threads.map(lambda run: pack(genotypes.read(run)), runs)
             return replace(cls.from_chunks(chunks, n, 0), origin=genotypes)

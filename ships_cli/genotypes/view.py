@@ -20,7 +20,7 @@ class Source(Protocol):
     """A store of genotypes. It can be pickled, and read from several threads.
 
     One that holds genotypes in this process also has `excerpt(view)`: the same genotypes as the
-    view, on a source that pickles no others.
+    view, on a source that pickles no others. One with a pool of its own has its size, `threads`.
     """
 
     @property

@@ -37,9 +37,10 @@ FORMULAS = {
 }
 
 _WINDOW_WORDS = 1 << 20  # of one plane, besides the SNPs that the band overlaps
+_THREAD_WORDS = 1 << 16  # of a window for each thread, so that its planes stay in the cache
 _READ_CALLS = CHUNK_CALLS // 8  # packed while still in the cache
 _FEWEST_READ = 64  # SNPs: each read also has a cost for every sample
-_TASK_WORD_PAIRS = 1 << 24
+_TASK_WORD_PAIRS = 1 << 26
 _TILE_VALUES = 1 << 23
 WEIGHT_STEP = 2.0**-10  # so that sums of weights are exact
 _LEAST_UNEXPLAINED = 0.02
@@ -112,13 +113,15 @@ def _words(n_samples: int) -> int:
     return -(-n_samples // 64)
 
 
-def _window(n_words: int, width: int) -> int:
+def _window(n_words: int, width: int, n_threads: int = 1) -> int:
     """Rows filled between two rounds of reading."""
-    return _whole_packs(max(_WINDOW_WORDS // n_words, width // 4, 1))
+    wanted = max(_THREAD_WORDS // n_words, 2 * _FEWEST_READ) * n_threads
+    rows = min(wanted, _WINDOW_WORDS // n_words)
+    return _whole_packs(max(rows, width // 4, 1))
 
 
 def band_bytes(n_snps: int, n_samples: int, width: int, statistic: Statistic = "r2") -> int:
-    """The memory that `ld_band` needs."""
+    """The memory that `ld_band` needs. Further threads bring their own allowance."""
     n_words = _words(n_samples)
     held = min(n_snps, _window(n_words, width) + width)
     streamed = held * n_words * (16 * N_PLANES + 16) + 2 * min(n_snps, _FEWEST_READ) * n_samples
@@ -189,7 +192,7 @@ def ld_band(
     least_chi2 = min(filling.BEYOND_CHANCE, n_samples**0.5) * n_columns / n_samples
 
     # A ring holds the planes of one window of rows and of the SNPs that they reach.
-    window, overlap = _window(n_words, width), _whole_packs(width)
+    window, overlap = _window(n_words, width, threads.count), _whole_packs(width)
     n_groups, size = _whole_packs(min(n_snps, window + overlap)) // LANES, groups_in_pack(n_columns)
     planes = aligned_zeros((n_groups, N_PLANES, n_words, LANES), np.int64)
     packs = aligned_zeros((n_groups // size, N_PLANES, n_words * size, LANES), np.int64)
@@ -228,9 +231,10 @@ def ld_band(
         needed = min(rows.stop + overlap, n_snps)
         threads.run(load, _pieces(loaded, needed, max(_READ_CALLS // n_samples, _FEWEST_READ)))
         loaded = needed
-        threads.run(
-            fill_rows, _pieces(rows.start, rows.stop, _TASK_WORD_PAIRS // (n_words * width + 1))
-        )
+        # Few tasks, since each one's end waits for Python's lock.
+        share = -(-(rows.stop - rows.start) // (2 * threads.count - 1))
+        most = min(_TASK_WORD_PAIRS // (n_words * width + 1), share)
+        threads.run(fill_rows, _pieces(rows.start, rows.stop, most))
     if haploid is not None:
         np.multiply(band.evidence, n_samples / n_columns, out=band.evidence)
     return band

@@ -36,6 +36,7 @@ NEAR_LAGS = LANES
 STRONG_R2, FAINT_R2 = 0.5, 0.05
 BEYOND_CHANCE = 18.0  # a chi-square that one unlinked pair in 45,000 reaches
 LANE_SCRATCH = 4 * LANES
+_AHEAD = 64  # values of a row: no CPU foresees writes to so many rows
 
 
 @inlined
@@ -159,7 +160,7 @@ def band_filler(statistic: int) -> Callable[..., None]:
                                 totals, counts, n_samples, left, lane, right, in_pack
                             )
                             at = (first_row + lane) * width + first_lag - lane
-                            prefetch(band, at + 64)
+                            prefetch(band, at + _AHEAD)
                             store(band, at, genotype_r2(n, sx, sy, hx, hy, dot))
                     else:
                         for lane in range(n_rows):
@@ -177,6 +178,7 @@ def band_filler(statistic: int) -> Callable[..., None]:
                                     (n * r2 > least_chi2) & (r2 > FAINT_R2), SIGNIFICANT + 0.5, 0.5
                                 )
                                 at = row * adjusted.shape[1] + tile * LANES
+                                prefetch(adjusted, at + 2 * _AHEAD)
                                 store_bytes(adjusted, at, d_prime * (SIGNIFICANT - 1.0) + flag)
                             else:
                                 value = r2 = genotype_r2(n, sx, sy, hx, hy, dot)
@@ -185,6 +187,7 @@ def band_filler(statistic: int) -> Callable[..., None]:
                                         n, sx, sy, hx, hy, dot, both, statistic == D_PRIME
                                     )
                             if lag >= 0 and lag + LANES <= reach[row]:
+                                prefetch(band, row * width + lag + _AHEAD)
                                 store(band, row * width + lag, value)
                             else:
                                 store(lanes, 0, value)

@@ -89,10 +89,11 @@ def judge_stretches(
     if one or (extent is Extent.REGION and inflation > _LINKED):
         return Stretches(True, least)
     closest = Stretches(True, least_kinship(1))  # strangers crowd the more distant degrees
+    as_a_region = proxies > max(_OF_A_REGION[0], _OF_A_REGION[1] / inflation**2)
     if families:
-        return closest if few or (linked and mapped) else Stretches()
+        return closest if few or (as_a_region and mapped) else Stretches(linked and mapped)
     if not few:
-        if proxies <= max(_OF_A_REGION[0], _OF_A_REGION[1] / inflation**2):
+        if not as_a_region:
             return Stretches(linked)
         # Data without a map are seldom one region, and few founders give a genome as much LD.
         if not mapped and (chains < _FEWEST_TRIPLES or proxies <= _OF_A_REGION[1]):

@@ -19,7 +19,7 @@ from ships_cli.kernels.admixture.newton import (
     solve_steps,
 )
 from ships_cli.kernels.simd import aligned_zeros
-from ships_cli.runtime.parallel import Threads, spans
+from ships_cli.runtime.parallel import Threads, spans, touch
 
 LEAST_FREQUENCY = 1e-5  # as in ADMIXTURE, so that log-likelihoods compare
 # The quadratic model of a logarithm overshoots towards 0, and Newton's steps return only slowly.
@@ -28,7 +28,6 @@ _NEGLIGIBLE_SHARE = 1e-3
 _SWEEPS = 6
 _TASK_TERMS = 1 << 31  # multiplications in a task: a few hundredths of a second
 _TASK_GROUPS = 64
-_TOUCHED_BYTES = 1 << 21
 
 
 def padded(count: int) -> int:
@@ -118,14 +117,10 @@ def variant_side(genotypes: Genotypes, weights: np.ndarray, threads: Threads) ->
 
 
 def _blank_planes(n_own: int, n_others: int, threads: Threads) -> np.ndarray:
-    """Zeros, padded with missing calls. The threads share the cost of touching fresh memory."""
+    """Zeros, padded with missing calls."""
     planes = np.zeros((n_own // GROUP, padded(n_others), 2), PLANE_TYPE)
-
-    def blank(groups: slice) -> None:
-        planes[groups, :n_others] = 0
-        planes[groups, n_others:, 0] = np.iinfo(PLANE_TYPE).max
-
-    threads.run(blank, spans(len(planes), max(_TOUCHED_BYTES // planes.strides[0], 1)))
+    touch(planes, threads)
+    planes[:, n_others:, 0] = np.iinfo(PLANE_TYPE).max
     return planes
 
 

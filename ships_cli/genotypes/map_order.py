@@ -11,7 +11,6 @@ import pandas as pd
 from ships_cli.genotypes.runs import edges_of, parts
 from ships_cli.genotypes.view import Genotypes, Index
 
-_MANY_SCAFFOLDS = 100  # as of RAD loci or a draft assembly, which no single region has
 _ONE_REGION = 10_000_000  # base pairs: LD can join the ends of a shorter stretch
 # Base pairs: the most that a gap between variants and a chromosome count for, and a genome's least.
 _LONGEST_GAP, _LONGEST_CHROMOSOME, _GENOME = 1_000_000, 25_000_000, 100_000_000
@@ -114,7 +113,7 @@ class Layout:
         gaps = np.diff(self.positions, prepend=0).clip(0, _LONGEST_GAP)
         gaps[self.edges[:-1]] = 0
         covered = np.add.reduceat(gaps, self.edges[:-1]).clip(0, _LONGEST_CHROMOSOME).sum()
-        if covered >= _GENOME or len(self.names) >= _MANY_SCAFFOLDS:
+        if covered >= _GENOME or len(self.names) >= _MOST_CHROMOSOMES:  # no region has so many
             return Extent.GENOME
         if len(self.names) > 2 or not self.is_map:
             return Extent.UNKNOWN

@@ -9,6 +9,10 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Protocol, TypeVar
 
+import numpy as np
+
+_TOUCHED_BYTES = 1 << 21
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -107,3 +111,10 @@ SERIAL = Threads(1)
 def spans(total: int, size: int) -> list[slice]:
     """Consecutive slices of at most `size` that cover range(total)."""
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]
+
+
+def touch(array: np.ndarray, threads: Threads) -> None:
+    """Fill a fresh, contiguous array with zeros, so that the system hands it out a part at a time.
+    Tasks that write all over it would wait for each other at every page."""
+    flat = array.reshape(-1)
+    threads.run(lambda span: flat[span].fill(0), spans(flat.size, _TOUCHED_BYTES // flat.itemsize))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ships_cli.algebra.kinship.estimator import Causes, Profiles
-from ships_cli.algebra.kinship.planes import both
+from ships_cli.algebra.kinship.planes import both, either
 from ships_cli.algebra.kinship.relatives import Request, least_kinship
 from ships_cli.algebra.kinship.search import Measured
 from ships_cli.algebra.kinship.stretches import identical_shares
@@ -57,7 +57,7 @@ def _lost_no_calls(measured: Measured, profiles: Profiles, causes: Causes) -> bo
     Lost heterozygous calls would give even duplicates, or a parent and child, opposite homozygotes.
     """
     lost = causes.lost * ~profiles.pseudo_haploid
-    some = ~both(~(lost > 0), measured.pairs)
+    some = either(lost > 0, measured.pairs)
     if not some.any():
         return False
     pairs, counts = measured.pairs[some], measured.counts[some]

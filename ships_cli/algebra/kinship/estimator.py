@@ -14,7 +14,7 @@ from ships_cli.algebra.kinship.homozygosity import (
     lies_in_runs,
     thinly_covered,
 )
-from ships_cli.algebra.kinship.planes import both
+from ships_cli.algebra.kinship.planes import both, either
 from ships_cli.algebra.kinship.relatives import least_kinship
 from ships_cli.algebra.kinship.sums import SampleSums, Shared
 from ships_cli.kernels.kinship.pairs import (
@@ -164,7 +164,7 @@ class Profiles:
     def mates(self, pairs: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Those of the pairs that are related unless their excess is drift, and their kinship."""
         excess = self.residuals.excess
-        some = both(excess > 0, pairs) & ~both(~self.undecided, pairs)
+        some = both(excess > 0, pairs) & either(self.undecided, pairs)
         pairs, counts = pairs.compress(some, axis=0), counts.compress(some, axis=0)
         if not len(pairs):
             return pairs, np.empty(0)
@@ -193,7 +193,7 @@ class Profiles:
         """What close relatives share with samples of the panel; None if there are none."""
         sums, in_panel = self.sums, np.zeros(len(self.excess), bool)
         in_panel[sums.panel.samples] = sums.panel.axes.size > 0
-        some = ~both(~in_panel, pairs)
+        some = either(in_panel, pairs)
         pairs, counts = pairs.compress(some, axis=0), counts.compress(some, axis=0)
         if not len(pairs):
             return None

@@ -80,7 +80,7 @@ def list_relatives(
             sums.panel.samples, found.samples[some], found.counts[some]
         )
         found.kinship[some] = restored - background[some]
-        lines = causes.lines[found.samples].all(axis=1) & (deviations > _PROMISING)
+        lines = both(causes.lines, found.samples) & (deviations > _PROMISING)
         found.kinship[lines] = _by_stretches(found.take(lines), genotypes, threads)
     # First-degree pairs need only be measured well. Others must also stand out in their population.
     deviations[found.kinship < least_kinship(1)] *= noise.sampling / (noise.background or 1)

@@ -23,7 +23,6 @@ from ships_cli.runtime.parallel import Threads, spans
 SAMPLE_SUMS = 6
 _STRIPE = 512  # samples in a task
 _PAIRS_IN_TASK = 1 << 11
-_WORDS_IN_TASK = 1 << 18
 _BAND = 16  # samples whose planes stay in the fastest cache
 _SQUARE_BITS = 7
 _SQUARE_UNIT = (2**_SQUARE_BITS - 1) / 4
@@ -43,15 +42,13 @@ def both(mask: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     return np.asarray(mask[pairs[:, 0]] & mask[pairs[:, 1]])
 
 
+def either(mask: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    return ~both(~mask, pairs)
+
+
 def room_for(n_samples: int, n_variants: int) -> np.ndarray:
     """Memory for `sample_planes` to use again and again."""
     return aligned_zeros((n_samples * -(-n_variants // BITS) * 2 * LANES,), np.int64)
-
-
-def touch(words: np.ndarray, threads: Threads) -> None:
-    """Have the system hand out fresh memory a part at a time. Tasks that write all over it would
-    wait for each other at every page."""
-    threads.run(lambda span: words[span].fill(0), spans(len(words), _WORDS_IN_TASK))
 
 
 def sample_planes(

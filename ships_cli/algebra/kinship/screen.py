@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ships_cli.algebra.kinship.estimator import Estimator
-from ships_cli.algebra.kinship.planes import Stripes, bit_planes, room_for, sample_planes, touch
+from ships_cli.algebra.kinship.planes import Stripes, bit_planes, room_for, sample_planes
 from ships_cli.algebra.store import PackedStore
 from ships_cli.genotypes.runs import edges_of, evenly, ranks
 from ships_cli.genotypes.view import Genotypes
@@ -28,7 +28,7 @@ from ships_cli.kernels.kinship.screen import (
 )
 from ships_cli.kernels.sharing.counting import IN_ORDER, LEVELS
 from ships_cli.kernels.simd import LANES, aligned_vectors, aligned_zeros
-from ships_cli.runtime.parallel import SERIAL, Threads, Workers, spans
+from ships_cli.runtime.parallel import SERIAL, Threads, Workers, spans, touch
 
 Tracker = Callable[[int, int, int], object]  # is told of tasks done, tasks in all, and pairs found
 Span = tuple[int, int]  # the first of some samples, and the one after the last
@@ -125,7 +125,7 @@ class Slots:
         carried = aligned_zeros((*shape, _SET_WORDS), np.int64)
         picks = np.empty((*shape, WINDOWS), np.uint16)
         for array in carried, picks:
-            touch(array.ravel(), threads)
+            touch(array, threads)
 
         def pick(one: int, stripes: Stripes, flipped: np.ndarray, span: slice) -> None:
             samples = stripes.samples[span]

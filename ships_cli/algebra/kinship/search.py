@@ -14,7 +14,7 @@ from ships_cli.algebra.kinship import screen as screening
 from ships_cli.algebra.kinship.ancestry import PANEL, choose_panel
 from ships_cli.algebra.kinship.estimator import Estimator, Profiles
 from ships_cli.algebra.kinship.homozygosity import NOTABLE
-from ships_cli.algebra.kinship.planes import Chunk, every_pair, room_for, touch
+from ships_cli.algebra.kinship.planes import Chunk, every_pair, room_for
 from ships_cli.algebra.kinship.relatives import LARGE_COHORT, Request, least_kinship
 from ships_cli.algebra.kinship.sums import SampleSums
 from ships_cli.algebra.products import count_packed
@@ -22,7 +22,7 @@ from ships_cli.genotypes.tallies import allele_frequencies
 from ships_cli.genotypes.view import Genotypes
 from ships_cli.kernels.kinship.bits import BITS
 from ships_cli.kernels.kinship.pairs import LEAST, MOST_VARIANTS
-from ships_cli.runtime.parallel import Threads, Workers
+from ships_cli.runtime.parallel import Threads, Workers, touch
 
 _FIRST_CHUNK = MOST_VARIANTS // 2
 _COMMON = 0.05

@@ -11,6 +11,7 @@ import numpy as np
 from ships_cli.algebra.kinship.ancestry import Panel
 from ships_cli.algebra.kinship.degrees import Pairs, opposite_homozygotes
 from ships_cli.algebra.kinship.estimator import Causes
+from ships_cli.algebra.kinship.planes import both
 from ships_cli.algebra.kinship.relatives import NOTHING_DETECTABLE, least_kinship
 from ships_cli.algebra.kinship.sums import SampleSums
 from ships_cli.algebra.products import standardise
@@ -71,7 +72,6 @@ def judge_stretches(
     identical = int(listed.sum()) - len(found.kinship)
     mapped = extent is not Extent.UNKNOWN
     linked = proxies > _OF_A_CHROMOSOME and (mapped or inflation > _LINKED)
-    chains, likeness = _likeness_of_partners(found, pairs)
     # In one stretch, two haplotypes are the same about as often as two variants are proxies.
     if causes.lines.mean() > 0.5:
         chance = n_pairs * pooled
@@ -81,6 +81,7 @@ def judge_stretches(
         one, families = few and mapped, True
     else:
         chance = n_pairs * (2 * proxies) ** 2
+        chains, likeness = _likeness_of_partners(found, pairs)
         sibships = chains >= _FEWEST_TRIPLES and likeness > _SIBSHIPS
         one, few, trios = _by_inheritance(found, sums, causes, linked)
         one, families = one and not sibships, sibships or trios
@@ -129,9 +130,9 @@ def _by_inheritance(
     opposite, unrelated = opposite_homozygotes(found, sums, causes)
     unrelated = np.maximum(unrelated, 1e-9)
     plain = ~(causes.lines | causes.pseudo_haploid) & (causes.usual_inbreeding < _SELFERS)
-    neither = np.where(plain[found.samples].all(axis=1), opposite / unrelated, 1)
-    both = 4 * found.kinship - 1 + neither  # the shares with no allele in common, and with two
-    halves = (neither < _NONE) & (both < _BOTH_ALLELES[1])
+    neither = np.where(both(plain, found.samples), opposite / unrelated, 1)
+    two = 4 * found.kinship - 1 + neither  # the shares with no allele in common, and with two
+    halves = (neither < _NONE) & (two < _BOTH_ALLELES[1])
     # In a pedigree, no three samples are each other's parent or child.
     triples, closed = _closure(found.take(halves))
     one = triples * closed / 3 >= _FEWEST_PAIRS and closed >= _ONE_STRETCH
@@ -141,8 +142,8 @@ def _by_inheritance(
     triangles = triples * closed / 3 * (closed >= _TWO_STRETCHES)
     # Over a whole genome only siblings share that much, and they have both alleles in a quarter.
     beyond_second = neither < np.minimum(_AS_SIBLINGS, 0.5 - 3 * np.sqrt(0.5 / unrelated))
-    single = both[(neither >= _NONE) & beyond_second] < _BOTH_ALLELES[0]
-    least = max(2 if linked else _FEWEST_PAIRS, _MOST * len(single), _BY_MEIOSIS * len(both))
+    single = two[(neither >= _NONE) & beyond_second] < _BOTH_ALLELES[0]
+    least = max(2 if linked else _FEWEST_PAIRS, _MOST * len(single), _BY_MEIOSIS * len(two))
     return one, bool(triangles > 1.5 or single.sum() >= least), trios
 
 
